@@ -1,0 +1,1 @@
+"""Fast, valid, typed answers from local language models."""

@@ -1,0 +1,1 @@
+"""What an answer may be. Constraints know bytes and token ids, never llama.cpp."""

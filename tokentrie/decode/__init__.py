@@ -1,0 +1,1 @@
+"""The one decode loop, and what it needs: drafts, prompt reuse, stream events."""

@@ -1,0 +1,75 @@
+"""Every error that tokentrie raises on purpose."""
+
+
+class Error(Exception):
+    """Base class of all tokentrie errors."""
+
+
+class ModelError(Error):
+    """The model could not be found, fetched, converted, loaded or run."""
+
+
+class MissingDependencyError(Error):
+    """The request needs an optional package that is not installed."""
+
+
+class ClosedError(Error):
+    """The SDK was used after `close`."""
+
+
+class InputError(Error, ValueError):
+    """A prompt, option or payload is malformed or past a limit."""
+
+
+class ConstraintError(InputError):
+    """A constraint is malformed, past a limit, or impossible to satisfy."""
+
+
+class UnsupportedSchemaError(ConstraintError):
+    """A schema uses a keyword that cannot be enforced."""
+
+    def __init__(self, keyword: str, path: str, reason: str = "") -> None:
+        detail = f": {reason}" if reason else ""
+        super().__init__(f"cannot enforce the schema keyword {keyword!r} at {path}{detail}")
+        self.keyword = keyword
+        self.path = path
+
+
+class PromptTooLongError(InputError):
+    """The prompt leaves no room in the context for an answer."""
+
+    def __init__(self, prompt_tokens: int, context_tokens: int) -> None:
+        super().__init__(
+            f"the prompt has {prompt_tokens} tokens and the context holds {context_tokens}, "
+            "answer included; shorten the prompt or raise n_ctx"
+        )
+        self.prompt_tokens = prompt_tokens
+        self.context_tokens = context_tokens
+
+
+class GenerationError(Error):
+    """Generation began but gave no valid answer. `text` holds what was written."""
+
+    def __init__(self, message: str, text: str = "") -> None:
+        super().__init__(message)
+        self.text = text
+
+
+class TokenLimitError(GenerationError):
+    """`max_tokens` or the context ran out before the constraint was satisfied."""
+
+
+class ValidationError(GenerationError):
+    """The text satisfies the schema, but the type's own validator rejected it."""
+
+
+class TriggerError(GenerationError):
+    """A lazy request ended without writing its trigger."""
+
+
+class CancelledError(GenerationError):
+    """The request's `cancel` event was set."""
+
+
+class DeadlineError(GenerationError, TimeoutError):
+    """The request's `timeout` ran out."""

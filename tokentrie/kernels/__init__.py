@@ -1,0 +1,1 @@
+"""Vector kernels, each written once and compiled per instruction set."""

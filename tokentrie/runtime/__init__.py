@@ -1,0 +1,1 @@
+"""All that touches llama.cpp or the device."""
