@@ -1,0 +1,65 @@
+"""Checked reading of elizaOS's JSON objects."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+from tokentrie.errors import ConstraintError
+
+T = TypeVar("T")
+
+
+def parse(source: object, what: str) -> object:
+    """JSON text becomes its value; anything else is taken to be parsed already."""
+    if not isinstance(source, str | bytes):
+        return source
+    try:
+        return json.loads(source)
+    except (ValueError, RecursionError) as error:
+        raise ConstraintError(f"{what} is not valid JSON: {error}") from None
+
+
+def expect(value: object, kind: type[T], what: str) -> T:
+    """`value`, if it is of that kind. A bool is no int here, and text must be encodable."""
+    if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
+        raise ConstraintError(f"{what} must be of type {kind.__name__}, not {type(value).__name__}")
+    if isinstance(value, str) and not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise ConstraintError(f"{what} holds a lone surrogate") from None
+    return value
+
+
+def optional(value: object, kind: type[T], what: str) -> T | None:
+    return None if value is None else expect(value, kind, what)
+
+
+def items(value: object, what: str) -> tuple[Any, ...]:
+    if not isinstance(value, list | tuple):
+        raise ConstraintError(f"{what} must be a list, not {type(value).__name__}")
+    return tuple(value)
+
+
+def mapping(value: object, what: str) -> Mapping[str, Any]:
+    if not isinstance(value, dict | Mapping):
+        raise ConstraintError(f"{what} must be an object, not {type(value).__name__}")
+    return value
+
+
+def read(source: object, what: str, *names: str) -> list[Any]:
+    """The named fields of an object, spelled in camelCase or snake_case; None where absent."""
+    fields = mapping(parse(source, what), what)
+    return [fields.get(_camel_case(name), fields.get(name)) for name in names]
+
+
+def present(**fields: object) -> dict[str, Any]:
+    """A JSON object without its unset fields."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+@cache
+def _camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.capitalize, rest))

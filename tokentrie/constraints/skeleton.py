@@ -1,0 +1,158 @@
+"""Response skeletons: fixed text with typed gaps for the model to fill."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Final, Literal, get_args
+
+from tokentrie.constraints.payload import expect, items, optional, parse, present, read
+from tokentrie.errors import ConstraintError
+
+SpanKind = Literal["literal", "enum", "number", "boolean", "free-string", "free-json"]
+
+_KINDS: Final = get_args(SpanKind)
+_QUOTE_OR_BACKSLASH: Final = re.compile(r'["\\]')
+_quoted: Final = json.JSONEncoder(ensure_ascii=False).encode
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """One piece of a skeleton. `key` only labels a value: its text belongs in a literal."""
+
+    kind: SpanKind
+    key: str | None = None
+    value: str | None = None
+    enum_values: Sequence[str] | None = None
+    rule: str | None = None
+
+    def __post_init__(self) -> None:
+        if expect(self.kind, str, "a span's kind") not in _KINDS:
+            raise ConstraintError(f"span kind {self.kind!r:.80} is none of {', '.join(_KINDS)}")
+        optional(self.key, str, "a span's key")
+        optional(self.value, str, "a span's value")
+        optional(self.rule, str, "a span's rule")
+        if self.enum_values is not None:
+            object.__setattr__(self, "enum_values", items(self.enum_values, "enumValues"))
+            for value in self.enum_values:
+                expect(value, str, "an enum value")
+        if self.kind == "enum" and not self.choices:
+            raise ConstraintError(f"the enum span {self.key!r} has neither enumValues nor a value")
+
+    @classmethod
+    def literal(cls, text: str, key: str | None = None) -> Span:
+        return cls("literal", key, text)
+
+    @classmethod
+    def enum(cls, values: Sequence[str], key: str | None = None) -> Span:
+        return cls("enum", key, enum_values=values)
+
+    @classmethod
+    def number(cls, key: str | None = None) -> Span:
+        return cls("number", key)
+
+    @classmethod
+    def boolean(cls, key: str | None = None) -> Span:
+        return cls("boolean", key)
+
+    @classmethod
+    def string(cls, key: str | None = None) -> Span:
+        return cls("free-string", key)
+
+    @classmethod
+    def json(cls, key: str | None = None) -> Span:
+        return cls("free-json", key)
+
+    @classmethod
+    def load(cls, source: object) -> Span:
+        if isinstance(source, Span):
+            return source
+        return cls(*read(source, "a span", "kind", "key", "value", "enum_values", "rule"))
+
+    def to_json(self) -> dict[str, Any]:
+        values = None if self.enum_values is None else list(self.enum_values)
+        return present(
+            kind=self.kind, key=self.key, value=self.value, enumValues=values, rule=self.rule
+        )
+
+    @property
+    def choices(self) -> Sequence[str]:
+        """An enum's values; `value` is the only one when none are listed."""
+        return self.enum_values or (() if self.value is None else (self.value,))
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the model has anything to decide here."""
+        return len(self.choices) > 1 if self.kind == "enum" else self.kind != "literal"
+
+    def spellings(self, inside_string: bool) -> list[str]:
+        """An enum's distinct values as they appear in the output."""
+        return [spell(value, inside_string) for value in dict.fromkeys(self.choices)]
+
+
+@dataclass(frozen=True, slots=True)
+class Skeleton:
+    """Spans in output order. `id` is the caller's label; no cache trusts it."""
+
+    spans: Sequence[Span]
+    id: str | None = None
+
+    def __post_init__(self) -> None:
+        spans = tuple(map(Span.load, items(self.spans, "a skeleton's spans")))
+        object.__setattr__(self, "spans", spans)
+        optional(self.id, str, "a skeleton's id")
+
+    @classmethod
+    def load(cls, source: object) -> Skeleton:
+        """Take a skeleton, a list of spans, or elizaOS's JSON form as a dict or as text."""
+        source = parse(source, "the skeleton")
+        if isinstance(source, Skeleton):
+            return source
+        if isinstance(source, list | tuple):
+            return cls(source)
+        return cls(*read(source, "the skeleton", "spans", "id"))
+
+    def to_json(self) -> dict[str, Any]:
+        return present(spans=[span.to_json() for span in self.spans], id=self.id)
+
+    def inside_string(self) -> list[bool]:
+        """For each span, whether the literals before it leave a JSON string open.
+
+        Enums and free strings are bare there, and bring their own quotes elsewhere.
+        """
+        flags = []
+        inside = False
+        escaped = -1  # the position of the character after a backslash, maybe in the next literal
+        for span in self.spans:
+            flags.append(inside)
+            if span.kind != "literal":
+                escaped = -1
+                continue
+            text = span.value or ""
+            for mark in _QUOTE_OR_BACKSLASH.finditer(text):
+                if mark.start() == escaped:
+                    continue
+                if mark[0] == '"':
+                    inside = not inside
+                elif inside:
+                    escaped = mark.end()
+            escaped -= len(text)
+        return flags
+
+    def collapse(self) -> Skeleton:
+        """Turn each enum of one value into a literal. Spans keep their positions."""
+        spans = [
+            Span.literal(span.spellings(inside)[0], span.key)
+            if span.kind == "enum" and not span.is_free
+            else span
+            for span, inside in zip(self.spans, self.inside_string(), strict=True)
+        ]
+        return Skeleton(spans, self.id)
+
+
+def spell(value: str, inside_string: bool) -> str:
+    """`value` escaped for JSON, in quotes unless a string is already open."""
+    text = _quoted(value)
+    return text[1:-1] if inside_string else text

@@ -1,0 +1,79 @@
+"""Sampling settings for single spans of a skeleton."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Final
+
+from tokentrie.constraints.payload import expect, items, optional, parse, present, read
+from tokentrie.errors import ConstraintError
+
+_LARGEST: Final = 2**31 - 1  # what the compiled sampler's arguments hold
+
+
+@dataclass(frozen=True, slots=True)
+class SpanSamplerOverride:
+    """`span_index` counts every span, literals included. Unset filters keep the call's value."""
+
+    span_index: int
+    temperature: float
+    top_k: int | None = None
+    top_p: float | None = None
+
+    def __post_init__(self) -> None:
+        _check_range(expect(self.span_index, int, "spanIndex"), "spanIndex", _LARGEST)
+        _check_range(self.temperature, "a span's temperature", _LARGEST)
+        if self.top_k is not None:
+            _check_range(expect(self.top_k, int, "topK"), "topK", _LARGEST)
+        if self.top_p is not None:
+            _check_range(self.top_p, "topP", 1)
+
+    @classmethod
+    def load(cls, source: object) -> SpanSamplerOverride:
+        if isinstance(source, SpanSamplerOverride):
+            return source
+        return cls(*read(source, "a span sampler", "span_index", "temperature", "top_k", "top_p"))
+
+    def to_json(self) -> dict[str, Any]:
+        return present(
+            spanIndex=self.span_index,
+            temperature=self.temperature,
+            topK=self.top_k,
+            topP=self.top_p,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class SpanSamplerPlan:
+    """With `strict`, a request that cannot apply the overrides fails instead of ignoring them."""
+
+    overrides: Sequence[SpanSamplerOverride]
+    strict: bool = False
+
+    def __post_init__(self) -> None:
+        overrides = tuple(map(SpanSamplerOverride.load, items(self.overrides, "overrides")))
+        object.__setattr__(self, "overrides", overrides)
+        expect(self.strict, bool, "strict")
+
+    @classmethod
+    def load(cls, source: object) -> SpanSamplerPlan:
+        """Take a plan, a list of overrides, elizaOS's JSON form or the request-field form."""
+        source = parse(source, "the span sampler plan")
+        if isinstance(source, SpanSamplerPlan):
+            return source
+        if isinstance(source, list | tuple):
+            return cls(source)
+        if isinstance(source, Mapping):
+            source = source.get("eliza_span_samplers", source)
+        overrides, strict = read(source, "the span sampler plan", "overrides", "strict")
+        return cls(overrides, optional(strict, bool, "strict") or False)
+
+    def to_json(self) -> dict[str, Any]:
+        overrides = [override.to_json() for override in self.overrides]
+        return present(overrides=overrides, strict=self.strict or None)
+
+
+def _check_range(value: object, what: str, largest: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= largest:
+        raise ConstraintError(f"{what} must be a number from 0 to {largest}")
