@@ -1,0 +1,110 @@
+"""Converts a Llama-architecture safetensors folder to GGUF, with numpy and `gguf` alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import gguf
+from tqdm import tqdm
+
+from tokentrie.errors import InputError, ModelError
+from tokentrie.runtime.convert.config import read_config
+from tokentrie.runtime.convert.safetensors import weight_files
+from tokentrie.runtime.convert.tensors import append_tensors, declare_tensors, plan_tensors
+from tokentrie.runtime.convert.tokenizer import add_tokenizer
+
+_UNIFORM = ("Q8_0", "F16")
+# These keep sensitive tensors at more bits, by recipes that only llama.cpp's quantizer knows.
+_MIXED = ("Q6_K", "Q5_K_M", "Q5_0", "Q4_K_M", "Q4_0")
+QUANTIZATIONS = _UNIFORM + _MIXED
+_QUANTIZER_BUFFER_BYTES = 128 << 20
+
+
+def check_config(folder: Path, quantization: str) -> None:
+    """Raises unless config.json describes a model that converts to `quantization`."""
+    if quantization not in QUANTIZATIONS:
+        raise InputError(
+            f"cannot convert to {quantization}; choose one of {', '.join(QUANTIZATIONS)}"
+        )
+    with _explaining(folder, "config.json"):
+        read_config(folder)
+
+
+def check_tokenizer(folder: Path) -> None:
+    """Raises unless the tokenizer converts. Needs no weights."""
+    _describe(folder, "")
+
+
+def list_weights(folder: Path) -> list[str]:
+    """The names of the weight files that `convert` will read."""
+    with _explaining(folder, "safetensors index"):
+        return weight_files(folder)
+
+
+def convert(folder: Path, target: Path, *, name: str, quantization: str) -> None:
+    """Writes `target`, and possibly a temporary file beside it. Not atomic."""
+    check_config(folder, quantization)
+    if quantization in _MIXED:
+        unquantized = target.with_suffix(".f16")
+        convert(folder, unquantized, name=name, quantization="F16")
+        _quantize(unquantized, target, quantization)
+        unquantized.unlink()
+        return
+    writer = _describe(folder, name)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantization}"])
+    with _explaining(folder, "safetensors"):
+        tensors = plan_tensors(folder, read_config(folder), gguf.GGMLQuantizationType[quantization])
+    declare_tensors(writer, tensors)
+    try:
+        writer.write_header_to_file(target)
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+    finally:
+        writer.close()
+    append_tensors(target, tensors)
+
+
+def _describe(folder: Path, name: str) -> gguf.GGUFWriter:
+    """A writer that holds the model's metadata and has no file yet."""
+    writer = gguf.GGUFWriter(None, "llama")
+    writer.add_name(name)
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    with _explaining(folder, "config.json"):
+        config = read_config(folder)
+        config.add_to(writer)
+    with _explaining(folder, "tokenizer"):
+        add_tokenizer(writer, folder, config.vocab_size)
+    return writer
+
+
+def _quantize(source: Path, target: Path, quantization: str) -> None:
+    from tokentrie.runtime.library import llama
+
+    params = llama.llama_model_quantize_default_params()
+    params.ftype = gguf.LlamaFileType[f"MOSTLY_{quantization}"]
+    params.max_buf_size = _QUANTIZER_BUFFER_BYTES
+    with tqdm(desc=f"Quantizing to {quantization}", total=1, unit="file", disable=None) as bar:
+        if llama.llama_model_quantize(bytes(source), bytes(target), params):
+            raise ModelError(
+                f"llama.cpp could not write the {quantization} model; "
+                "the disk may be full, or the weights not finite"
+            )
+        bar.update()
+
+
+@contextmanager
+def _explaining(folder: Path, part: str) -> Iterator[None]:
+    """Turns whatever reading a missing or malformed file raises into a ModelError."""
+    try:
+        yield
+    except (ModelError, OSError) as error:
+        raise ModelError(f"cannot convert {folder}: {error}") from error
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ModelError(f"cannot convert {folder}: malformed {part} ({error!r:.200})") from error
