@@ -63,7 +63,7 @@ class Repository:
 
 
 def pick_gguf(models: list[str], quantization: str | None) -> str | None:
-    """The model whose name has `quantization`; for None, the most preferred one, or the only one."""
+    """The model whose name has `quantization`; for None, the preferred or the only one."""
     for wanted in [quantization] if quantization else PREFERRED_QUANTIZATIONS:
         spelling = "FP?16" if wanted == "F16" else re.escape(wanted)
         pattern = re.compile(rf"(?:^|[-._/]){spelling}[-./]", re.IGNORECASE)

@@ -39,7 +39,7 @@ class ModelEntry:
         return None
 
     def build(self, write: Callable[[Path], None]) -> Path:
-        """Has `write` make the GGUF in a scratch folder, unless another process gets there first."""
+        """Has `write` make the GGUF in a scratch folder, unless another process already has."""
 
         def produce(scratch: Path) -> list[Path]:
             write(scratch / "model.gguf")

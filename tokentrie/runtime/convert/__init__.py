@@ -1,7 +1,7 @@
 """Converts a Llama-architecture safetensors folder to GGUF, with numpy and `gguf` alone."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import gguf
@@ -55,12 +55,10 @@ def convert(folder: Path, target: Path, *, name: str, quantization: str) -> None
     with _explaining(folder, "safetensors"):
         tensors = plan_tensors(folder, read_config(folder), gguf.GGMLQuantizationType[quantization])
     declare_tensors(writer, tensors)
-    try:
+    with _explaining(folder, "metadata"), closing(writer):
         writer.write_header_to_file(target)
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-    finally:
-        writer.close()
     append_tensors(target, tensors)
 
 
@@ -78,7 +76,7 @@ def _describe(folder: Path, name: str) -> gguf.GGUFWriter:
 
 
 def _quantize(source: Path, target: Path, quantization: str) -> None:
-    from tokentrie.runtime.library import llama
+    from tokentrie.runtime.library import llama, take_errors
 
     params = llama.llama_model_quantize_default_params()
     params.ftype = gguf.LlamaFileType[f"MOSTLY_{quantization}"]
@@ -86,8 +84,8 @@ def _quantize(source: Path, target: Path, quantization: str) -> None:
     with tqdm(desc=f"Quantizing to {quantization}", total=1, unit="file", disable=None) as bar:
         if llama.llama_model_quantize(bytes(source), bytes(target), params):
             raise ModelError(
-                f"llama.cpp could not write the {quantization} model; "
-                "the disk may be full, or the weights not finite"
+                f"llama.cpp could not write the {quantization} model ({take_errors()}); "
+                "check the free disk space"
             )
         bar.update()
 

@@ -11,7 +11,7 @@ import numpy.typing as npt
 from tokentrie.errors import ModelError
 
 MAX_HEADER_BYTES = 100_000_000  # the format's own limit
-_STORAGE = {"BF16": np.dtype("<u2"), "F16": np.dtype("<f2"), "F32": np.dtype("<f4")}
+_STORAGE = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class StoredTensor:
         # Mapped anew for each read, so that the pages read so far do not stay resident.
         values = np.memmap(self.path, _STORAGE[self.dtype], "r", self.offset, self.shape)[rows]
         if self.dtype == "BF16":
-            return (values.astype(np.uint32) << 16).view(np.float32)
-        return values.astype(np.float32)
+            return np.asarray(values.astype(np.uint32) << 16).view(np.float32)
+        return np.asarray(values, np.float32)
 
 
 def weight_files(folder: Path) -> list[str]:
@@ -63,7 +63,7 @@ def _read_header(path: Path) -> dict[str, StoredTensor]:
         start, end = (8 + header_size + offset for offset in entry["data_offsets"])
         if any(type(number) is not int or number < 0 for number in (start, *shape)):
             raise ValueError(f"{name} has a bad shape or offset")
-        if end - start != math.prod(shape) * _STORAGE[dtype].itemsize:
+        if end - start != math.prod(shape) * np.dtype(_STORAGE[dtype]).itemsize:
             raise ValueError(f"the size of {name} does not match its shape")
         if end > file_size:
             raise ModelError(f"{path.name} is truncated")

@@ -69,7 +69,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, vocab_size: int) -> Non
     if model.get("ignore_merges") and pre_tokenizer != "llama-bpe":
         raise ModelError("the tokenizer option ignore_merges is supported only with Llama 3's")
     writer.add_tokenizer_pre(pre_tokenizer)
-    writer.add_token_list([token.encode() for token in tokens])
+    writer.add_token_list(tokens)
     writer.add_token_types(types)
 
     special = gguf.SpecialVocab(folder, n_vocab=vocab_size)
@@ -115,8 +115,8 @@ def _vocabulary(tokenizer: dict[str, Any], vocab_size: int) -> tuple[list[str], 
     if entries:
         raise ModelError(f"the token id {next(iter(entries))} is beyond the model's vocab_size")
     tokens = [text for text, _ in rows]
-    if len(set(tokens)) != vocab_size:
-        raise ValueError("two ids have the same text")
+    if not all(tokens) or len(set(tokens)) != vocab_size:
+        raise ValueError("a token is empty, or two have the same text")
     return tokens, [kind for _, kind in rows]
 
 
