@@ -18,7 +18,10 @@ cdef class Trie:
 
 
 cdef inline int32_t find_child(const Node* nodes, int32_t node, int32_t symbol) noexcept nogil:
-    cdef int32_t child = node + 1
-    while child < nodes[node].end and nodes[child].symbol < symbol:
+    """Of duplicates the last, which is the one with children."""
+    cdef int32_t child = node + 1, found = -1
+    while child < nodes[node].end and nodes[child].symbol <= symbol:
+        if nodes[child].symbol == symbol:
+            found = child
         child = nodes[child].end
-    return child if child < nodes[node].end and nodes[child].symbol == symbol else -1
+    return found

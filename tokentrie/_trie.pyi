@@ -6,7 +6,7 @@ class Trie:
     """Sequences of non-negative integers (bytes or token ids) in one flat pre-order array.
 
     Node 0 is the root. Empty sequences are skipped. Equal sequences become sibling nodes, of which
-    `child` finds the first.
+    `child` finds the last.
     """
 
     def __init__(self, sequences: Sequence[bytes] | Sequence[Sequence[int]]) -> None: ...

@@ -1,0 +1,81 @@
+"""Builds the Cython modules against the limited API, and each kernel once per instruction set."""
+
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+MSVC = sys.platform == "win32"
+CHECKED = os.environ.get("TOKENTRIE_CHECKED") == "1"  # bounds checks on, for sanitizer runs
+
+AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512dq", "-mavx512vnni"]
+FLAGS = {
+    "portable": [],
+    "neon": [],
+    "avx2": ["/arch:AVX2"] if MSVC else AVX2,
+    "avx512": ["/arch:AVX512"] if MSVC else AVX512,
+}
+KERNELS = {
+    "logits": ["portable", "avx2", "avx512", "neon"],
+    "attention": ["avx2", "avx512", "neon"],
+    "matmul": ["avx2", "avx512"],
+}
+
+
+def instruction_sets():
+    target = sysconfig.get_platform()  # follows _PYTHON_HOST_PLATFORM in a cross build
+    if "x86_64" in target or "amd64" in target:
+        return ["portable", "avx2", "avx512"]
+    if "aarch64" in target or "arm64" in target:
+        return ["portable", "neon"]
+    return ["portable"]
+
+
+def extension(name, source, instruction_set=None):
+    macros = [("Py_LIMITED_API", "0x030B0000")]
+    # Contraction would let the compiler round differently at different batch sizes.
+    flags = ["/O2"] if MSVC else ["-O3", "-ffp-contract=off", "-fno-strict-aliasing"]
+    if not (MSVC or CHECKED):
+        flags.append("-g0")
+    if instruction_set:
+        macros.append((f"TT_{instruction_set.upper()}", "1"))
+        flags += FLAGS[instruction_set]
+    module = Extension(
+        name,
+        [source],
+        define_macros=macros,
+        extra_compile_args=flags,
+        include_dirs=["tokentrie/kernels"],
+        depends=["tokentrie/kernels/simd.h"] if instruction_set else [],
+        py_limited_api=True,
+    )
+    directives = {
+        "language_level": 3,
+        "boundscheck": CHECKED,
+        "initializedcheck": CHECKED,
+        "wraparound": False,
+        "cdivision": True,
+        "auto_pickle": False,
+    }
+    folder = f"build/cython/{instruction_set or 'common'}{'-checked' if CHECKED else ''}"
+    return cythonize(module, build_dir=folder, compiler_directives=directives, quiet=True)[0]
+
+
+def extensions():
+    for source in sorted(Path("tokentrie").rglob("_*.pyx")):
+        yield extension(".".join(source.with_suffix("").parts), source.as_posix())
+    for kernel, supported in KERNELS.items():
+        for name in instruction_sets():
+            if name in supported:
+                source = f"tokentrie/kernels/{kernel}.pyx"
+                yield extension(f"tokentrie.kernels._{kernel}_{name}", source, name)
+
+
+setup(
+    ext_modules=list(extensions()),
+    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,185 @@
+"""The descriptor cache, in memory and on disk. Everything in it can be rebuilt."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import logging
+import mmap
+import os
+import struct
+import tempfile
+import threading
+import zlib
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Final, Generic, TypeVar, cast
+
+import platformdirs
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+T = TypeVar("T")
+
+FORMAT_VERSION: Final = 1
+"""Raise it whenever the layout or the meaning of any entry changes."""
+
+BUDGETS: Final = {
+    "vocabularies": 128 << 20,
+    "constraints": 32 << 20,
+    "measurements": 1 << 20,
+    "prefixes": 2 << 30,
+}
+"""The kinds of entry, and the bytes of disk that each may fill."""
+
+_BLOCK: Final = 4096  # the least that a file takes up
+_HEADER: Final = struct.Struct("<4sI32sII")  # magic, version, key, sections, CRC-32 of the rest
+_MAGIC: Final = b"TkTr"
+_logger = logging.getLogger("tokentrie.cache")
+
+
+def default_cache_dir() -> Path:
+    return Path(os.environ.get("TOKENTRIE_CACHE_DIR") or platformdirs.user_cache_dir("tokentrie"))
+
+
+def content_key(*parts: bytes | str) -> bytes:
+    """SHA-256 over the parts and their lengths."""
+    digest = hashlib.sha256()
+    for part in parts:
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        digest.update(len(data).to_bytes(8, "little"))
+        digest.update(data)
+    return digest.digest()
+
+
+def file_identity(path: Path) -> str:
+    """Changes whenever the file is replaced or written to."""
+    status = path.stat()
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+class MemoryCache(Generic[T]):
+    """A thread-safe LRU. Eviction only drops a reference, so what is in use stays alive."""
+
+    def __init__(self, capacity: int = 128) -> None:
+        self._capacity = capacity
+        self._entries: OrderedDict[bytes, T] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get_or_build(self, key: bytes, build: Callable[[], T]) -> T:
+        with self._lock:
+            if key in self._entries:
+                self._entries.move_to_end(key)
+                return self._entries[key]
+        built = build()  # outside the lock: a slow build must not hold up hits
+        with self._lock:
+            built = self._entries.setdefault(key, built)
+            if len(self._entries) > self._capacity:
+                self._entries.popitem(last=False)
+        return built
+
+    def items(self) -> list[tuple[bytes, T]]:
+        with self._lock:
+            return list(self._entries.items())
+
+
+class DiskCache:
+    """Entries of byte sections, one owner-only file each. Any fault is a miss or a skipped write."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def read(self, kind: str, key: bytes) -> list[memoryview] | None:
+        path = self.root / kind / key.hex()
+        try:
+            # Entries are replaced, never rewritten, so a mapping stays whole.
+            with path.open("rb") as file:
+                data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            *stamp, count, checksum = _HEADER.unpack_from(data)
+            if stamp != [_MAGIC, FORMAT_VERSION, key]:
+                return None
+            if checksum != zlib.crc32(data[_HEADER.size :], count):
+                return None
+            sizes = struct.unpack_from(f"<{count}Q", data, _HEADER.size)
+        except (OSError, ValueError, struct.error):
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(path)  # eviction goes by last use
+        sections, offset = [], _HEADER.size + 8 * count
+        for size in sizes:
+            sections.append(data[offset : offset + size])
+            offset += size + -size % 8
+        return sections if offset == len(data) else None
+
+    def remember(self, key: bytes, measure: Callable[[], T]) -> T:
+        """A small JSON value that is slow to find out."""
+        with contextlib.suppress(ValueError):
+            (stored,) = self.read("measurements", key) or ()
+            return cast("T", json.loads(bytes(stored)))
+        value = measure()
+        self.write("measurements", key, [json.dumps(value).encode()])
+        return value
+
+    def write(self, kind: str, key: bytes, sections: Sequence[Buffer], *, trim: bool = True) -> bool:
+        views = [memoryview(section) for section in sections]
+        body: list[Buffer] = [struct.pack(f"<{len(views)}Q", *(view.nbytes for view in views))]
+        for view in views:
+            body += [view, bytes(-view.nbytes % 8)]
+        if sum(view.nbytes for view in views) > BUDGETS[kind]:
+            return False
+        checksum = len(views)
+        for part in body:
+            checksum = zlib.crc32(part, checksum)
+        folder = self.root / kind
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor, temporary = tempfile.mkstemp(dir=folder, suffix=".part")
+            try:
+                with open(descriptor, "wb") as file:
+                    file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION, key, len(views), checksum))
+                    file.writelines(body)
+                os.replace(temporary, folder / key.hex())
+            finally:
+                Path(temporary).unlink(missing_ok=True)
+        except OSError as error:
+            _logger.info("could not write to the cache: %s", error)
+            return False
+        if trim:
+            self.trim(kind)
+        return True
+
+    def trim(self, kind: str) -> None:
+        """Remove the least recently used files, leftovers of killed writers too, past the budget."""
+        room = BUDGETS[kind]
+        for path, status in sorted(self._files(kind), key=lambda entry: -entry[1].st_mtime_ns):
+            room -= max(status.st_size, _BLOCK)
+            if room < 0:
+                with contextlib.suppress(OSError):
+                    path.unlink()
+
+    def keys(self, kind: str) -> set[str]:
+        """The hexadecimal keys of the entries that exist."""
+        return {path.name for path, _ in self._files(kind)}
+
+    def usage(self) -> dict[str, tuple[int, int]]:
+        """Files and bytes for each kind."""
+        sizes = {kind: [status.st_size for _, status in self._files(kind)] for kind in BUDGETS}
+        return {kind: (len(found), sum(found)) for kind, found in sizes.items()}
+
+    def clear(self) -> None:
+        for kind in BUDGETS:
+            for path, _ in self._files(kind):
+                path.unlink(missing_ok=True)
+
+    def _files(self, kind: str) -> list[tuple[Path, os.stat_result]]:
+        """Only files that we wrote: the cache directory may be one that holds others."""
+        found = []
+        with contextlib.suppress(OSError):
+            for path in (self.root / kind).iterdir():
+                with contextlib.suppress(OSError, ValueError):  # another process may have evicted it
+                    if path.suffix == ".part" or len(bytes.fromhex(path.name)) == 32:
+                        found.append((path, path.stat()))
+        return found

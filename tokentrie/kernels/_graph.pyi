@@ -1,0 +1,31 @@
+from collections.abc import Iterable
+
+from tokentrie._mask import TokenSet
+
+CALLBACK: int
+"""The address of the function for `cb_eval`."""
+WEIGHT_TYPES: tuple[int, ...]
+LAYOUT: dict[str, int]
+"""The size of a ggml tensor and the offsets of its fields, as the hook assumes them."""
+
+class Hook:
+    """`ops` numbers MUL_MAT, FLASH_ATTN_EXT and CUSTOM. A kernel's address may be 0, for stock."""
+
+    def __init__(
+        self,
+        ops: tuple[int, int, int],
+        is_host: int,
+        matmul: int,
+        attention: int,
+        threads: int,
+        vocabulary_size: int = 0,
+    ) -> None: ...
+    @property
+    def address(self) -> int:
+        """For `cb_eval_user_data`."""
+    @property
+    def ran(self) -> tuple[str, ...]: ...
+    def offer(self, node: int) -> None:
+        """Show the hook one node, as llama.cpp would."""
+    def begin_pass(self, wanted: Iterable[TokenSet]) -> None:
+        """Only these tokens' logits will be read, so the output head may skip other rows."""

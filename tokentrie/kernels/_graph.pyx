@@ -1,0 +1,318 @@
+"""The hook that swaps ggml graph nodes for our kernels just before they run.
+
+llama.cpp shows every node to `cb_eval`. A node that is fully understood becomes a custom op, which
+ggml then runs on its own threads. Every other node is left as it is.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uintptr_t
+from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memcpy, memset, strcmp
+
+from tokentrie._mask cimport TokenSet
+from tokentrie.kernels.tasks cimport (
+    Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Attention, AttentionKernel, Matmul, MatmulKernel,
+)
+
+
+cdef extern from "<stdbool.h>":
+    ctypedef bint c_bool "bool"
+
+
+cdef enum:  # enum ggml_type and enum ggml_prec
+    F32 = 0
+    F16 = 1
+    I32 = 26
+    PRECISION_F32 = 10
+
+
+cdef struct Tensor:  # struct ggml_tensor; `runtime.ggml` checks LAYOUT against the library
+    int type
+    void* buffer
+    int64_t[4] ne
+    size_t[4] nb
+    int op
+    int32_t[16] op_params
+    int32_t flags
+    Tensor* src[10]
+    Tensor* view_src
+    size_t view_offs
+    char* data
+    char[64] name
+    void* extra
+    char[8] padding
+
+
+cdef struct Shared:
+    int op_matmul, op_attention, op_custom
+    c_bool (*is_host)(void* buffer) noexcept nogil
+    const MatmulKernel* matmul
+    const AttentionKernel* attention
+    int threads
+    char* allocation
+    char* scratch          # [threads][scratch_stride], aligned
+    size_t scratch_stride
+    Tensor* last_matmul    # among the nodes shown since anything ran
+    Tensor* last_inputs    # what the scratch will hold, quantized, when the next node runs
+    Py_ssize_t vocabulary_size
+    int32_t* wanted        # row groups of the output head
+    Py_ssize_t wanted_count  # or -1 for all
+    bint ran_matmul, ran_attention
+
+
+ctypedef void (*CustomOp)(Tensor* node, int thread, int threads, void* data) noexcept nogil
+
+
+cdef struct Params:  # takes the place of op_params; ggml reads the first three fields
+    CustomOp run
+    int tasks
+    Shared* shared
+    float scale
+    bint same_inputs
+    bint is_head
+    const char* upcoming
+    Py_ssize_t upcoming_bytes
+
+
+cdef inline Params params_of(const Tensor* node) noexcept nogil:
+    cdef Params params
+    memcpy(&params, node.op_params, sizeof(Params))
+    return params
+
+
+cdef bint readable(const Shared* shared, const Tensor* tensor, int kind) noexcept nogil:
+    """In main memory and not repacked."""
+    return (
+        tensor != NULL and tensor.type == kind and tensor.data != NULL and tensor.extra == NULL
+        and (tensor.buffer == NULL or shared.is_host(tensor.buffer))
+    )
+
+
+cdef bint unused_from(const Tensor* node, int first_param, int first_source) noexcept nogil:
+    cdef int i
+    for i in range(first_param, 16):
+        if node.op_params[i]:
+            return False
+    for i in range(first_source, 10):
+        if node.src[i]:
+            return False
+    return True
+
+
+cdef bint reserve(Shared* shared, size_t size) noexcept nogil:
+    if size <= shared.scratch_stride:
+        return True
+    size = (size + size // 4 + 4095) // 4096 * 4096
+    cdef char* allocation = <char*>malloc(size * shared.threads + 64)
+    if not allocation:
+        return False
+    free(shared.allocation)
+    shared.allocation, shared.scratch_stride = allocation, size
+    shared.scratch = allocation + (64 - <uintptr_t>allocation % 64)
+    return True
+
+
+cdef void swap(Tensor* node, Params params) noexcept nogil:
+    node.op = params.shared.op_custom
+    memcpy(node.op_params, &params, sizeof(Params))
+
+
+cdef Matmul matmul_task(const Tensor* node) noexcept nogil:
+    cdef const Tensor* weights = node.src[0]
+    cdef const Tensor* inputs = node.src[1]
+    return Matmul(
+        weight_type=weights.type, weights=weights.data, inputs=inputs.data,
+        outputs=<float*>node.data, rows=weights.ne[1], width=weights.ne[0], tokens=inputs.ne[1],
+        row_bytes=weights.nb[1], input_stride=inputs.nb[1], same_inputs=False, wanted=NULL,
+        wanted_count=0, upcoming=NULL, upcoming_bytes=0,
+    )
+
+
+cdef void run_matmul(Tensor* node, int thread, int threads, void* data) noexcept nogil:
+    cdef Params params = params_of(node)
+    cdef Shared* shared = params.shared
+    cdef Matmul task = matmul_task(node)
+    task.same_inputs = params.same_inputs
+    task.upcoming, task.upcoming_bytes = params.upcoming, params.upcoming_bytes
+    if params.is_head and shared.wanted_count >= 0:
+        task.wanted, task.wanted_count = shared.wanted, shared.wanted_count
+    if thread == 0 and shared.last_matmul:
+        shared.last_matmul = shared.last_inputs = NULL  # the next graph may reuse their addresses
+    if thread == 0 and not shared.ran_matmul:
+        shared.ran_matmul = True
+    threads = min(threads, shared.threads)
+    if thread < threads:
+        shared.matmul.run(&task, thread, threads, shared.scratch + thread * shared.scratch_stride)
+
+
+cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
+    cdef Tensor* weights = node.src[0]
+    cdef Tensor* inputs = node.src[1]
+    if not (
+        weights.type in (Q4_0, Q5_0, Q8_0, Q4_K, Q5_K, Q6_K) and unused_from(node, 0, 2)
+        and readable(shared, weights, weights.type) and weights.ne[1] >= ROW_GROUP
+        and readable(shared, inputs, F32) and inputs.nb[0] == 4 and inputs.ne[1] > 0
+        and readable(shared, node, F32) and node.nb[0] == 4 and node.nb[1] == 4 * <size_t>node.ne[0]
+        and node.ne[2] * node.ne[3] == 1
+    ):
+        return
+    cdef Matmul task = matmul_task(node)
+    if not reserve(shared, shared.matmul.scratch_bytes(&task)):
+        return
+    cdef Params previous
+    if shared.last_matmul:
+        previous = params_of(shared.last_matmul)
+        previous.upcoming, previous.upcoming_bytes = weights.data, task.rows * task.row_bytes
+        swap(shared.last_matmul, previous)
+    cdef bint is_head = task.rows == shared.vocabulary_size and (
+        strcmp(weights.name, b"output.weight") == 0
+        or strcmp(weights.name, b"token_embd.weight") == 0
+    )
+    swap(node, Params(run_matmul, -1, shared, 0, inputs == shared.last_inputs, is_head, NULL, 0))
+    shared.last_matmul, shared.last_inputs = node, inputs
+
+
+cdef Attention attention_task(const Tensor* node, Py_ssize_t part, float scale) noexcept nogil:
+    """llama.cpp may cut a batch into equal parts, each with a mask and cells of its own."""
+    cdef const Tensor* queries = node.src[0]
+    cdef const Tensor* keys = node.src[1]
+    cdef const Tensor* values = node.src[2]
+    cdef const Tensor* mask = node.src[3]
+    cdef const Tensor* cells = node.src[5]
+    return Attention(
+        queries=queries.data + part * queries.nb[3], keys=keys.data, values=values.data,
+        mask=mask.data + part * mask.nb[3],
+        cells=<const int32_t*>(cells.data + part * cells.nb[1]) if cells else NULL,
+        outputs=<float*>(node.data + part * node.nb[3]), tokens=queries.ne[1], heads=queries.ne[2],
+        kv_heads=keys.ne[2], size=queries.ne[0], columns=mask.ne[0],
+        query_token_stride=queries.nb[1], query_head_stride=queries.nb[2], mask_stride=mask.nb[1],
+        key_cell_stride=keys.nb[1], key_head_stride=keys.nb[2], value_cell_stride=values.nb[1],
+        value_head_stride=values.nb[2], scale=scale,
+    )
+
+
+cdef void run_attention(Tensor* node, int thread, int threads, void* data) noexcept nogil:
+    cdef Params params = params_of(node)
+    cdef Shared* shared = params.shared
+    cdef Attention task
+    cdef Py_ssize_t part
+    if thread == 0 and not shared.ran_attention:
+        shared.ran_attention = True
+    threads = min(threads, shared.threads)
+    for part in range(node.ne[3] if thread < threads else 0):
+        task = attention_task(node, part, params.scale)
+        shared.attention.run(&task, thread, threads, shared.scratch + thread * shared.scratch_stride)
+
+
+cdef void offer_attention(Shared* shared, Tensor* node) noexcept nogil:
+    cdef Tensor* queries = node.src[0]
+    cdef Tensor* keys = node.src[1]
+    cdef Tensor* values = node.src[2]
+    cdef Tensor* mask = node.src[3]
+    cdef Tensor* cells = node.src[5]
+    if not (
+        # No ALiBi, soft cap or sinks, and no options from later versions.
+        node.op_params[1] == 0 and node.op_params[2] == 0 and node.src[4] == NULL
+        and node.op_params[3] in (0, PRECISION_F32) and unused_from(node, 4, 6)
+        and readable(shared, queries, F32) and queries.nb[0] == 4
+        and queries.ne[0] in (64, 96, 128, 256)
+        and readable(shared, keys, F16) and keys.nb[0] == 2 and keys.ne[3] == 1
+        and readable(shared, values, F16) and values.nb[0] == 2 and values.ne[3] == 1
+        and values.ne[0] == queries.ne[0] and values.ne[2] == keys.ne[2]
+        and queries.ne[2] % keys.ne[2] == 0
+        # A computed mask could hold biases; one that llama.cpp fills in holds only 0 and -inf.
+        and readable(shared, mask, F16) and mask.src[0] == NULL and mask.nb[0] == 2
+        and mask.ne[1] >= queries.ne[1] and mask.ne[2] == 1 and mask.ne[3] == queries.ne[3]
+        and (
+            readable(shared, cells, I32) and cells.nb[0] == 4 and cells.ne[0] == mask.ne[0]
+            and cells.ne[1] == queries.ne[3]
+            if cells else mask.ne[0] == keys.ne[1]
+        )
+        and readable(shared, node, F32) and node.nb[2] == 4 * <size_t>(node.ne[0] * node.ne[1])
+    ):
+        return
+    cdef float scale
+    memcpy(&scale, node.op_params, 4)
+    cdef Attention task = attention_task(node, 0, scale)
+    if reserve(shared, shared.attention.scratch_bytes(&task)):
+        swap(node, Params(run_attention, -1, shared, scale, False, False, NULL, 0))
+        shared.last_inputs = NULL
+
+
+cdef c_bool on_node(Tensor* node, c_bool ask, void* data) noexcept nogil:
+    cdef Shared* shared = <Shared*>data
+    if not ask:
+        return True
+    if node.op == shared.op_matmul and shared.matmul:
+        offer_matmul(shared, node)
+    elif node.op == shared.op_attention and shared.attention:
+        offer_attention(shared, node)
+    return False  # we never need to see a node's result, so the graph runs in one piece
+
+
+CALLBACK = <uintptr_t>on_node
+WEIGHT_TYPES = (Q4_0, Q5_0, Q8_0, Q4_K, Q5_K, Q6_K)
+LAYOUT = {}
+cdef Tensor example
+LAYOUT.update(
+    size=sizeof(Tensor),
+    op=<char*>&example.op - <char*>&example,
+    op_params=<char*>example.op_params - <char*>&example,
+    src=<char*>example.src - <char*>&example,
+    data=<char*>&example.data - <char*>&example,
+    name=<char*>example.name - <char*>&example,
+    ne=<char*>example.ne - <char*>&example,
+    nb=<char*>example.nb - <char*>&example,
+)
+
+
+@cython.final
+cdef class Hook:
+    cdef Shared shared
+
+    def __cinit__(
+        self, ops, uintptr_t is_host, uintptr_t matmul, uintptr_t attention, int threads,
+        Py_ssize_t vocabulary_size=0,
+    ):
+        self.shared.op_matmul, self.shared.op_attention, self.shared.op_custom = ops
+        self.shared.is_host = <c_bool (*)(void*) noexcept nogil>is_host
+        self.shared.matmul = <const MatmulKernel*>matmul
+        self.shared.attention = <const AttentionKernel*>attention
+        self.shared.threads, self.shared.vocabulary_size = max(threads, 1), vocabulary_size
+        self.shared.wanted_count = -1
+        self.shared.wanted = <int32_t*>calloc(vocabulary_size // ROW_GROUP + 1, 4)
+        if not self.shared.wanted:
+            raise MemoryError
+
+    def __dealloc__(self):
+        free(self.shared.allocation)
+        free(self.shared.wanted)
+
+    @property
+    def address(self):
+        return <uintptr_t>&self.shared
+
+    @property
+    def ran(self):
+        return ("matmul",) * self.shared.ran_matmul + ("attention",) * self.shared.ran_attention
+
+    def offer(self, uintptr_t node):
+        on_node(<Tensor*>node, True, &self.shared)
+
+    def begin_pass(self, wanted):
+        cdef int32_t* groups = self.shared.wanted
+        cdef Py_ssize_t size = self.shared.vocabulary_size, i, count = 0
+        cdef TokenSet tokens
+        self.shared.last_matmul = self.shared.last_inputs = NULL
+        self.shared.wanted_count = -1
+        memset(groups, 0, 4 * (size // ROW_GROUP + 1))
+        for tokens in wanted:
+            if tokens.bits or tokens.size != size:
+                return
+            for i in range(tokens.count):
+                groups[tokens.ids[i] // ROW_GROUP] = 1
+        for i in range(size // ROW_GROUP + 1):
+            if groups[i]:
+                groups[count] = <int32_t>i
+                count += 1
+        self.shared.wanted_count = count

@@ -1,0 +1,279 @@
+"""Quantized matrix multiplication for a few tokens at a time.
+
+A tile of weight rows is unpacked into the first-level cache once, and all tokens run over it.
+Meanwhile the next tile is prefetched at an even pace, so that up to a dozen or so tokens cost no
+more than reading the weights. Every token goes through the same operations in the same order, so
+the result does not depend on the batch size.
+"""
+
+from libc.stdint cimport int8_t, int32_t, uintptr_t
+from libc.string cimport memcpy, memset
+
+from tokentrie.kernels.simd cimport (
+    LANES, REGISTERS, WEIGHT_BIAS, f_add, f_fma, f_from_int, f_load, f_max, f_mul, f_set, f_sub,
+    f_sum, f_top, i_dot, i_from_float, i_set, i_store_bytes, prefetch_far, vf, vi,
+)
+from tokentrie.kernels.tasks cimport (
+    Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Matmul, MatmulKernel,
+)
+from tokentrie.kernels.unpack cimport Block, unpack_k, unpack_nibbles, unpack_q6_k, unpack_q8_0
+
+cdef enum:
+    VECTORS = REGISTERS // 16  # of rows in a tile
+    TILE_ROWS = VECTORS * LANES
+    TOKENS = 2 + 2 * VECTORS   # run together, as many as the registers hold
+    CHUNK = 16                 # blocks of each row that are unpacked at a time
+    LINE = 64
+
+cdef enum Form:
+    SCALED
+    OFFSET
+    HALVED
+
+
+cdef struct Input:  # 32 activations of one token
+    int8_t[32] bytes
+    float scale
+    float total          # of the dequantized activations
+    int32_t bias         # cancels WEIGHT_BIAS over the block
+    int32_t first_bias   # and over its first half
+
+
+cdef struct Pacer:  # spreads the prefetch of a range over the work that comes before its use
+    const char* at
+    const char* stop
+    Py_ssize_t per_step
+
+
+cdef inline void pace(Pacer* pacer) noexcept nogil:
+    cdef const char* at = pacer.at
+    cdef const char* stop = min(at + pacer.per_step, pacer.stop)
+    while at < stop:
+        prefetch_far(at)
+        at += LINE
+    pacer.at = at
+
+
+cdef inline Py_ssize_t whole_lines(Py_ssize_t size) noexcept nogil:
+    return (size + LINE - 1) // LINE * LINE
+
+
+cdef inline Py_ssize_t input_bytes(const Matmul* task) noexcept nogil:
+    return whole_lines(task.tokens * (task.width // 32) * sizeof(Input))
+
+
+cdef size_t scratch_bytes(const Matmul* task) noexcept nogil:
+    return input_bytes(task) + VECTORS * (CHUNK * sizeof(Block) + task.tokens * sizeof(vf))
+
+
+cdef inline Py_ssize_t group_size(Py_ssize_t left) noexcept nogil:
+    """How many of the tokens left run next. Even groups keep the last one from starving."""
+    cdef Py_ssize_t groups = (left + TOKENS - 1) // TOKENS
+    return (left + groups - 1) // groups
+
+
+cdef inline void quantize_block(const float* source, Input* out) noexcept nogil:
+    cdef vf top = f_set(0), x, factor
+    cdef vf[2] halves
+    cdef vi rounded
+    cdef int i
+    for i from 0 <= i < 32 by LANES:
+        x = f_load(source + i)
+        top = f_max(top, f_max(x, f_sub(f_set(0), x)))
+    cdef float largest = f_top(top)
+    factor = f_set(127 / largest if largest > 1e-30 else 0)
+    halves[0] = halves[1] = f_set(0)
+    for i from 0 <= i < 32 by LANES:
+        x = f_load(source + i)
+        rounded = i_from_float(f_mul(x, factor))
+        i_store_bytes(out.bytes + i, rounded)
+        # Adding x * 0 carries a NaN or infinity into the sums, and from there into the scale.
+        halves[i // 16] = f_add(halves[i // 16], f_fma(x, f_set(0), f_from_int(rounded)))
+    cdef float first = f_sum(halves[0]), total = first + f_sum(halves[1])
+    out.scale = largest / 127 + total * 0
+    out.total = out.scale * total
+    if total == total:
+        out.bias, out.first_bias = <int32_t>total * -WEIGHT_BIAS, <int32_t>first * -WEIGHT_BIAS
+
+
+cdef void quantize(const Matmul* task, Input* inputs) noexcept nogil:
+    """Lays the inputs out as [group][block][token], the order in which they are read."""
+    cdef Py_ssize_t blocks = task.width // 32, first = 0, size, token, block
+    cdef const float* source
+    while first < task.tokens:
+        size = group_size(task.tokens - first)
+        for token in range(size):
+            source = <const float*>(task.inputs + (first + token) * task.input_stride)
+            for block in range(blocks):
+                quantize_block(source + 32 * block, inputs + first * blocks + block * size + token)
+        first += size
+
+
+cdef inline void accumulate(
+    const Block* block, const Input* inputs, vf* sums, const int tokens, const int first,
+    const int stop, const Form form,
+) noexcept nogil:
+    """Adds the products of words `first` to `stop` of one block."""
+    cdef vi[TOKENS * VECTORS] dots
+    cdef vi x
+    cdef vf scale
+    cdef int32_t word
+    cdef int t, v, j
+    for t in range(tokens):
+        word = inputs[t].bias if stop == 8 else inputs[t].first_bias
+        for v in range(VECTORS):
+            dots[t * VECTORS + v] = i_set(
+                0 if WEIGHT_BIAS == 0 else word - inputs[t].first_bias if first else word
+            )
+    for j in range(first, stop):
+        for t in range(tokens):
+            memcpy(&word, inputs[t].bytes + 4 * j, 4)
+            x = i_set(word)
+            for v in range(VECTORS):
+                dots[t * VECTORS + v] = i_dot(dots[t * VECTORS + v], block[v * CHUNK].bytes[j], x)
+    for t in range(tokens):
+        for v in range(VECTORS):
+            scale = block[v * CHUNK].extra if first else block[v * CHUNK].scale
+            sums[t * VECTORS + v] = f_fma(
+                f_from_int(dots[t * VECTORS + v]),
+                f_mul(scale, f_set(inputs[t].scale)),
+                sums[t * VECTORS + v],
+            )
+            if form == OFFSET:
+                sums[t * VECTORS + v] = f_fma(
+                    block[v * CHUNK].extra, f_set(inputs[t].total), sums[t * VECTORS + v]
+                )
+
+
+cdef inline void multiply_fixed(
+    const Block* blocks, Py_ssize_t count, const Input* inputs, vf* totals, Pacer* pacer,
+    const int tokens, const Form form,
+) noexcept nogil:
+    cdef vf[TOKENS * VECTORS] sums
+    cdef Pacer local = pacer[0]
+    cdef Py_ssize_t b
+    cdef int i
+    for i in range(tokens * VECTORS):
+        sums[i] = totals[i]
+    for b in range(count):
+        pace(&local)
+        if form == HALVED:
+            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 4, form)
+            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 4, 8, form)
+        else:
+            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 8, form)
+    for i in range(tokens * VECTORS):
+        totals[i] = sums[i]
+    pacer.at = local.at
+
+
+cdef inline void multiply_form(
+    const Block* blocks, Py_ssize_t count, const Input* inputs, vf* totals, Pacer* pacer,
+    Py_ssize_t tokens, const Form form,
+) noexcept nogil:
+    if tokens == 1:
+        multiply_fixed(blocks, count, inputs, totals, pacer, 1, form)
+    elif tokens == 2:
+        multiply_fixed(blocks, count, inputs, totals, pacer, 2, form)
+    elif tokens == 3:
+        multiply_fixed(blocks, count, inputs, totals, pacer, 3, form)
+    elif tokens == TOKENS:
+        multiply_fixed(blocks, count, inputs, totals, pacer, TOKENS, form)
+    elif tokens == TOKENS - 1:
+        multiply_fixed(blocks, count, inputs, totals, pacer, TOKENS - 1, form)
+    else:
+        multiply_fixed(blocks, count, inputs, totals, pacer, 4, form)
+
+
+cdef void multiply(
+    int weight_type, const Block* blocks, Py_ssize_t count, const Input* inputs, vf* totals,
+    Pacer* pacer, Py_ssize_t tokens,
+) noexcept nogil:
+    if weight_type == Q6_K:
+        multiply_form(blocks, count, inputs, totals, pacer, tokens, HALVED)
+    elif weight_type == Q4_K or weight_type == Q5_K:
+        multiply_form(blocks, count, inputs, totals, pacer, tokens, OFFSET)
+    else:
+        multiply_form(blocks, count, inputs, totals, pacer, tokens, SCALED)
+
+
+cdef void unpack(
+    int weight_type, const char* rows, Py_ssize_t stride, Py_ssize_t first, Py_ssize_t count,
+    Block* out, Pacer* pacer,
+) noexcept nogil:
+    cdef Pacer local = pacer[0]
+    cdef Py_ssize_t b
+    for b in range(first, first + count):
+        pace(&local)
+        if weight_type == Q8_0:
+            unpack_q8_0(rows + 34 * b, stride, out)
+        elif weight_type == Q4_0:
+            unpack_nibbles(rows + 18 * b, stride, out, False)
+        elif weight_type == Q5_0:
+            unpack_nibbles(rows + 22 * b, stride, out, True)
+        elif b % 8:
+            pass  # unpacked with the first block of its super-block
+        elif weight_type == Q4_K:
+            unpack_k(rows + 144 * (b // 8), stride, out, False)
+        elif weight_type == Q5_K:
+            unpack_k(rows + 176 * (b // 8), stride, out, True)
+        else:
+            unpack_q6_k(rows + 210 * (b // 8), stride, out)
+        out += 1
+    pacer.at = local.at
+
+
+cdef void run_tile(const Matmul* task, Py_ssize_t row, char* scratch, Pacer* pacer) noexcept nogil:
+    cdef const Input* inputs = <const Input*>scratch
+    cdef Block* unpacked = <Block*>(scratch + input_bytes(task))
+    cdef vf* totals = <vf*>(unpacked + VECTORS * CHUNK)
+    cdef Py_ssize_t blocks = task.width // 32, first, count, token, size, v
+    memset(totals, 0, task.tokens * VECTORS * sizeof(vf))
+    for first from 0 <= first < blocks by CHUNK:
+        count = min(blocks - first, CHUNK)
+        for v in range(VECTORS):
+            unpack(
+                task.weight_type, task.weights + (row + v * LANES) * task.row_bytes,
+                task.row_bytes, first, count, unpacked + v * CHUNK, pacer,
+            )
+        token = 0
+        while token < task.tokens:
+            size = group_size(task.tokens - token)
+            multiply(
+                task.weight_type, unpacked, count, inputs + token * blocks + first * size,
+                totals + token * VECTORS, pacer, size,
+            )
+            token += size
+    for token in range(task.tokens):
+        memcpy(task.outputs + token * task.rows + row, totals + token * VECTORS, TILE_ROWS * 4)
+
+
+cdef inline Py_ssize_t first_row(const Matmul* task, Py_ssize_t tile) noexcept nogil:
+    """A ragged last tile is moved back to overlap its neighbour."""
+    cdef Py_ssize_t row = tile * TILE_ROWS
+    if task.wanted:
+        row = task.wanted[row // ROW_GROUP] * ROW_GROUP + row % ROW_GROUP
+    return min(row, task.rows - TILE_ROWS)
+
+
+cdef void run(const Matmul* task, int thread, int threads, char* scratch) noexcept nogil:
+    cdef Py_ssize_t rows = task.wanted_count * ROW_GROUP if task.wanted else task.rows
+    cdef Py_ssize_t tiles = (rows + TILE_ROWS - 1) // TILE_ROWS, tile
+    cdef Py_ssize_t first = tiles * thread // threads, stop = tiles * (thread + 1) // threads
+    cdef Py_ssize_t tile_bytes = TILE_ROWS * task.row_bytes, blocks = task.width // 32
+    cdef Py_ssize_t steps = blocks * (VECTORS + (task.tokens + TOKENS - 1) // TOKENS)
+    cdef Pacer pacer = Pacer(NULL, NULL, whole_lines(tile_bytes // steps))
+    if not task.same_inputs:
+        quantize(task, <Input*>scratch)
+    for tile in range(first, stop):
+        if tile + 1 < stop:
+            pacer.at = task.weights + first_row(task, tile + 1) * task.row_bytes
+            pacer.stop = pacer.at + tile_bytes
+        elif task.upcoming:
+            pacer.at = task.upcoming + task.upcoming_bytes // threads * thread
+            pacer.stop = pacer.at + min(tile_bytes, task.upcoming_bytes // threads)
+        run_tile(task, first_row(task, tile), scratch, &pacer)
+
+
+cdef MatmulKernel table = MatmulKernel(scratch_bytes, run)
+ADDRESS = <uintptr_t>&table
