@@ -22,13 +22,13 @@ def parse(source: object, what: str) -> object:
 
 def expect(value: object, kind: type[T], what: str) -> T:
     """`value`, if it is of that kind. A bool is no int here, and text must be encodable."""
-    if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
-        raise ConstraintError(f"{what} must be of type {kind.__name__}, not {type(value).__name__}")
     if isinstance(value, str) and not value.isascii():
         try:
             value.encode()
         except UnicodeEncodeError:
             raise ConstraintError(f"{what} holds a lone surrogate") from None
+    if not isinstance(value, kind) or (kind is int and type(value) is bool):
+        raise ConstraintError(f"{what} must be of type {kind.__name__}, not {type(value).__name__}")
     return value
 
 

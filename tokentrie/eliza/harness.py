@@ -1,0 +1,78 @@
+"""The harness schema: a skeleton bundled with its grammar, prefill plan and display names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tokentrie.constraints.payload import expect, mapping, optional, present, read
+from tokentrie.constraints.skeleton import Skeleton
+from tokentrie.eliza.plans import PrefillPlan, Tokenize, compile_prefill_plan
+
+
+@dataclass(frozen=True, slots=True)
+class HarnessSchema:
+    """A non-blank `grammar` wins over the skeleton. `long_names` maps short ids to labels."""
+
+    skeleton: Skeleton
+    grammar: str | None = None
+    prefill_plan: PrefillPlan | None = None
+    long_names: Mapping[str, str] = field(default_factory=dict, hash=False)
+    id: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "skeleton", Skeleton.load(self.skeleton))
+        optional(self.grammar, str, "a harness schema's grammar")
+        if self.prefill_plan is not None:
+            object.__setattr__(self, "prefill_plan", PrefillPlan.load(self.prefill_plan))
+        names = {
+            expect(short, str, "a short id"): expect(label, str, "a long name")
+            for short, label in mapping(self.long_names, "longNames").items()
+        }
+        object.__setattr__(self, "long_names", names)
+        optional(self.id, str, "a harness schema's id")
+
+    @classmethod
+    def load(cls, source: object) -> HarnessSchema:
+        if isinstance(source, HarnessSchema):
+            return source
+        skeleton, grammar, plan, names, label = read(
+            source, "the harness schema", "skeleton", "grammar", "prefill_plan", "long_names", "id"
+        )
+        return cls(skeleton, grammar, plan, {} if names is None else names, label)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **present(skeleton=self.skeleton.to_json(), grammar=self.grammar, id=self.id),
+            "prefillPlan": self.prefill_plan and self.prefill_plan.to_json(),
+            "longNames": dict(self.long_names),
+        }
+
+
+def eliza_harness_schema_from_skeleton(
+    skeleton: object,
+    grammar: str | None = None,
+    long_names: Mapping[str, str] | None = None,
+    tokenize: Tokenize | None = None,
+) -> HarnessSchema:
+    loaded = Skeleton.load(skeleton)
+    plan = compile_prefill_plan(loaded, tokenize)
+    return HarnessSchema(loaded, grammar, plan, long_names or {}, loaded.id)
+
+
+def expand_short_name(schema: object, short_id: str) -> str:
+    """The label for `short_id`, else `short_id` itself."""
+    return _long_names(schema).get(expect(short_id, str, "short_id"), short_id)
+
+
+def canonicalize_short_name(schema: object, name: str) -> str:
+    """`name` if it is a known id, else the first id with that label, else `name`."""
+    names = _long_names(schema)
+    if expect(name, str, "name") in names:
+        return name
+    return next((short for short, label in names.items() if label == name), name)
+
+
+def _long_names(schema: object) -> Mapping[str, str]:
+    return {} if schema is None else HarnessSchema.load(schema).long_names

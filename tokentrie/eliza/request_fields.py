@@ -1,0 +1,80 @@
+"""Request-body fields for llama-server and for elizaOS's fork of it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Final
+
+from tokentrie.constraints.payload import items, present
+from tokentrie.constraints.span_samplers import SpanSamplerPlan
+from tokentrie.eliza.gbnf import GbnfGrammar
+from tokentrie.eliza.params import StructuredGenerateParams, resolve_guided_decode_for_params
+from tokentrie.eliza.plans import PrefillPlan
+
+_STOCK_WORD_TRIGGER: Final = 1  # COMMON_GRAMMAR_TRIGGER_TYPE_WORD
+_UPSTREAM_DEFAULTS: Final = {"max_tokens": 2048, "temperature": 0.7, "top_p": 0.9}
+
+
+def grammar_request_fields(grammar: object, *, stock: bool = False) -> dict[str, Any]:
+    """`stock` writes triggers as stock llama-server reads them; the default suits the fork."""
+    loaded = GbnfGrammar.load(grammar)
+    fields: dict[str, Any] = {"grammar": loaded.source}
+    if loaded.lazy:
+        fields["grammar_lazy"] = True
+    if loaded.lazy and loaded.triggers:
+        kind = _STOCK_WORD_TRIGGER if stock else "word"
+        fields["grammar_triggers"] = [{"type": kind, "value": word} for word in loaded.triggers]
+        if stock:  # it refuses a trigger of one token unless that token is listed here
+            fields["preserved_tokens"] = list(loaded.triggers)
+    return fields
+
+
+def prefill_plan_request_fields(plan: object) -> dict[str, Any]:
+    if plan is None:
+        return {}
+    loaded = PrefillPlan.load(plan)
+    runs = [
+        present(
+            after_free_span=run.after_free_span,
+            text=run.text,
+            token_ids=None if run.token_ids is None else list(run.token_ids),
+        )
+        for run in loaded.runs
+    ]
+    body = present(prefix=loaded.prefix, runs=runs, free_count=loaded.free_count, id=loaded.id)
+    return {"eliza_prefill_plan": body}
+
+
+def span_sampler_plan_request_fields(plan: object) -> dict[str, Any]:
+    loaded = SpanSamplerPlan.load([] if plan is None else plan)
+    overrides = [
+        present(
+            span_index=override.span_index,
+            temperature=override.temperature,
+            top_k=override.top_k,
+            top_p=override.top_p,
+        )
+        for override in loaded.overrides
+    ]
+    body = present(overrides=overrides, strict=loaded.strict or None)
+    return {"eliza_span_samplers": body} if overrides else {}
+
+
+def chat_request_body(
+    params: object, messages: Sequence[Mapping[str, Any]], *, stock: bool = False
+) -> tuple[dict[str, Any], str]:
+    """A `/v1/chat/completions` body for an elizaOS call, and the text that precedes the reply."""
+    call = StructuredGenerateParams.load(params)
+    guided = resolve_guided_decode_for_params(call)
+    body: dict[str, Any] = {"messages": list(items(messages, "messages")), **_UPSTREAM_DEFAULTS}
+    if guided.grammar:
+        body |= grammar_request_fields(guided.grammar, stock=stock)
+    elif call.response_schema is not None:
+        schema = {"name": "response", "schema": call.response_schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if guided.prefill:
+        body["messages"].append({"role": "assistant", "content": guided.prefill})
+        body |= {"continue_final_message": True, "add_generation_prompt": False}
+    if call.thinking != "auto":
+        body["chat_template_kwargs"] = {"enable_thinking": call.thinking == "on"}
+    body |= prefill_plan_request_fields(guided.prefill_plan)
+    body |= span_sampler_plan_request_fields(call.span_sampler_plan)
+    return body, guided.prefill or ""
