@@ -56,6 +56,8 @@ def grammar_after(source: str, prefill: str) -> str | None:
         if opening.startswith(prefill):
             rest = literal(opening[len(prefill) :])
             return source[: tokens[first].start()] + rest + source[tokens[index].end() :]
+        if len(opening) >= len(prefill):
+            break
     return None
 
 

@@ -49,6 +49,11 @@ class StructuredGenerateParams:
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, load(getattr(self, name)))
 
+    @property
+    def skeleton(self) -> Skeleton | None:
+        """The skeleton in force: the harness schema's, else `response_skeleton`."""
+        return self.eliza_schema.skeleton if self.eliza_schema else self.response_skeleton
+
     @classmethod
     def load(cls, source: object) -> StructuredGenerateParams:
         """Take a whole call, `providerOptions.eliza` included. Other keys are ignored."""
@@ -94,17 +99,18 @@ def resolve_grammar_for_params(params: object) -> GbnfGrammar | None:
     return resolve_guided_decode_for_params(call).grammar
 
 
-def resolve_guided_decode_for_params(params: object) -> GuidedDecode:
+def resolve_guided_decode_for_params(params: object, *, seed_prefix: bool = True) -> GuidedDecode:
     """The grammar, plan and prefill to send to a server.
 
     The grammar is the call's own, else its harness schema's, else compiled from that schema's
-    skeleton or the call's. It is advanced through the prefill.
+    skeleton or the call's. It is advanced through the prefill, which is the call's own or, with
+    `seed_prefix`, the plan's prefix.
     """
     call = StructuredGenerateParams.load(params)
     schema = call.eliza_schema
-    skeleton = schema.skeleton if schema else call.response_skeleton
+    skeleton = call.skeleton
     plan = (schema.prefill_plan or compile_prefill_plan(skeleton)) if schema else None
-    prefill = call.prefill or (plan.prefix if plan else None) or None
+    prefill = call.prefill or (plan.prefix if plan and seed_prefix else None) or None
 
     if source := _explicit_grammar(call):
         if prefill and (rest := grammar_after(source, prefill)):

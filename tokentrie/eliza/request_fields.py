@@ -6,8 +6,10 @@ from typing import Any, Final
 from tokentrie.constraints.payload import items, present
 from tokentrie.constraints.span_samplers import SpanSamplerPlan
 from tokentrie.eliza.gbnf import GbnfGrammar
+from tokentrie.eliza.gbnf_prefill import skeleton_after
 from tokentrie.eliza.params import StructuredGenerateParams, resolve_guided_decode_for_params
 from tokentrie.eliza.plans import PrefillPlan
+from tokentrie.errors import ConstraintError
 
 _STOCK_WORD_TRIGGER: Final = 1  # COMMON_GRAMMAR_TRIGGER_TYPE_WORD
 _UPSTREAM_DEFAULTS: Final = {"max_tokens": 2048, "temperature": 0.7, "top_p": 0.9}
@@ -61,20 +63,32 @@ def span_sampler_plan_request_fields(plan: object) -> dict[str, Any]:
 def chat_request_body(
     params: object, messages: Sequence[Mapping[str, Any]], *, stock: bool = False
 ) -> tuple[dict[str, Any], str]:
-    """A `/v1/chat/completions` body for an elizaOS call, and the text that precedes the reply."""
+    """A `/v1/chat/completions` body for an elizaOS call, and the text to put before the reply.
+
+    For a `stock` server the grammar is eager and writes the opening itself: that server's chat
+    route ignores triggers, and whether it repeats a prefill depends on its version.
+    """
     call = StructuredGenerateParams.load(params)
-    guided = resolve_guided_decode_for_params(call)
+    guided = resolve_guided_decode_for_params(call, seed_prefix=not stock)
     body: dict[str, Any] = {"messages": list(items(messages, "messages")), **_UPSTREAM_DEFAULTS}
     if guided.grammar:
-        body |= grammar_request_fields(guided.grammar, stock=stock)
+        body |= (
+            {"grammar": guided.grammar.source} if stock else grammar_request_fields(guided.grammar)
+        )
+    elif call.skeleton:  # nothing is free, so it compiles to no grammar
+        body["grammar"] = skeleton_after(call.skeleton, guided.prefill or "")
+        if body["grammar"] is None:
+            raise ConstraintError("the skeleton's text does not start with the prefill")
     elif call.response_schema is not None:
         schema = {"name": "response", "schema": call.response_schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     if guided.prefill:
         body["messages"].append({"role": "assistant", "content": guided.prefill})
         body |= {"continue_final_message": True, "add_generation_prompt": False}
+        if stock:  # streamed replies then repeat the prefill, as whole replies do
+            body["echo"] = True
     if call.thinking != "auto":
         body["chat_template_kwargs"] = {"enable_thinking": call.thinking == "on"}
     body |= prefill_plan_request_fields(guided.prefill_plan)
     body |= span_sampler_plan_request_fields(call.span_sampler_plan)
-    return body, guided.prefill or ""
+    return body, "" if stock else guided.prefill or ""
