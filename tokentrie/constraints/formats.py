@@ -1,0 +1,56 @@
+"""The string formats that are enforced."""
+
+from typing import Final
+
+UNCONSTRAINED_FORMATS: Final = frozenset(
+    {"binary", "password", "path", "file-path", "directory-path", "string", "text", "textarea"}
+)
+"""Formats that any string satisfies."""
+
+LLGUIDANCE_FORMATS: Final = frozenset({"duration", "email", "hostname", "ipv4", "ipv6", "uri"})
+
+_FOURTH: Final = "(?:0[48]|[2468][048]|[13579][26])"  # 04, 08, ... 96
+_YEAR: Final = r"(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])"
+_DAY_OF_YEAR: Final = (
+    r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)"
+    "|(?:0[13578]|1[02])-31)"
+)
+_DATE: Final = rf"(?:{_YEAR}-{_DAY_OF_YEAR}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
+_CLOCK: Final = r"(?:[01]\d|2[0-3]):[0-5]\d"
+# No leap second: Python's datetime has none.
+_LOCAL_TIME: Final = rf"{_CLOCK}:[0-5]\d(?:\.\d{{1,9}})?"
+_ZONE: Final = f"(?:Z|[+-]{_CLOCK})"
+_HEX: Final = "[0-9a-fA-F]"
+_PATH_CHARACTER: Final = rf"(?:[\w.~!$&'()*+,;=@-]|%{_HEX}{{2}})"
+_URI_TAIL: Final = rf"(?:\?(?:{_PATH_CHARACTER}|[:/?])*)?(?:#(?:{_PATH_CHARACTER}|[:/?])*)?"
+_SEGMENTS: Final = f"(?:/(?:{_PATH_CHARACTER}|:)*)*"
+_AUTHORITY: Final = r"//[\w.~-]+(?::\d{1,5})?"
+_URI_REFERENCE: Final = (
+    rf"(?:(?:[A-Za-z][A-Za-z\d+.-]*:)?(?:{_AUTHORITY}{_SEGMENTS}|/?{_PATH_CHARACTER}+{_SEGMENTS}|/?))"
+    + _URI_TAIL
+)
+
+
+def _uuid(version: str, variant: str) -> str:
+    return f"{_HEX}{{8}}-{_HEX}{{4}}-{version}{_HEX}{{3}}-{variant}{_HEX}{{3}}-{_HEX}{{12}}"
+
+
+FORMAT_PATTERNS: Final = {
+    name: f"^{pattern}$"
+    for name, pattern in {
+        "date": _DATE,
+        "time": _LOCAL_TIME + _ZONE,
+        "date-time": f"{_DATE}T{_LOCAL_TIME}{_ZONE}",
+        "time-local": _LOCAL_TIME,
+        "date-time-local": f"{_DATE}T{_LOCAL_TIME}",
+        "uuid": _uuid(_HEX, _HEX),
+        **{f"uuid{version}": _uuid(str(version), "[89abAB]") for version in range(1, 9)},
+        "byte": r"(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?",
+        "json-pointer": "(?:/(?:[^~/]|~[01])*)*",
+        "uri-reference": _URI_REFERENCE,
+    }.items()
+}
+
+
+def is_enforced(name: str) -> bool:
+    return name in FORMAT_PATTERNS or name in LLGUIDANCE_FORMATS

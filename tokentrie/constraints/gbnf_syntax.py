@@ -1,0 +1,173 @@
+"""Parses GBNF, the grammar notation of llama.cpp."""
+
+from __future__ import annotations
+
+import re
+import sys
+from dataclasses import dataclass
+from typing import Final, TypeAlias
+
+from tokentrie.errors import ConstraintError
+
+MAX_GRAMMAR_LENGTH: Final = 1_000_000
+MAX_GROUP_DEPTH: Final = 64
+MAX_REPEATS: Final = 100_000
+
+_MAX_STACKED_REPEATS: Final = 2
+_SPACE: Final = re.compile(r"(?:[ \t]|#[^\r\n]*)*+")
+_SPACE_AND_LINES: Final = re.compile(r"(?:[ \t\r\n]|#[^\r\n]*)*+")
+_NAME: Final = re.compile(r"[A-Za-z0-9-]+")
+_QUOTED: Final = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.S)
+_CLASS: Final = re.compile(r"\[(\^?)((?:[^\]\\]|\\.)*+)\]", re.S)
+_CHARACTER: Final = r"\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\.|."
+_RANGE: Final = re.compile(f"({_CHARACTER})(?:-({_CHARACTER}))?", re.S)
+_COUNTS: Final = re.compile(r"[*+?]|\{\s*([0-9]{1,20})\s*(?:(,)\s*([0-9]{1,20})?\s*)?\}")
+_ESCAPES: Final = {"t": "\t", "r": "\r", "n": "\n", **{mark: mark for mark in '\\"[]-'}}
+_SURROGATES: Final = (0xD800, 0xDFFF)
+
+
+@dataclass(slots=True)
+class Characters:
+    ranges: list[tuple[int, int]]
+    """Sorted, apart, and without surrogates."""
+
+
+@dataclass(slots=True)
+class Repeat:
+    item: Item
+    fewest: int
+    most: int | None
+
+
+@dataclass(slots=True)
+class Choice:
+    options: list[list[Item]]
+
+
+Item: TypeAlias = bytes | str | Characters | Repeat | Choice
+"""Bytes are literal text, and a string is the name of a rule."""
+
+
+def parse_gbnf(source: str) -> dict[str, Choice]:
+    if not isinstance(source, str):
+        raise ConstraintError(f"grammar must be a string, not {type(source).__name__}")
+    if len(source) > MAX_GRAMMAR_LENGTH:
+        raise ConstraintError(f"the grammar is over {MAX_GRAMMAR_LENGTH} characters long")
+    return _Parser(source).rules()
+
+
+def _complement(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    gaps, start = [], 0
+    for first, last in [*sorted(ranges), (sys.maxunicode + 1, 0)]:
+        if start < first:
+            gaps.append((start, first - 1))
+        start = max(start, last + 1)
+    return gaps
+
+
+class _Parser:
+    def __init__(self, source: str) -> None:
+        self._source, self._at = source, 0
+        self._used: dict[str, None] = {}
+
+    def _error(self, problem: str) -> ConstraintError:
+        line = self._source.count("\n", 0, self._at) + 1
+        ahead = self._source[self._at : self._at + 20]
+        return ConstraintError(f"line {line} of the grammar, before {ahead!r}: {problem}")
+
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        found = pattern.match(self._source, self._at)
+        self._at = found.end() if found else self._at
+        return found
+
+    def _skip(self, text: str) -> bool:
+        found = self._source.startswith(text, self._at)
+        self._at += len(text) if found else 0
+        return found
+
+    def rules(self) -> dict[str, Choice]:
+        rules = {}
+        while self._take(_SPACE_AND_LINES) and self._at < len(self._source):
+            name = self._take(_NAME)
+            if not (name and self._take(_SPACE) and self._skip("::=")):
+                raise self._error("expected a name of letters, digits and hyphens, then ::=")
+            rules[name[0]] = self._choice(0)
+            if self._source[self._at : self._at + 1] not in ("", "\r", "\n"):
+                raise self._error("expected the end of the rule")
+        for used in ("root", *self._used):
+            if used not in rules:
+                raise ConstraintError(f"the grammar has no rule named {used!r}")
+        return rules
+
+    def _choice(self, depth: int) -> Choice:
+        options: list[list[Item]] = []
+        while not options or self._skip("|"):
+            self._take(_SPACE_AND_LINES)
+            options.append(self._sequence(depth))
+        return Choice(options)
+
+    def _sequence(self, depth: int) -> list[Item]:
+        space = _SPACE_AND_LINES if depth else _SPACE
+        items = []
+        while (item := self._item(depth)) is not None:
+            stacked = 0
+            while self._take(space) and (counts := self._take(_COUNTS)):
+                item, stacked = self._repeat(item, counts), stacked + 1
+                if stacked > _MAX_STACKED_REPEATS:
+                    raise self._error("repeats are nested too deeply")
+            items.append(item)
+        return items
+
+    def _deeper(self, depth: int) -> int:
+        if depth >= MAX_GROUP_DEPTH:
+            raise self._error(f"groups are nested over {MAX_GROUP_DEPTH} deep")
+        return depth + 1
+
+    def _repeat(self, item: Item, counts: re.Match[str]) -> Repeat:
+        if not counts[1]:
+            return Repeat(item, int(counts[0] == "+"), 1 if counts[0] == "?" else None)
+        fewest = int(counts[1])
+        most = int(counts[3]) if counts[3] else None if counts[2] else fewest
+        if not fewest <= (fewest if most is None else most) <= MAX_REPEATS:
+            raise self._error(f"a repeat's counts must be in order and at most {MAX_REPEATS}")
+        return Repeat(item, fewest, most)
+
+    def _item(self, depth: int) -> Item | None:
+        if found := self._take(_QUOTED):
+            points = map(self._code_point, re.findall(_CHARACTER, found[1], re.S))
+            try:
+                return "".join(map(chr, points)).encode()
+            except UnicodeEncodeError:
+                raise self._error("a surrogate is not a character") from None
+        if found := self._take(_NAME):
+            self._used[found[0]] = None
+            return found[0]
+        if found := self._take(_CLASS):
+            ranges = [
+                (self._code_point(first), self._code_point(last or first))
+                for first, last in _RANGE.findall(found[2])
+            ]
+            ranges = [(first, last) for first, last in ranges if first <= last]
+            excluded = ranges if found[1] else _complement(ranges)
+            if not (ranges := _complement([*excluded, _SURROGATES])):
+                raise self._error("the class holds no character")
+            return Characters(ranges)
+        if self._skip("."):
+            return Characters(_complement([_SURROGATES]))
+        if self._skip("("):
+            choice = self._choice(self._deeper(depth))
+            if not self._skip(")"):
+                raise self._error("expected )")
+            return choice
+        if self._source.startswith(("<", "!<"), self._at):
+            raise self._error("rules that name tokens are not supported")
+        return None
+
+    def _code_point(self, written: str) -> int:
+        if len(written) == 1:
+            return ord(written)
+        if written[1:] in _ESCAPES:
+            return ord(_ESCAPES[written[1]])
+        if len(written) > 2 and int(written[2:], 16) <= sys.maxunicode:
+            return int(written[2:], 16)
+        raise self._error(f"unknown escape {written}")

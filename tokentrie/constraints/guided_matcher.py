@@ -1,0 +1,152 @@
+"""The matcher that runs llguidance beside one of our automata.
+
+The automaton accepts more than the constraint does. It names the spans, caps digits, keeps control
+tokens out and answers what it can without llguidance. A text must satisfy both.
+"""
+
+from __future__ import annotations
+
+import threading
+from functools import lru_cache, partial
+from typing import Final
+
+from tokentrie._automaton import Automaton, State
+from tokentrie._mask import TokenSet
+from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints.llg import FIRST_STEP, Cursor, Step, new_parser, tokenizer_for
+from tokentrie.errors import ConstraintError
+
+_KEPT_SETS: Final = 128
+_KEPT_CURSORS: Final = 8
+_LONGEST_TAIL: Final = 64
+
+
+def _longer_tokens(vocabulary: Vocabulary, tail: bytes) -> TokenSet:
+    tokens = vocabulary.starting_with(tail)
+    return TokenSet([token for token in tokens if vocabulary.piece(token) != tail], vocabulary.size)
+
+
+class GuidedLanguage:
+    def __init__(self, lark: str, automaton: Automaton, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.longer_tokens = lru_cache(_KEPT_SETS)(partial(_longer_tokens, vocabulary))
+        self.idle_cursors: list[Cursor] = []
+        self._automaton = automaton
+        self._unused_parser = new_parser(tokenizer_for(vocabulary), lark)
+        self.start().allowed()  # An empty language fails here, not in the middle of a request.
+
+    def start(self) -> GuidedMatcher:
+        try:
+            cursor = self.idle_cursors.pop()
+        except IndexError:
+            cursor = Cursor(self._unused_parser)
+        return GuidedMatcher(_Lease(self, cursor), self._automaton.start(), FIRST_STEP)
+
+
+class _Lease:
+    """A cursor for as long as one answer needs it, so that answers do not move each other's."""
+
+    __slots__ = ("cursor", "language", "lock")
+
+    def __init__(self, language: GuidedLanguage, cursor: Cursor) -> None:
+        self.language, self.cursor, self.lock = language, cursor, threading.Lock()
+
+    def __del__(self) -> None:
+        if len(self.language.idle_cursors) < _KEPT_CURSORS:
+            self.language.idle_cursors.append(self.cursor)
+
+
+class GuidedMatcher:
+    __slots__ = ("_allowed", "_lease", "_run", "_state", "_step")
+
+    def __init__(self, lease: _Lease, state: State, step: Step) -> None:
+        self._lease, self._state, self._step = lease, state, step
+        self._allowed: TokenSet | None = None
+        self._run: tuple[tuple[int, ...], GuidedMatcher | None] | None = None
+
+    @property
+    def may_end(self) -> bool:
+        if not self._state.may_end:
+            return False
+        with self._lease.lock:
+            return self._lease.cursor.is_accepting(self._step)
+
+    @property
+    def finished(self) -> bool:
+        end_tokens = self._lease.language.vocabulary.end_tokens
+        return self.may_end and (self._state.finished or len(self.allowed()) == len(end_tokens))
+
+    @property
+    def span(self) -> int:
+        return self._state.span
+
+    def allowed(self) -> TokenSet:
+        if self._allowed is None:
+            lease = self._lease
+            with lease.lock:
+                bitmask = lease.cursor.bitmask(self._step)
+            guided = TokenSet.from_bitmask(bitmask, lease.language.vocabulary.size)
+            allowed = self._state.allowed() & guided
+            if not len(allowed) and not self.may_end:
+                raise ConstraintError("no text that the model can write satisfies the constraint")
+            self._allowed = allowed
+        return self._allowed
+
+    def after(self, token: int) -> GuidedMatcher | None:
+        state = self._state.after(token)
+        if state is None or self._allowed is None:
+            return self._advance(state, [token])
+        if token not in self._allowed:
+            return None
+        return GuidedMatcher(self._lease, state, self._step.then([token]))
+
+    def after_bytes(self, data: bytes) -> GuidedMatcher | None:
+        first = self._lease.language.vocabulary.size
+        tokens = [first + byte for byte in data]
+        return self._advance(self._state.after_bytes(data), tokens) if data else self
+
+    def _advance(self, state: State | None, tokens: list[int]) -> GuidedMatcher | None:
+        if state is None:
+            return None
+        with self._lease.lock:
+            step = self._lease.cursor.advance(self._step, tokens)
+        return step and GuidedMatcher(self._lease, state, step)
+
+    def forced_run(self) -> tuple[tuple[int, ...], GuidedMatcher]:
+        if self._run is None:
+            # What the automaton forces, every answer has. llguidance may force more.
+            tokens, state = self._state.forced_run()
+            end = self._past(tokens, state)
+            if more := end._guided_run():
+                after = end._state.after_bytes(self._lease.language.vocabulary.spell(more))
+                assert after
+                tokens, end = tokens + more, end._past(more, after)
+            self._run = tokens, end if tokens else None  # No cycle, so the lease ends promptly.
+        return self._run[0], self._run[1] or self
+
+    def _past(self, tokens: tuple[int, ...], state: State) -> GuidedMatcher:
+        return GuidedMatcher(self._lease, state, self._step.then([*tokens])) if tokens else self
+
+    def _guided_run(self) -> tuple[int, ...]:
+        with self._lease.lock:
+            forced = self._lease.cursor.forced_bytes(self._step)
+        settled = forced and forced[: self._settled_length(forced)]
+        if not settled:
+            return ()
+        vocabulary = self._lease.language.vocabulary
+        data = forced.decode(errors="ignore").encode()
+        if not forced.startswith(data):  # The position is inside a character.
+            data = forced
+        tokens, kept = vocabulary.tokenize(data), len(data)
+        while tokens and (kept > len(settled) or b"\x80" <= forced[kept : kept + 1] < b"\xc0"):
+            kept -= len(vocabulary.piece(tokens.pop()))
+        return tuple(tokens)
+
+    def _settled_length(self, forced: bytes) -> int:
+        """How much of `forced` lies before any legal token that could run past its end."""
+        for start in range(max(0, len(forced) - _LONGEST_TAIL), len(forced)):
+            longer = self._lease.language.longer_tokens(forced[start:])
+            position = self.after_bytes(forced[:start]) if len(longer) else None
+            if position and len(longer & position.allowed()):
+                return start
+        return len(forced)

@@ -1,0 +1,188 @@
+"""Writes a shape as a grammar for llguidance, with the layout that `schema_lowering` gives it.
+
+llguidance reads terminals greedily and never backs up. That is harmless here only because each
+terminal is exactly one JSON token.
+"""
+
+import re
+from functools import cache
+from typing import Final
+
+from tokentrie.constraints import llg
+from tokentrie.constraints.leaf_grammars import (
+    is_rule,
+    leaf_keyword,
+    leaf_lark,
+    literal,
+    number_grammar,
+    repeats,
+    text_grammar,
+    unescaped_text,
+)
+from tokentrie.constraints.patterns import terminal
+from tokentrie.constraints.schema_keywords import refusal
+from tokentrie.constraints.shapes import (
+    ANY_TEXT,
+    ANYTHING,
+    Anything,
+    Array,
+    Constants,
+    Number,
+    Object,
+    Path,
+    Reference,
+    Shape,
+    Text,
+    Union,
+    constants,
+    spell,
+)
+from tokentrie.errors import ConstraintError
+
+_JSON_TOKEN: Final = re.compile(r'"(?:[^"\\]|\\.)*+"|[,:] |[][{}]|[^],}]+')
+_ANY_VALUE: Final = Union(
+    [
+        ANY_TEXT,
+        Number(integer=False),
+        constants([True, False, None]),
+        Array([], ANYTHING, 0, None),
+        Object({}, (), ANYTHING, listed_only=False),
+    ]
+)
+
+
+def _tokens(value: object) -> str:
+    return " ".join(map(literal, _JSON_TOKEN.findall(spell(value))))
+
+
+class SchemaGrammar:
+    def __init__(self, shape: Shape) -> None:
+        self._names: dict[str, str] = {}  # By body, so that equal parts are written once.
+        self._suspects: dict[str, tuple[str, Path]] = {}
+        self._rules: dict[Shape, str] = {}
+        self._pending: list[Shape] = []
+        lines = [f"start: {self._symbol(shape)}"]
+        while self._pending:
+            shape = self._pending.pop()
+            lines.append(f"{self._rules[shape]}: {self._symbol(shape)}")
+        self.lark = "\n".join(lines + [f"{name}: {body}" for body, name in self._names.items()])
+
+    def blame_keyword(self) -> None:
+        """Raises UnsupportedSchemaError for the first part that llguidance rejects alone."""
+        for grammar, (keyword, path) in self._suspects.items():
+            try:
+                llg.Cursor(llg.new_parser(llg.byte_tokenizer(), leaf_lark(grammar))).bitmask(
+                    llg.FIRST_STEP
+                )
+            except ConstraintError as error:
+                raise refusal(keyword, path, str(error)) from None
+
+    def _rule(self, *options: str) -> str:
+        return self._names.setdefault(" | ".join(options), f"r{len(self._names)}")
+
+    def _terminal(self, body: str) -> str:
+        return self._names.setdefault(f"({body})", f"T{len(self._names)}")
+
+    def _leaf(self, grammar: str, keyword: str, path: Path) -> str:
+        self._suspects.setdefault(grammar, (keyword, path))
+        return self._rule(grammar) if is_rule(grammar) else self._terminal(grammar)
+
+    def _shared(self, shape: Shape) -> str:
+        if shape not in self._rules:
+            self._rules[shape] = f"shared{len(self._rules)}"
+            self._pending.append(shape)
+        return self._rules[shape]
+
+    def _symbol(self, shape: Shape) -> str:
+        match shape:
+            case Text():
+                return self._leaf(text_grammar(shape), leaf_keyword(shape), shape.path)
+            case Number():
+                return self._leaf(number_grammar(shape), leaf_keyword(shape), shape.path)
+            case Constants():
+                spellings = list(map(_tokens, shape.values.values()))
+                nested = [each for each in spellings if each[1] in "[{"]
+                scalars = " | ".join(each for each in spellings if each[1] not in "[{")
+                return self._rule(*nested, *([self._terminal(scalars)] if scalars else []))
+            case Object():
+                return self._object(shape)
+            case Array():
+                return self._rule(f'"[" {self._items(shape)} "]"')
+            case Union():
+                return self._rule(*map(self._symbol, shape.options))
+            case Reference():
+                assert shape.target
+                return self._shared(shape.target)
+            case Anything():
+                return self._shared(_ANY_VALUE)
+
+    def _unlisted_key(self, shape: Object, pattern: str | None) -> str:
+        """A key that is no field, and matches `pattern` but none of the other patterns."""
+        if not shape.fields and not shape.patterned:
+            return self._symbol(shape.key or ANY_TEXT)
+        try:
+            conditions = [
+                f"{'' if each == pattern else '~'}({terminal(each, search=True)})"
+                for each in shape.patterned
+            ]
+        except ConstraintError as error:
+            raise refusal("patternProperties", shape.path, str(error)) from None
+        if shape.fields:
+            conditions.append(f"~({' | '.join(map(literal, shape.fields))})")
+        return self._leaf(unescaped_text(conditions), "patternProperties", shape.path)
+
+    def _object(self, shape: Object) -> str:
+        fields = [(name, value) for name, value in shape.fields.items() if value]
+        members = [
+            f'{self._unlisted_key(shape, pattern)} ": " {self._symbol(value)}'
+            for pattern, value in shape.unlisted()
+        ]
+        after = '"}"'  # What follows a member.
+        first = [after] if shape.may_be_empty else []
+        if members:
+            member = self._rule(*members)
+            room = None if shape.most is None else shape.most - len(fields)
+            first.append(f'{member} {_more(member, 0, room and room - 1)} "}}"')
+            after = self._rule(f'{_more(member, 0, room)} "}}"')
+        for name, value in reversed(fields):
+            member = self._rule(f'{literal(spell(name))} ": " {self._symbol(value)} {after}')
+            if name in shape.required:
+                first, after = [member], self._rule(f'", " {member}')
+            else:
+                first.append(member)
+                after = self._rule(f'", " {member}', after)
+        return self._rule(f'"{{" {self._rule(*first)}')
+
+    def _items(self, shape: Array) -> str:
+        if shape.distinct:
+            return self._distinct(shape, shape.distinct)
+        leading = list(map(self._symbol, shape.prefix))
+        items = ""
+        if shape.rest:
+            rest = self._symbol(shape.rest)
+            leading = leading or [rest]
+            most = shape.most and shape.most - len(leading)
+            items = _more(rest, max(0, shape.fewest - len(leading)), most)
+        for index, item in reversed(list(enumerate(leading))):
+            items = self._rule(f'", " {item} {items}' if index else f"{item} {items}")
+            items += "?" if index >= shape.fewest else ""
+        return items
+
+    def _distinct(self, shape: Array, choices: Constants) -> str:
+        spellings = list(map(_tokens, choices.values.values()))
+
+        @cache
+        def after(used: frozenset[str]) -> str:
+            if len(used) == shape.most:
+                return ""
+            comma = '", " ' if used else ""
+            left = [
+                f"{comma}{each} {after(used | {each})}" for each in spellings if each not in used
+            ]
+            return self._rule(*left) + ("?" if len(used) >= shape.fewest else "")
+
+        return after(frozenset())
+
+
+def _more(item: str, fewest: int, most: int | None) -> str:
+    return "" if most == 0 else f'(", " {item}){repeats(fewest, most)}'

@@ -1,0 +1,143 @@
+"""A schema reduced to the few forms that both matchers are built from.
+
+Wherever a shape is expected, None stands for the schema that no value satisfies.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Final, TypeAlias
+
+Path: TypeAlias = tuple[str | int, ...]
+
+_dump: Final = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+@dataclass(slots=True, eq=False)
+class Anything:
+    """Any JSON value."""
+
+
+@dataclass(slots=True, eq=False)
+class Constants:
+    values: dict[Hashable, object]
+    """Each value under its `fingerprint`."""
+
+
+@dataclass(slots=True, eq=False)
+class Number:
+    integer: bool
+    limits: Sequence[tuple[str, float]] = ()
+    """Bounds and `multipleOf`, each with its keyword."""
+    path: Path = ()
+
+
+@dataclass(slots=True, eq=False)
+class Text:
+    shortest: int = 0
+    longest: int | None = None
+    patterns: Sequence[str] = ()
+    formats: Sequence[str] = ()
+    path: Path = ()
+
+
+@dataclass(slots=True, eq=False)
+class Array:
+    prefix: list[Shape]
+    rest: Shape | None
+    fewest: int
+    most: int | None
+    distinct: Constants | None = None
+    """The items to choose from, if none may be repeated."""
+
+
+@dataclass(slots=True, eq=False)
+class Object:
+    fields: dict[str, Shape | None]
+    required: Collection[str]
+    other: Shape | None
+    """What is valid under a key that is not a field and matches none of `patterned`."""
+    listed_only: bool
+    """Whether such keys, valid or not, are left out of answers."""
+    patterned: dict[str, Shape | None] = field(default_factory=dict)
+    key: Text | None = None
+    may_be_empty: bool = True
+    most: int | None = None
+    path: Path = ()
+
+    def unlisted(self) -> list[tuple[str | None, Shape]]:
+        """The members an answer may have after the fields: their keys' pattern, and value."""
+        members = [*self.patterned.items(), (None, None if self.listed_only else self.other)]
+        return [(pattern, value) for pattern, value in members if value]
+
+
+@dataclass(slots=True, eq=False)
+class Union:
+    options: list[Shape]
+
+
+@dataclass(slots=True, eq=False)
+class Reference:
+    """A shape that is shared or recursive. It has no target while it is still being read."""
+
+    path: Path
+    target: Shape | None = None
+    least_values: int = 1
+
+
+Shape: TypeAlias = Anything | Constants | Number | Text | Array | Object | Union | Reference
+
+ANYTHING: Final = Anything()
+ANY_TEXT: Final = Text()
+
+
+def fingerprint(value: Any) -> Hashable:
+    """Equal for the values that JSON Schema calls equal: 1 and 1.0, but not 1 and true."""
+    if isinstance(value, bool):
+        return (bool, value)
+    if isinstance(value, list | tuple):
+        return (list, *map(fingerprint, value))
+    if isinstance(value, dict):
+        return frozenset((key, fingerprint(item)) for key, item in value.items())
+    scalar: Hashable = value
+    return scalar
+
+
+def constants(values: Sequence[object]) -> Constants:
+    return Constants({item if type(item) is str else fingerprint(item): item for item in values})
+
+
+def spell(value: object) -> str:
+    """The one way in which an answer writes a constant or a key."""
+    return _dump(value)
+
+
+def union(options: Sequence[Shape | None]) -> Shape | None:
+    flat: list[Shape] = []
+    values: dict[Hashable, object] = {}
+    for option in options:
+        for shape in option.options if isinstance(option, Union) else [option]:
+            if shape is ANYTHING:
+                return shape
+            if isinstance(shape, Constants):
+                values |= shape.values
+            elif shape:
+                flat.append(shape)
+    if values:
+        flat.append(Constants(values))
+    return Union(flat) if len(flat) > 1 else next(iter(flat), None)
+
+
+def resolved(shape: Shape | None) -> Shape | None:
+    """What `shape` refers to, if that is known yet."""
+    return shape.target or shape if isinstance(shape, Reference) else shape
+
+
+def json_path(path: Path) -> str:
+    return "$" + "".join(
+        f".{step}" if re.fullmatch(r"[A-Za-z_$][\w$]*", str(step)) else f"[{step!r}]"
+        for step in path
+    )
