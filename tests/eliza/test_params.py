@@ -67,6 +67,13 @@ def test_a_prefill_that_is_not_the_start_of_an_answer():
         eliza.resolve_guided_decode_for_params(call | {"prefill": '{"action":"FLY'})
 
 
+@pytest.mark.parametrize("prefill", ['"a\\', '"\\u00', '"\\ud83d', '"a"1', '"a"[1,'])
+def test_an_exported_grammar_cannot_start_inside_an_escape_or_a_value(prefill):
+    call = {"responseSkeleton": [Span.string(), Span.json()], "prefill": prefill}
+    with pytest.raises(ConstraintError, match=r"escape|whole value"):
+        eliza.resolve_guided_decode_for_params(call)
+
+
 def test_chat_request_body():
     messages = [{"role": "user", "content": "Hi"}]
     body, prefill = eliza.chat_request_body(

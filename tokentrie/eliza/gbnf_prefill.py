@@ -14,7 +14,10 @@ _GBNF_TOKEN: Final = re.compile(
 _GBNF_ESCAPE: Final = re.compile(
     r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)", re.DOTALL
 )
-_STRING_BODY: Final = re.compile(r'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+')
+_STRING_BODY: Final = re.compile(
+    r'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]'
+    r"|\\u(?i:(?!d[89a-f])[0-9a-f]{4}|d[89ab][0-9a-f]{2}(?-i:\\u)d[c-f][0-9a-f]{2}))*+"
+)
 
 
 def skeleton_after(skeleton: Skeleton, prefill: str) -> str | None:
@@ -70,6 +73,8 @@ def _consume(span: Span, inside: bool, prefill: str, start: int) -> tuple[list[i
             return [], []
         if body.end() == len(prefill):
             return [], [f"jsonchar* {literal(quote)}"]
+        if prefill[body.end()] == "\\":
+            raise ConstraintError("the prefill has an unfinished or invalid escape in a string")
         return [body.end() + len(quote)] if prefill[body.end()] == '"' else [], []
     if span.kind in ("number", "free-json"):
         return [_value_end(span, prefill, start)], []
