@@ -13,7 +13,7 @@ from typing import Final
 from tokentrie._automaton import Automaton, State
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.llg import FIRST_STEP, Cursor, Step, new_parser, tokenizer_for
+from tokentrie.constraints.llg import FIRST_STEP, Cursor, Step, tokenizer_for
 from tokentrie.errors import ConstraintError
 
 _KEPT_SETS: Final = 128
@@ -32,14 +32,14 @@ class GuidedLanguage:
         self.longer_tokens = lru_cache(_KEPT_SETS)(partial(_longer_tokens, vocabulary))
         self.idle_cursors: list[Cursor] = []
         self._automaton = automaton
-        self._unused_parser = new_parser(tokenizer_for(vocabulary), lark)
+        self._new_cursor = partial(Cursor, tokenizer_for(vocabulary), lark)
         self.start().allowed()  # An empty language fails here, not in the middle of a request.
 
     def start(self) -> GuidedMatcher:
         try:
             cursor = self.idle_cursors.pop()
         except IndexError:
-            cursor = Cursor(self._unused_parser)
+            cursor = self._new_cursor()
         return GuidedMatcher(_Lease(self, cursor), self._automaton.start(), FIRST_STEP)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import threading
 from functools import cache
 from types import ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 from weakref import WeakKeyDictionary
 
 from tokentrie._vocabulary import Vocabulary
@@ -19,6 +20,7 @@ _OPTIONS: Final = '%llguidance {"no_forcing": true}\n'
 _MAX_ITEMS_IN_ROW: Final = 50_000  # Each optional key that may come next takes a few.
 _MAX_ITEMS_IN_STEP: Final = 1_000_000
 _LEXER_FUEL_IN_STEP: Final = 2_000_000
+_MAX_LEXER_STATES: Final = 100_000  # Each takes 1 to 2 KB.
 _MAX_MESSAGE: Final = 300
 
 _tokenizers: Final[WeakKeyDictionary[Vocabulary, LLTokenizer]] = WeakKeyDictionary()
@@ -60,7 +62,7 @@ def tokenizer_for(vocabulary: Vocabulary) -> LLTokenizer:
 
 
 @cache
-def byte_tokenizer() -> LLTokenizer:
+def _byte_tokenizer() -> LLTokenizer:
     return _new_tokenizer([], ())
 
 
@@ -70,6 +72,7 @@ def new_parser(tokenizer: LLTokenizer, lark: str) -> LLMatcher:
         max_items_in_row=_MAX_ITEMS_IN_ROW,
         step_max_items=_MAX_ITEMS_IN_STEP,
         step_lexer_fuel=_LEXER_FUEL_IN_STEP,
+        max_lexer_states=_MAX_LEXER_STATES,
         verbose_errors=False,
     )
     parser: LLMatcher = library.LLMatcher(tokenizer, _OPTIONS + lark, log_level=0, limits=limits)
@@ -80,16 +83,25 @@ def new_parser(tokenizer: LLTokenizer, lark: str) -> LLMatcher:
 
 def _failure(parser: LLMatcher) -> ConstraintError:
     lines = parser.get_error().splitlines()
+    if lines[0] == "NoExtensionBias":
+        return ConstraintError("no text satisfies the constraint")
     cause = next((line for line in lines if line.startswith("error: ")), lines[0])
     return ConstraintError(f"llguidance cannot enforce the constraint: {cause[:_MAX_MESSAGE]}")
 
 
-def accepts(lark: str, text: str) -> bool:
-    parser, data = new_parser(byte_tokenizer(), lark), list(text.encode())
-    accepted = parser.try_consume_tokens(data) == len(data) and parser.is_accepting()
-    if parser.is_error():
-        raise _failure(parser)
-    return accepted
+def json_rule(schema: dict[str, object]) -> str:
+    """The body of a rule that llguidance's own schema compiler writes."""
+    return "%json " + json.dumps({**schema, "x-guidance": {"whitespace_flexible": False}})
+
+
+def is_rule(body: str) -> bool:
+    return body.startswith("%json")
+
+
+def byte_cursor(body: str) -> Cursor:
+    """Tries one terminal or `json_rule` alone, with bytes as tokens."""
+    lark = f"start: {body}" if is_rule(body) else f"start: ALONE\nALONE: {body}"
+    return Cursor(_byte_tokenizer(), lark)
 
 
 class Step(NamedTuple):
@@ -113,12 +125,13 @@ class Cursor:
     The parser's lexer is built as it is used, so a cursor gets faster with use.
     """
 
-    def __init__(self, unused_parser: LLMatcher) -> None:
-        self._unused_parser = unused_parser
+    def __init__(self, tokenizer: LLTokenizer, lark: str) -> None:
+        self._tokenizer, self._lark = tokenizer, lark
         self._restart()
 
     def _restart(self) -> None:
-        self._parser = self._unused_parser.deep_copy()
+        # Not `deep_copy`: copies share a lexer, and with it the lexer's failure.
+        self._parser = new_parser(self._tokenizer, self._lark)
         self._trail = [FIRST_STEP]
 
     def _seek(self, step: Step) -> LLMatcher:
@@ -137,31 +150,30 @@ class Cursor:
             trail.append(step)
         return parser
 
-    def _check(self) -> None:
-        """A parser never leaves its error state, so one that hit a limit is replaced."""
-        if self._parser.is_error():
+    def _ask(self, step: Step, method: str, *arguments: object) -> Any:
+        """A parser never leaves its error state, so one that hits a limit is replaced.
+
+        The question is put twice, since earlier answers may have filled the lexer.
+        """
+        for _ in range(2):
+            answer = getattr(self._seek(step), method)(*arguments)
+            if not self._parser.is_error():
+                return answer
             failure = _failure(self._parser)
             self._restart()
-            raise failure
+        raise failure
 
     def advance(self, step: Step, tokens: list[int]) -> Step | None:
-        count = self._seek(step).try_consume_tokens(tokens)
-        self._check()
+        count = self._ask(step, "try_consume_tokens", tokens)
         if count:
             self._trail.append(step.then(tokens[:count]))
         return self._trail[-1] if count == len(tokens) else None
 
     def bitmask(self, step: Step) -> bytes:
-        bitmask = self._seek(step).compute_bitmask()
-        self._check()
-        return bitmask
+        return bytes(self._ask(step, "compute_bitmask"))
 
     def forced_bytes(self, step: Step) -> bytes:
-        forced = self._seek(step).compute_ff_bytes()
-        self._check()
-        return forced
+        return bytes(self._ask(step, "compute_ff_bytes"))
 
     def is_accepting(self, step: Step) -> bool:
-        accepting = self._seek(step).is_accepting()
-        self._check()
-        return accepting
+        return bool(self._ask(step, "is_accepting"))

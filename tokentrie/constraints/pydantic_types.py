@@ -104,6 +104,10 @@ class _Generator(GenerateJsonSchema):
         aware = schema.get("tz_constraint") not in (None, "naive")
         return {"type": "string", "format": "time" if aware else "time-local"}
 
+    def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> JsonSchemaValue:
+        """A duration's numbers may be larger than a timedelta holds."""
+        return {"type": "string", "format": "duration", "pattern": r"^(?:\D+\d{1,6})+\D$"}
+
     def url_schema(self, schema: core_schema.UrlSchema) -> JsonSchemaValue:
         result = super().url_schema(schema)
         if schemes := schema.get("allowed_schemes"):

@@ -4,21 +4,13 @@ llguidance reads terminals greedily and never backs up. That is harmless here on
 terminal is exactly one JSON token.
 """
 
+import json
 import re
 from functools import cache
 from typing import Final
 
 from tokentrie.constraints import llg
-from tokentrie.constraints.leaf_grammars import (
-    is_rule,
-    leaf_keyword,
-    leaf_lark,
-    literal,
-    number_grammar,
-    repeats,
-    text_grammar,
-    unescaped_text,
-)
+from tokentrie.constraints.number_grammar import number_grammar
 from tokentrie.constraints.patterns import terminal
 from tokentrie.constraints.schema_keywords import refusal
 from tokentrie.constraints.shapes import (
@@ -37,6 +29,7 @@ from tokentrie.constraints.shapes import (
     constants,
     spell,
 )
+from tokentrie.constraints.text_grammar import main_keyword, repeats, text_grammar, unescaped_text
 from tokentrie.errors import ConstraintError
 
 _JSON_TOKEN: Final = re.compile(r'"(?:[^"\\]|\\.)*+"|[,:] |[][{}]|[^],}]+')
@@ -52,7 +45,14 @@ _ANY_VALUE: Final = Union(
 
 
 def _tokens(value: object) -> str:
-    return " ".join(map(literal, _JSON_TOKEN.findall(spell(value))))
+    return " ".join(map(json.dumps, _JSON_TOKEN.findall(spell(value))))
+
+
+def _try_alone(grammar: str, keyword: str, path: Path) -> None:
+    try:
+        llg.byte_cursor(grammar).bitmask(llg.FIRST_STEP)
+    except ConstraintError as error:
+        raise refusal(keyword, path, str(error)) from None
 
 
 class SchemaGrammar:
@@ -70,12 +70,7 @@ class SchemaGrammar:
     def blame_keyword(self) -> None:
         """Raises UnsupportedSchemaError for the first part that llguidance rejects alone."""
         for grammar, (keyword, path) in self._suspects.items():
-            try:
-                llg.Cursor(llg.new_parser(llg.byte_tokenizer(), leaf_lark(grammar))).bitmask(
-                    llg.FIRST_STEP
-                )
-            except ConstraintError as error:
-                raise refusal(keyword, path, str(error)) from None
+            _try_alone(grammar, keyword, path)
 
     def _rule(self, *options: str) -> str:
         return self._names.setdefault(" | ".join(options), f"r{len(self._names)}")
@@ -84,8 +79,10 @@ class SchemaGrammar:
         return self._names.setdefault(f"({body})", f"T{len(self._names)}")
 
     def _leaf(self, grammar: str, keyword: str, path: Path) -> str:
+        if grammar not in self._suspects and " & " in grammar:
+            _try_alone(grammar, keyword, path)  # An empty intersection would be a dead end.
         self._suspects.setdefault(grammar, (keyword, path))
-        return self._rule(grammar) if is_rule(grammar) else self._terminal(grammar)
+        return self._rule(grammar) if llg.is_rule(grammar) else self._terminal(grammar)
 
     def _shared(self, shape: Shape) -> str:
         if shape not in self._rules:
@@ -96,9 +93,10 @@ class SchemaGrammar:
     def _symbol(self, shape: Shape) -> str:
         match shape:
             case Text():
-                return self._leaf(text_grammar(shape), leaf_keyword(shape), shape.path)
+                return self._leaf(text_grammar(shape), main_keyword(shape), shape.path)
             case Number():
-                return self._leaf(number_grammar(shape), leaf_keyword(shape), shape.path)
+                keyword = shape.limits[-1][0] if shape.limits else "type"
+                return self._leaf(number_grammar(shape), keyword, shape.path)
             case Constants():
                 spellings = list(map(_tokens, shape.values.values()))
                 nested = [each for each in spellings if each[1] in "[{"]
@@ -128,7 +126,7 @@ class SchemaGrammar:
         except ConstraintError as error:
             raise refusal("patternProperties", shape.path, str(error)) from None
         if shape.fields:
-            conditions.append(f"~({' | '.join(map(literal, shape.fields))})")
+            conditions.append(f"~({' | '.join(map(json.dumps, shape.fields))})")
         return self._leaf(unescaped_text(conditions), "patternProperties", shape.path)
 
     def _object(self, shape: Object) -> str:
@@ -145,7 +143,7 @@ class SchemaGrammar:
             first.append(f'{member} {_more(member, 0, room and room - 1)} "}}"')
             after = self._rule(f'{_more(member, 0, room)} "}}"')
         for name, value in reversed(fields):
-            member = self._rule(f'{literal(spell(name))} ": " {self._symbol(value)} {after}')
+            member = self._rule(f'{json.dumps(spell(name))} ": " {self._symbol(value)} {after}')
             if name in shape.required:
                 first, after = [member], self._rule(f'", " {member}')
             else:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, Final
 
-from tokentrie.constraints.leaf_grammars import text_matches
 from tokentrie.constraints.schema_keywords import refusal
 from tokentrie.constraints.shapes import (
     ANYTHING,
@@ -20,6 +19,7 @@ from tokentrie.constraints.shapes import (
     Union,
     fingerprint,
 )
+from tokentrie.constraints.text_grammar import text_matches
 from tokentrie.errors import ConstraintError
 
 MAX_STEPS: Final = 200_000

@@ -1,0 +1,65 @@
+import json
+from random import Random
+
+import pytest
+from jsonschema import Draft202012Validator as Validator
+
+from tests.constraints.languages import END_TOKENS, VOCABULARY, random_answer, walk
+from tests.constraints.random_schemas import random_document
+from tokentrie._automaton import Automaton
+from tokentrie.constraints import llg
+from tokentrie.constraints.guidance import compile_schema
+from tokentrie.constraints.schema import schema_language
+from tokentrie.constraints.schema_grammar import SchemaGrammar
+from tokentrie.constraints.schema_reader import read_schema
+
+SEEDS = range(60)
+
+
+@pytest.mark.parametrize("bounded", [False, True])
+def test_random_answers_are_valid(bounded):
+    for seed in SEEDS:
+        random = Random(seed)
+        schema = random_document(random, bounded=bounded)
+        language = schema_language(schema, VOCABULARY)
+        validator = Validator(schema, format_checker=Validator.FORMAT_CHECKER)
+        for _ in range(4):
+            validator.validate(json.loads(random_answer(language, random)))
+
+
+def test_both_matchers_agree_at_every_position():
+    for seed in SEEDS:
+        random = Random(seed)
+        schema = random_document(random, bounded=False)
+        ours, guided = schema_language(schema, VOCABULARY), compile_schema(schema, VOCABULARY)
+        assert isinstance(ours, Automaton)
+        # The guided matcher also consults the automaton, so its grammar is checked alone too.
+        alone = llg.new_parser(
+            llg.tokenizer_for(VOCABULARY), SchemaGrammar(read_schema(schema)).lark
+        )
+        for position, text in walk(ours, random):
+            twin = guided.start().after_bytes(text)
+            assert list(twin.allowed()) == list(position.allowed()), (schema, text)
+            assert twin.forced_run()[0] == position.forced_run()[0], (schema, text)
+            facts = [(each.may_end, each.finished, each.span) for each in (twin, position)]
+            assert facts[0] == facts[1], (schema, text)
+            parser = alone.deep_copy()
+            parser.consume_tokens(list(text))
+            bits = int.from_bytes(parser.compute_bitmask(), "little")
+            assert [t for t in range(VOCABULARY.size) if bits >> t & 1] == list(position.allowed())
+
+
+def test_positions_answer_the_same_in_any_order():
+    for seed in SEEDS[:25]:
+        random = Random(seed)
+        schema = random_document(random, bounded=True)
+        language = compile_schema(schema, VOCABULARY)
+        start = language.start()
+        positions = [
+            (start.after_bytes(text), set(position.allowed()) - set(END_TOKENS))
+            for _ in range(2)
+            for position, text in walk(language, random)
+        ]
+        for position, allowed in random.sample(positions, min(12, len(positions))):
+            legal = {token for token in range(VOCABULARY.size) if position.after(token)}
+            assert legal == allowed == set(position.allowed()) - set(END_TOKENS), schema
