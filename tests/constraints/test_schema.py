@@ -139,6 +139,13 @@ def test_a_listed_key_cannot_come_back_with_another_type():
     check(open_record, rejected=['{"a": "", "a": 1}', '{"a": "", "\\u0061": 1}'])
 
 
+def test_a_bound_decides_which_option_of_a_union_goes_on():
+    low, high = record(n={"maximum": 1}, a=INTEGER), record(n={"minimum": 2}, b=INTEGER)
+    start = language({"anyOf": [low, high]}).start()
+    for digit, key in (("1", "a"), ("2", "b")):
+        assert list(start.after_bytes(f'{{"n": {digit}, "'.encode()).allowed()) == [ord(key)]
+
+
 def test_exclusive_bounds_survive_rounding_to_a_float():
     share = language({"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1})
     check(share, ["0.5", "0.000001", "0.999999"], ["0.0", "1.0", "0." + "9" * 20])

@@ -49,6 +49,17 @@ def test_both_matchers_agree_at_every_position():
             assert [t for t in range(VOCABULARY.size) if bits >> t & 1] == list(position.allowed())
 
 
+def test_shared_answers_equal_those_asked_afresh():
+    for seed in range(150):
+        random = Random(seed)
+        schema = random_document(random, bounded=True)
+        sharing, asking = schema_language(schema, VOCABULARY), compile_schema(schema, VOCABULARY)
+        for position, text in (each for _ in range(3) for each in walk(sharing, random)):
+            twin = asking.start().after_bytes(text)
+            assert position.allowed().bitmask() == twin.allowed().bitmask(), (schema, text)
+            assert position.forced_run()[0] == twin.forced_run()[0], (schema, text)
+
+
 def test_positions_answer_the_same_in_any_order():
     for seed in SEEDS[:25]:
         random = Random(seed)

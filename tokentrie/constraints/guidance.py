@@ -8,23 +8,25 @@ from tokentrie.constraints.json_rules import TEXT, new_program
 from tokentrie.constraints.matcher import FREE_SPAN, Language
 from tokentrie.constraints.patterns import terminal
 from tokentrie.constraints.schema_grammar import SchemaGrammar
-from tokentrie.constraints.schema_lowering import lower_shape
+from tokentrie.constraints.schema_lowering import Lowering
 from tokentrie.constraints.schema_reader import read_schema
 from tokentrie.constraints.shapes import Shape
 from tokentrie.errors import ConstraintError
 
 
 def compile_schema(schema: object, vocabulary: Vocabulary) -> Language:
-    """Uses llguidance even for a schema that `schema_language` would give to the automaton."""
+    """Asks llguidance at every position, even where `schema_language` would not need to."""
     shape, program = read_schema(schema), new_program()
-    automaton = Automaton(program, lower_shape(shape, program)[0], vocabulary)
-    return compile_shape(shape, automaton, vocabulary)
+    automaton = Automaton(program, Lowering(shape, program).entry, vocabulary)
+    return compile_shape(shape, automaton, vocabulary, local=False)
 
 
-def compile_shape(shape: Shape, automaton: Automaton, vocabulary: Vocabulary) -> Language:
+def compile_shape(
+    shape: Shape, automaton: Automaton, vocabulary: Vocabulary, *, local: bool
+) -> Language:
     grammar = SchemaGrammar(shape)
     try:
-        return GuidedLanguage(grammar.lark, automaton, vocabulary)
+        return GuidedLanguage(grammar.lark, automaton, vocabulary, local=local)
     except ConstraintError:
         grammar.blame_keyword()
         raise
@@ -37,4 +39,4 @@ def compile_regex(pattern: str, vocabulary: Vocabulary) -> Language:
     program = new_program()
     any_text = Automaton(program, program.call(TEXT, END, FREE_SPAN), vocabulary)
     lark = f"start: ANSWER\nANSWER: {terminal(pattern, search=False)}"
-    return GuidedLanguage(lark, any_text, vocabulary)
+    return GuidedLanguage(lark, any_text, vocabulary, local=False)

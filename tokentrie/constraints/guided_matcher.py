@@ -14,11 +14,15 @@ from tokentrie._automaton import Automaton, State
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.llg import FIRST_STEP, Cursor, Step, tokenizer_for
+from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN
+from tokentrie.constraints.schema_lowering import GUIDED_NUMBER, GUIDED_TEXT
 from tokentrie.errors import ConstraintError
 
 _KEPT_SETS: Final = 128
+_KEPT_STATES: Final = 512
 _KEPT_CURSORS: Final = 8
 _LONGEST_TAIL: Final = 64
+_PUBLIC_SPANS: Final = {GUIDED_TEXT: FREE_SPAN, GUIDED_NUMBER: NO_SPAN}
 
 
 def _longer_tokens(vocabulary: Vocabulary, tail: bytes) -> TokenSet:
@@ -26,8 +30,25 @@ def _longer_tokens(vocabulary: Vocabulary, tail: bytes) -> TokenSet:
     return TokenSet([token for token in tokens if vocabulary.piece(token) != tail], vocabulary.size)
 
 
+class _Answers:
+    """What llguidance has said about a position."""
+
+    __slots__ = ("allowed", "run", "shared")
+
+    def __init__(self, *, shared: bool) -> None:
+        self.shared = shared
+        self.allowed: TokenSet | None = None
+        self.run: tuple[int, ...] | None = None
+
+
 class GuidedLanguage:
-    def __init__(self, lark: str, automaton: Automaton, vocabulary: Vocabulary) -> None:
+    """With `local` (see `Lowering`), positions outside guided spans share their answers."""
+
+    def __init__(
+        self, lark: str, automaton: Automaton, vocabulary: Vocabulary, *, local: bool
+    ) -> None:
+        self._local = local
+        self._shared: dict[TokenSet, _Answers] = {}
         self.vocabulary = vocabulary
         self.longer_tokens = lru_cache(_KEPT_SETS)(partial(_longer_tokens, vocabulary))
         self.idle_cursors: list[Cursor] = []
@@ -41,6 +62,17 @@ class GuidedLanguage:
         except IndexError:
             cursor = self._new_cursor()
         return GuidedMatcher(_Lease(self, cursor), self._automaton.start(), FIRST_STEP)
+
+    def answers(self, state: State) -> _Answers:
+        if not self._local or state.span in _PUBLIC_SPANS:
+            return _Answers(shared=False)
+        key = state.allowed()  # Each state keeps a set of its own, and sets compare by identity.
+        answers = self._shared.get(key)
+        if answers is None:
+            if len(self._shared) >= _KEPT_STATES:
+                self._shared.clear()
+            answers = self._shared[key] = _Answers(shared=True)
+        return answers
 
 
 class _Lease:
@@ -57,12 +89,11 @@ class _Lease:
 
 
 class GuidedMatcher:
-    __slots__ = ("_allowed", "_lease", "_run", "_state", "_step")
+    __slots__ = ("_answers", "_lease", "_state", "_step")
 
     def __init__(self, lease: _Lease, state: State, step: Step) -> None:
         self._lease, self._state, self._step = lease, state, step
-        self._allowed: TokenSet | None = None
-        self._run: tuple[tuple[int, ...], GuidedMatcher | None] | None = None
+        self._answers = lease.language.answers(state)
 
     @property
     def may_end(self) -> bool:
@@ -78,27 +109,25 @@ class GuidedMatcher:
 
     @property
     def span(self) -> int:
-        return self._state.span
+        span = self._state.span
+        return _PUBLIC_SPANS.get(span, span)
 
     def allowed(self) -> TokenSet:
-        if self._allowed is None:
-            lease = self._lease
+        if self._answers.allowed is None:
+            lease, ours = self._lease, self._state.allowed()
             with lease.lock:
                 bitmask = lease.cursor.bitmask(self._step)
-            guided = TokenSet.from_bitmask(bitmask, lease.language.vocabulary.size)
-            allowed = self._state.allowed() & guided
+            allowed = ours & TokenSet.from_bitmask(bitmask, lease.language.vocabulary.size)
             if not len(allowed) and not self.may_end:
                 raise ConstraintError("no text that the model can write satisfies the constraint")
-            self._allowed = allowed
-        return self._allowed
+            self._answers.allowed = ours if len(allowed) == len(ours) else allowed
+        return self._answers.allowed
 
     def after(self, token: int) -> GuidedMatcher | None:
         state = self._state.after(token)
-        if state is None or self._allowed is None:
+        if state is None or not (self._answers.shared or self._answers.allowed is not None):
             return self._advance(state, [token])
-        if token not in self._allowed:
-            return None
-        return GuidedMatcher(self._lease, state, self._step.then([token]))
+        return self._past((token,), state) if token in self.allowed() else None
 
     def after_bytes(self, data: bytes) -> GuidedMatcher | None:
         first = self._lease.language.vocabulary.size
@@ -113,16 +142,16 @@ class GuidedMatcher:
         return step and GuidedMatcher(self._lease, state, step)
 
     def forced_run(self) -> tuple[tuple[int, ...], GuidedMatcher]:
-        if self._run is None:
-            # What the automaton forces, every answer has. llguidance may force more.
-            tokens, state = self._state.forced_run()
-            end = self._past(tokens, state)
-            if more := end._guided_run():
-                after = end._state.after_bytes(self._lease.language.vocabulary.spell(more))
-                assert after
-                tokens, end = tokens + more, end._past(more, after)
-            self._run = tokens, end if tokens else None  # No cycle, so the lease ends promptly.
-        return self._run[0], self._run[1] or self
+        # What the automaton forces, every answer has. llguidance may force more.
+        tokens, state = self._state.forced_run()
+        end = self._past(tokens, state)
+        if end._answers.run is None:
+            end._answers.run = end._guided_run()
+        if not (more := end._answers.run):
+            return tokens, end
+        after = state.after_bytes(self._lease.language.vocabulary.spell(more))
+        assert after
+        return tokens + more, end._past(more, after)
 
     def _past(self, tokens: tuple[int, ...], state: State) -> GuidedMatcher:
         return GuidedMatcher(self._lease, state, self._step.then([*tokens])) if tokens else self

@@ -5,7 +5,7 @@ from typing import Final
 
 from tokentrie._program import END, Program
 from tokentrie.constraints.json_rules import INTEGER, NUMBER, STRING, VALUE
-from tokentrie.constraints.matcher import FREE_SPAN
+from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN
 from tokentrie.constraints.schema_reader import read_schema
 from tokentrie.constraints.shapes import (
     ANY_TEXT,
@@ -18,6 +18,7 @@ from tokentrie.constraints.shapes import (
     Shape,
     Text,
     Union,
+    resolved,
     spell,
     union,
 )
@@ -25,49 +26,76 @@ from tokentrie.constraints.shapes import (
 MAX_UNROLLED_ITEMS: Final = 32
 """Each counted position has states of its own, so longer counts are left to llguidance."""
 
+# The spans of strings and numbers whose limits are left to llguidance.
+GUIDED_TEXT: Final = FREE_SPAN + 1
+GUIDED_NUMBER: Final = FREE_SPAN + 2
+
 
 def lower_schema(schema: object, program: Program) -> int | None:
     """The rule for the schema's answers, or None if the automaton cannot enforce all of it.
 
     `program` must come from `new_program`. Raises ConstraintError if no matcher can enforce it.
     """
-    entry, exact = lower_shape(read_schema(schema), program)
-    return entry if exact else None
+    lowering = Lowering(read_schema(schema), program)
+    return lowering.entry if lowering.exact else None
 
 
-def lower_shape(shape: Shape, program: Program) -> tuple[int, bool]:
-    """A rule that accepts every answer, and whether it accepts nothing else."""
-    lowering = _Lowering(program)
-    entry = lowering.node(shape, END)
-    while lowering.pending:
-        rule, target = lowering.pending.pop()
-        program.define(rule, lowering.node(target, END))
-    return entry, lowering.exact
+def _openings(shape: Shape | None) -> list[type]:
+    """The kind of container that each option of a shape may be."""
+    match resolved(shape):
+        case Union(options):
+            return [kind for option in options for kind in _openings(option)]
+        case Constants(values):
+            return list({type(value) for value in values.values()} & {dict, list, tuple})
+        case Object():
+            return [dict]
+        case Array():
+            return [list, tuple]
+    return []
 
 
-class _Lowering:
-    def __init__(self, program: Program) -> None:
+class Lowering:
+    """A rule, at `entry`, that accepts every answer, and if `exact` nothing else.
+
+    It is `local` if what it fails to enforce lies wholly inside strings and numbers whose span says
+    so. Everywhere else the automaton's state then decides alone what may follow.
+    """
+
+    def __init__(self, shape: Shape, program: Program) -> None:
         self._program = program
         self._rules: dict[Shape, int] = {}
-        self.pending: list[tuple[int, Shape]] = []
-        self.exact = True
+        self._pending: list[tuple[int, Shape]] = []
+        self._unions: list[Union] = []
+        self.exact = self._local = True
+        self.entry = self._node(shape, END)
+        while self._pending:
+            rule, target = self._pending.pop()
+            program.define(rule, self._node(target, END))
 
-    def node(self, shape: Shape, then: int) -> int:
+    @property
+    def local(self) -> bool:
+        # Of two objects in a union, the automaton may follow one that a bound has ruled out.
+        openings = map(_openings, self._unions)
+        return self._local and all(len(kinds) == len(set(kinds)) for kinds in openings)
+
+    def _node(self, shape: Shape, then: int) -> int:
         program = self._program
         match shape:
             case Text():
                 self.exact &= shape is ANY_TEXT
-                return program.call(STRING, then, FREE_SPAN)
+                return program.call(STRING, then, FREE_SPAN if shape is ANY_TEXT else GUIDED_TEXT)
             case Number():
                 self.exact &= not shape.limits
-                return program.call(INTEGER if shape.integer else NUMBER, then)
+                span = GUIDED_NUMBER if shape.limits else NO_SPAN
+                return program.call(INTEGER if shape.integer else NUMBER, then, span)
             case Constants():
                 texts = map(spell, shape.values.values())
                 return program.either([program.text(text.encode(), then) for text in texts])
             case Object():
                 return self._object(shape, then)
             case Union():
-                return program.either([self.node(option, then) for option in shape.options])
+                self._unions.append(shape)
+                return program.either([self._node(option, then) for option in shape.options])
             case Array():
                 return self._array(shape, then)
             case Reference():
@@ -79,7 +107,7 @@ class _Lowering:
     def _rule(self, shape: Shape) -> int:
         if shape not in self._rules:
             self._rules[shape] = self._program.placeholder()
-            self.pending.append((self._rules[shape], shape))
+            self._pending.append((self._rules[shape], shape))
         return self._rules[shape]
 
     def _object(self, shape: Object, then: int) -> int:
@@ -87,10 +115,10 @@ class _Lowering:
         after = close = program.text(b"}", then)  # `after` follows a member.
         first: list[int] = []
         if value := union([value for _, value in shape.unlisted()]):
-            plain = not (shape.fields or shape.patterned or shape.key) and shape.most is None
-            self.exact &= plain
+            if shape.fields or shape.patterned or shape.key or shape.most is not None:
+                self.exact = self._local = False
             after = program.placeholder()
-            member = program.call(STRING, program.text(b": ", self.node(value, after)), FREE_SPAN)
+            member = program.call(STRING, program.text(b": ", self._node(value, after)), FREE_SPAN)
             program.define(after, program.either([close, program.text(b", ", member)]))
             first = [member]
         if shape.may_be_empty:
@@ -98,7 +126,7 @@ class _Lowering:
         for name, value in reversed(shape.fields.items()):
             if value is None:
                 continue
-            member = program.text(spell(name).encode() + b": ", self.node(value, after))
+            member = program.text(spell(name).encode() + b": ", self._node(value, after))
             if name in shape.required:
                 first, after = [member], program.text(b", ", member)
             else:
@@ -113,14 +141,15 @@ class _Lowering:
             return program.text(b"[", self._distinct(shape, shape.distinct, close))
         fewest, most, rest = shape.fewest, shape.most, shape.rest
         if rest and max(fewest, most or 0) > len(shape.prefix) + MAX_UNROLLED_ITEMS:
-            self.exact, fewest, most = False, min(fewest, 1), None
+            self.exact = self._local = False
+            fewest, most = min(fewest, 1), None
         count = max(fewest, len(shape.prefix) + 1) if most is None else most
         node = close if most is not None else program.placeholder()
         for index in reversed(range(count)):
             if index < len(shape.prefix):
-                item = self.node(shape.prefix[index], node)
+                item = self._node(shape.prefix[index], node)
             elif rest and count == len(shape.prefix) + 1:
-                item = self.node(rest, node)
+                item = self._node(rest, node)
             elif rest:
                 item = program.call(self._rule(rest), node)
             if most is None and index == count - 1:
