@@ -250,7 +250,8 @@ IMPOSSIBLE = {
     "deep": nested(array, 5000),
     "deep allOf": nested(lambda inner: {"allOf": [inner]}, 5000),
     "deep constant": {"const": nested(lambda inner: [inner], 5000)},
-    "doubling": nested(lambda inner: record(a=inner, b=inner), 40),
+    "doubling": nested(lambda inner: {"allOf": [inner, inner]}, 40),
+    "a long chain of keys": record(**{f"k{i}": {**INTEGER, "minimum": 0} for i in range(8000)}),
     "huge answer": nested(lambda inner: array(inner, minItems=1000), 4, {"const": 1}),
     "huge answer that lowers": nested(lambda inner: array(inner, minItems=30), 9, {"const": 1}),
 }

@@ -49,6 +49,14 @@ def test_both_matchers_agree_at_every_position():
             assert [t for t in range(VOCABULARY.size) if bits >> t & 1] == list(position.allowed())
 
 
+def test_states_keep_their_own_allowed_sets():
+    """The guided matcher tells states apart by them."""
+    twins = schema_language({"enum": [1001, 2002]}, VOCABULARY).start()
+    first, second = twins.after_bytes(b"1").allowed(), twins.after_bytes(b"2").allowed()
+    assert list(first) == list(second)
+    assert len({first, second}) == 2
+
+
 def test_shared_answers_equal_those_asked_afresh():
     for seed in range(150):
         random = Random(seed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import threading
 from functools import cache
 from types import ModuleType, SimpleNamespace
@@ -86,6 +87,7 @@ def _failure(parser: LLMatcher) -> ConstraintError:
     if lines[0] == "NoExtensionBias":
         return ConstraintError("no text satisfies the constraint")
     cause = next((line for line in lines if line.startswith("error: ")), lines[0])
+    cause = re.sub(r"^(error: |at \d+\(\d+\): )", "", cause)  # A place in a text of our making.
     return ConstraintError(f"llguidance cannot enforce the constraint: {cause[:_MAX_MESSAGE]}")
 
 

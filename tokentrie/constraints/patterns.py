@@ -11,6 +11,8 @@ from tokentrie.errors import ConstraintError
 
 MAX_PATTERN_LENGTH: Final = 100_000
 MAX_GROUP_DEPTH: Final = 50
+MAX_OPERATORS: Final = 2_000
+"""Groups and repeats: llguidance takes quadratic time over a run of optional parts."""
 
 _ESCAPE: Final = (
     r"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
@@ -19,10 +21,16 @@ _ESCAPE: Final = (
 _CLASS_ITEM: Final = re.compile(rf"{_ESCAPE}|\[:\^?[a-z]+:\]|.", re.S)
 _TOKEN: Final = re.compile(
     rf"{_ESCAPE}|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*+\]|\[\^\]"
-    r"|\(\?(?:P?<\w+>|<?[=!]|[a-zA-Z-]*[:)])|(?:[*+?]|\{(?:\d+,?\d*|,\d+)\})[?+]?|.",
+    r"|\(\?(?:P?<\w+>|<?[=!]|[a-zA-Z-]*[:)])|(?:[*+?]|\{(?:\d++,?\d*+|,\d+)\})[?+]?|.",
     re.S,
 )
-_SHORTHANDS: Final = {"d": "[0-9]", "D": "[^0-9]", "w": "[0-9A-Za-z_]", "W": "[^0-9A-Za-z_]"}
+_SHORTHANDS: Final = {
+    "d": "[0-9]",
+    "D": "[^0-9]",
+    "w": "[0-9A-Za-z_]",
+    "W": "[^0-9A-Za-z_]",
+    "S": r"[^\s\x{feff}]",
+}
 _STARTS: Final = ("^", r"\A")
 _ENDS: Final = ("$", r"\Z", r"\z")
 _LOOKAHEADS: Final = ("(?=", "(?!")
@@ -92,7 +100,12 @@ def _fixed_length(group: _Group) -> int:
 def _parse(pattern: str) -> _Group:
     flags = re.match(r"\(\?([a-zA-Z]+)\)", pattern)
     open_groups = [_Group(f"(?{flags[1]}:" if flags else "(?:", [[]])]
-    for token in _TOKEN.findall(pattern, flags.end() if flags else 0):
+    operators = 0
+    for found in _TOKEN.finditer(pattern, flags.end() if flags else 0):
+        token = found[0]
+        operators += token == ")" or _is_repeat(token)
+        if operators > MAX_OPERATORS:
+            raise ConstraintError(f"the pattern has over {MAX_OPERATORS} groups and repeats")
         group = open_groups[-1]
         if token == "|":
             group.branches.append([])

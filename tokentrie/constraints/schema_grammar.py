@@ -32,6 +32,11 @@ from tokentrie.constraints.shapes import (
 from tokentrie.constraints.text_grammar import main_keyword, repeats, text_grammar, unescaped_text
 from tokentrie.errors import ConstraintError
 
+MAX_RULES: Final = 20_000
+MAX_RULE_DEPTH: Final = 600
+"""About a level for each required key. llguidance needs some 2 KB of stack for each level."""
+
+_RULE_NAME: Final = re.compile(r'"(?:[^"\\]|\\.)*+"|\b((?:r|shared)\d+)')
 _JSON_TOKEN: Final = re.compile(r'"(?:[^"\\]|\\.)*+"|[,:] |[][{}]|[^],}]+')
 _ANY_VALUE: Final = Union(
     [
@@ -48,6 +53,20 @@ def _tokens(value: object) -> str:
     return " ".join(map(json.dumps, _JSON_TOKEN.findall(spell(value))))
 
 
+def _depth(bodies: dict[str, str]) -> int:
+    """How deep llguidance recurses as it compiles these rules."""
+    stack, seen, deepest = [iter(["start"])], {""}, 0
+    while stack:
+        name = next((name for name in stack[-1] if name not in seen), None)
+        if name is None:
+            stack.pop()
+        else:
+            seen.add(name)
+            stack.append(iter(_RULE_NAME.findall(bodies[name])))
+            deepest = max(deepest, len(stack))
+    return deepest
+
+
 def _try_alone(grammar: str, keyword: str, path: Path) -> None:
     try:
         llg.byte_cursor(grammar).bitmask(llg.FIRST_STEP)
@@ -61,11 +80,14 @@ class SchemaGrammar:
         self._suspects: dict[str, tuple[str, Path]] = {}
         self._rules: dict[Shape, str] = {}
         self._pending: list[Shape] = []
-        lines = [f"start: {self._symbol(shape)}"]
+        bodies = {"start": self._symbol(shape)}
         while self._pending:
             shape = self._pending.pop()
-            lines.append(f"{self._rules[shape]}: {self._symbol(shape)}")
-        self.lark = "\n".join(lines + [f"{name}: {body}" for body, name in self._names.items()])
+            bodies[self._rules[shape]] = self._symbol(shape)
+        bodies |= {name: body for body, name in self._names.items()}
+        if len(bodies) > MAX_RULES or _depth(bodies) > MAX_RULE_DEPTH:
+            raise ConstraintError("the schema has too many keys and items for llguidance")
+        self.lark = "\n".join(f"{name}: {body}" for name, body in bodies.items())
 
     def blame_keyword(self) -> None:
         """Raises UnsupportedSchemaError for the first part that llguidance rejects alone."""
@@ -145,7 +167,7 @@ class SchemaGrammar:
         for name, value in reversed(fields):
             member = self._rule(f'{json.dumps(spell(name))} ": " {self._symbol(value)} {after}')
             if name in shape.required:
-                first, after = [member], self._rule(f'", " {member}')
+                first, after = [member], f'", " {member}'
             else:
                 first.append(member)
                 after = self._rule(f'", " {member}', after)

@@ -111,9 +111,10 @@ def read_array(parts: list[Part], read: Read) -> Array | None:
     rest = items[-1] if most is None or most > len(prefix) else None
     distinct = None
     if (most is None or most > 1) and any(schema.get("uniqueItems") for schema, _ in parts):
-        distinct = resolved(rest)
-        if prefix or not isinstance(distinct, Constants):
+        choices = resolved(rest)
+        if prefix or not isinstance(choices, Constants):
             raise _refuse(parts, "uniqueItems", "the items must come from one enum")
+        distinct = choices
         if len(distinct.values) > MAX_DISTINCT_CHOICES:
             raise _refuse(parts, "uniqueItems", f"the enum has over {MAX_DISTINCT_CHOICES} values")
         most = len(distinct.values) if most is None else min(most, len(distinct.values))
