@@ -36,23 +36,6 @@ def instruction_sets():
 
 
 def extension(name, source, instruction_set=None):
-    macros = [("Py_LIMITED_API", "0x030B0000")]
-    # Contraction would let the compiler round differently at different batch sizes.
-    flags = ["/O2"] if MSVC else ["-O3", "-ffp-contract=off", "-fno-strict-aliasing"]
-    if not (MSVC or CHECKED):
-        flags.append("-g0")
-    if instruction_set:
-        macros.append((f"TT_{instruction_set.upper()}", "1"))
-        flags += FLAGS[instruction_set]
-    module = Extension(
-        name,
-        [source],
-        define_macros=macros,
-        extra_compile_args=flags,
-        include_dirs=["tokentrie/kernels"],
-        depends=["tokentrie/kernels/simd.h"] if instruction_set else [],
-        py_limited_api=True,
-    )
     directives = {
         "language_level": 3,
         "boundscheck": CHECKED,
@@ -62,7 +45,21 @@ def extension(name, source, instruction_set=None):
         "auto_pickle": False,
     }
     folder = f"build/cython/{instruction_set or 'common'}{'-checked' if CHECKED else ''}"
-    return cythonize(module, build_dir=folder, compiler_directives=directives, quiet=True)[0]
+    (module,) = cythonize(
+        Extension(name, [source]), build_dir=folder, compiler_directives=directives, quiet=True
+    )
+    # Set only now: cythonize would carry one variant's settings over to the next of that source.
+    module.py_limited_api = True
+    module.define_macros = [("Py_LIMITED_API", "0x030B0000")]
+    module.include_dirs = ["tokentrie/kernels", "tokentrie/include"]
+    # Contraction would let the compiler round differently at different batch sizes.
+    flags = ["-O3", "-ffp-contract=off", "-fno-strict-aliasing", "-g" if CHECKED else "-g0"]
+    module.extra_compile_args = ["/O2"] if MSVC else flags
+    if instruction_set:
+        module.define_macros.append((f"TT_{instruction_set.upper()}", "1"))
+        module.extra_compile_args += FLAGS[instruction_set]
+        module.depends = ["tokentrie/kernels/simd.h"]
+    return module
 
 
 def extensions():

@@ -1,1 +1,58 @@
 """Fast, valid, typed answers from local language models."""
+
+from tokentrie.constraints.constraint import Constraint
+from tokentrie.constraints.skeleton import Skeleton, Span
+from tokentrie.errors import (
+    CancelledError,
+    ClosedError,
+    ConstraintError,
+    DeadlineError,
+    Error,
+    GenerationError,
+    InputError,
+    MissingDependencyError,
+    ModelError,
+    PromptTooLongError,
+    TokenLimitError,
+    TriggerError,
+    UnsupportedSchemaError,
+    ValidationError,
+)
+from tokentrie.events import FieldDone, FieldStart, FieldText, Partial, Reasoning, Text
+from tokentrie.options import Request
+from tokentrie.result import Event, Result, Stats, ToolCall
+from tokentrie.sdk import SDK
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "SDK",
+    "CancelledError",
+    "ClosedError",
+    "Constraint",
+    "ConstraintError",
+    "DeadlineError",
+    "Error",
+    "Event",
+    "FieldDone",
+    "FieldStart",
+    "FieldText",
+    "GenerationError",
+    "InputError",
+    "MissingDependencyError",
+    "ModelError",
+    "Partial",
+    "PromptTooLongError",
+    "Reasoning",
+    "Request",
+    "Result",
+    "Skeleton",
+    "Span",
+    "Stats",
+    "Text",
+    "TokenLimitError",
+    "ToolCall",
+    "TriggerError",
+    "UnsupportedSchemaError",
+    "ValidationError",
+]

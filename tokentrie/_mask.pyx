@@ -8,6 +8,8 @@ from libc.string cimport memcpy, memset
 
 from tokentrie.kernels.tasks cimport LogitKernels
 
+from array import array
+
 from tokentrie.kernels.dispatch import instruction_sets, kernel_address
 
 cdef enum:
@@ -223,6 +225,17 @@ cdef class TokenSet:
         cdef bytearray bitmask = bytearray(4 * word_count(self.size))
         self.write_bits(<uint32_t*><char*>bitmask)
         return bytes(bitmask)
+
+    def dump(self):
+        if self.bits or self.count >= word_count(self.size):
+            return self.bitmask()
+        return (<char*>self.ids)[:4 * self.count]  # shorter than a bitmask, which tells them apart
+
+    @staticmethod
+    def load(data, Py_ssize_t vocabulary_size):
+        if len(data) < 4 * word_count(vocabulary_size):
+            return TokenSet(array("i", bytes(data)), vocabulary_size)
+        return TokenSet.from_bitmask(data, vocabulary_size)
 
     def __len__(self):
         return self.count

@@ -123,7 +123,9 @@ class DiskCache:
         self.write("measurements", key, [json.dumps(value).encode()])
         return value
 
-    def write(self, kind: str, key: bytes, sections: Sequence[Buffer], *, trim: bool = True) -> bool:
+    def write(
+        self, kind: str, key: bytes, sections: Sequence[Buffer], *, trim: bool = True
+    ) -> bool:
         views = [memoryview(section) for section in sections]
         body: list[Buffer] = [struct.pack(f"<{len(views)}Q", *(view.nbytes for view in views))]
         for view in views:
@@ -179,7 +181,9 @@ class DiskCache:
         found = []
         with contextlib.suppress(OSError):
             for path in (self.root / kind).iterdir():
-                with contextlib.suppress(OSError, ValueError):  # another process may have evicted it
+                with contextlib.suppress(
+                    OSError, ValueError
+                ):  # another process may have evicted it
                     if path.suffix == ".part" or len(bytes.fromhex(path.name)) == 32:
                         found.append((path, path.stat()))
         return found

@@ -178,11 +178,12 @@ cdef Attention attention_task(const Tensor* node, Py_ssize_t part, float scale) 
     cdef const Tensor* keys = node.src[1]
     cdef const Tensor* values = node.src[2]
     cdef const Tensor* mask = node.src[3]
-    cdef const Tensor* cells = node.src[5]
+    cdef const int32_t* cells = NULL
+    if node.src[5]:
+        cells = <const int32_t*>(node.src[5].data + part * node.src[5].nb[1])
     return Attention(
         queries=queries.data + part * queries.nb[3], keys=keys.data, values=values.data,
-        mask=mask.data + part * mask.nb[3],
-        cells=<const int32_t*>(cells.data + part * cells.nb[1]) if cells else NULL,
+        mask=mask.data + part * mask.nb[3], cells=cells,
         outputs=<float*>(node.data + part * node.nb[3]), tokens=queries.ne[1], heads=queries.ne[2],
         kv_heads=keys.ne[2], size=queries.ne[0], columns=mask.ne[0],
         query_token_stride=queries.nb[1], query_head_stride=queries.nb[2], mask_stride=mask.nb[1],

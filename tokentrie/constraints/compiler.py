@@ -1,0 +1,214 @@
+"""Turns the constraint keywords of a request into a `Constraint`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Final
+
+from tokentrie._program import END, Program
+from tokentrie._vocabulary import Vocabulary
+from tokentrie.cache import DiskCache
+from tokentrie.constraints import descriptions, json_rules
+from tokentrie.constraints.constraint import Constraint
+from tokentrie.constraints.descriptors import Descriptors
+from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN, Language
+from tokentrie.constraints.payload import expect, items
+from tokentrie.constraints.python_types import typed_schema
+from tokentrie.constraints.schema import schema_language
+from tokentrie.constraints.skeleton import Skeleton
+from tokentrie.constraints.skeleton_lowering import lower_skeleton, lower_token_tree
+from tokentrie.constraints.token_tree import TokenTreePayload
+from tokentrie.constraints.wrappers import Labelled
+from tokentrie.errors import ConstraintError
+
+MAX_CHOICES: Final = 200_000
+
+_COMBINATIONS: Final = (
+    {"constraint"},
+    {"schema"},
+    {"choices"},
+    {"regex"},
+    {"skeleton", "token_tree", "tree_mode"},
+    {"harness", "token_tree", "tree_mode"},
+    {"skeleton", "harness", "grammar"},
+)
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+class Compiler:
+    def __init__(self, vocabulary: Vocabulary, disk: DiskCache) -> None:
+        self.vocabulary = vocabulary
+        self.descriptors = Descriptors(vocabulary, disk)
+
+    def compile(self, given: Mapping[str, Any]) -> Constraint:
+        """`given` holds no None values."""
+        if not any(given.keys() <= allowed for allowed in _COMBINATIONS):
+            raise ConstraintError(f"{' and '.join(sorted(given))} cannot be used together")
+        if "constraint" in given:
+            constraint = expect(given["constraint"], Constraint, "constraint")
+            if constraint.vocabulary.digest != self.vocabulary.digest:
+                raise ConstraintError("the constraint was compiled for another model")
+            return constraint
+        if "schema" in given:
+            return self._schema(given["schema"])
+        if "choices" in given:
+            return self._choices(given["choices"])
+        if "regex" in given:
+            return self._regex(expect(given["regex"], str, "regex"))
+        return self._eliza(**given) if given else self.free_text()
+
+    def free_text(self) -> Constraint:
+        def lower(program: Program) -> int:
+            loop = program.placeholder()
+            markers = [program.tokens([token], loop) for token in self.vocabulary.markers]
+            program.define(loop, program.call(json_rules.TEXT, program.either([END, *markers])))
+            return program.call(loop, END, FREE_SPAN)
+
+        return Constraint(
+            self.vocabulary, self.descriptors.automaton("text", lower), is_free_text=True
+        )
+
+    def _schema(self, source: object) -> Constraint:
+        typed = typed_schema(source)
+        language = self.descriptors.get(
+            ["schema", typed.schema], lambda: schema_language(typed.schema, self.vocabulary)
+        )
+        return Constraint(
+            self.vocabulary,
+            language,
+            typed.load,
+            lambda: descriptions.of_schema(typed.schema),
+            argmax_spans=frozenset({NO_SPAN}),
+            trigger={"object": "{", "array": "["}.get(str(typed.schema.get("type")), ""),
+            has_fields=True,
+        )
+
+    def _choices(self, source: object) -> Constraint:
+        choices = checked_choices(source)
+
+        def lower(program: Program) -> int:
+            names = [program.text(choice.encode(), END) for choice in choices]
+            return program.call(program.either(names), END, FREE_SPAN)
+
+        language = self.descriptors.automaton(["choices", choices], lower)
+        return Constraint(
+            self.vocabulary,
+            language,
+            str,
+            lambda: descriptions.of_choices(choices),
+            choices=choices,
+        )
+
+    def _regex(self, pattern: str) -> Constraint:
+        from tokentrie.constraints.guidance import compile_regex
+
+        language = self.descriptors.get(
+            ["regex", pattern], lambda: compile_regex(pattern, self.vocabulary)
+        )
+        return Constraint(self.vocabulary, language, str, lambda: descriptions.of_regex(pattern))
+
+    def _eliza(
+        self,
+        skeleton: object = None,
+        harness: object = None,
+        grammar: object = None,
+        token_tree: object = None,
+        tree_mode: object = 0,
+    ) -> Constraint:
+        """The call's grammar wins over the harness's, and that over any skeleton."""
+        sources = [grammar]
+        if harness is not None:
+            from tokentrie.eliza.harness import HarnessSchema
+
+            loaded = HarnessSchema.load(harness)
+            skeleton, sources = loaded.skeleton, [grammar, loaded.grammar]
+        texts = [expect(source, str, "grammar") for source in sources if source is not None]
+        source = next((text for text in texts if text.strip()), None)
+        if tree_mode not in (0, 1):
+            raise ConstraintError("tree_mode must be 0 (greedy) or 1 (sampled)")
+        trees = (
+            None if token_tree is None else TokenTreePayload.load(token_tree).check(self.vocabulary)
+        )
+        if skeleton is not None:
+            spans = self._skeleton(Skeleton.load(skeleton), trees, sampled=tree_mode == 1)
+            if source is None:
+                return spans
+            language = Labelled(self._grammar(source), spans.any_spelling or spans.language)
+            return dataclasses.replace(spans, language=language, any_spelling=None)
+        if trees is not None:
+            return self._token_tree(trees, sampled=tree_mode == 1)
+        if source is None:
+            raise ConstraintError(
+                "the grammar is empty" if texts else "tree_mode needs a token_tree"
+            )
+        return Constraint(self.vocabulary, self._grammar(source), has_fields=True)
+
+    def _grammar(self, source: str) -> Language:
+        from tokentrie.constraints.gbnf import compile_gbnf
+
+        return self.descriptors.get(["gbnf", source], lambda: compile_gbnf(source, self.vocabulary))
+
+    def _skeleton(
+        self, skeleton: Skeleton, trees: TokenTreePayload | None, *, sampled: bool
+    ) -> Constraint:
+        content = [[span.to_json() for span in skeleton.spans], trees and trees.to_json()]
+
+        def language(exact: bool) -> Language:
+            return self.descriptors.automaton(
+                ["skeleton", exact, content],
+                lambda program: lower_skeleton(skeleton, program, trees, exact_tokens=exact),
+            )
+
+        spans = list(enumerate(skeleton.spans))
+        closed = {index for index, span in spans if span.kind in ("enum", "number", "boolean")}
+        paths = {tree.path.removesuffix("[]") for tree in trees.in_use()} if trees else set()
+        bound = {index for index, span in spans if {span.key, f"parameters.{span.key}"} & paths}
+        first = skeleton.collapse().spans[:1]
+        return Constraint(
+            self.vocabulary,
+            language(True),
+            _json_or_text,
+            lambda: descriptions.of_skeleton(skeleton),
+            argmax_spans=frozenset(closed - bound if sampled else closed | bound),
+            sampled_spans=frozenset(bound if sampled else ()),
+            span_count=len(spans),
+            any_spelling=language(False) if trees else None,
+            trigger=first[0].value or "" if first and first[0].kind == "literal" else "",
+            has_fields=True,
+        )
+
+    def _token_tree(self, trees: TokenTreePayload, *, sampled: bool) -> Constraint:
+        def language(exact: bool) -> Language:
+            return self.descriptors.automaton(
+                ["tree", exact, trees.to_json()],
+                lambda program: lower_token_tree(trees, program, exact_tokens=exact),
+            )
+
+        names = [leaf.name for tree in trees.in_use() for leaf in tree.leaves]
+        return Constraint(
+            self.vocabulary,
+            language(True),
+            str,
+            lambda: descriptions.of_choices(names),
+            argmax_spans=frozenset(() if sampled else {FREE_SPAN}),
+            sampled_spans=frozenset({FREE_SPAN} if sampled else ()),
+            any_spelling=language(False),
+        )
+
+
+def checked_choices(source: object) -> tuple[str, ...]:
+    """In order, without repeats."""
+    choices: Sequence[str] = items(source, "choices")
+    if not 0 < len(choices) <= MAX_CHOICES:
+        raise ConstraintError(
+            f"choices must hold from 1 to {MAX_CHOICES} strings, not {len(choices)}"
+        )
+    return tuple(dict.fromkeys(expect(choice, str, "each choice") for choice in choices))

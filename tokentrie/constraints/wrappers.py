@@ -1,0 +1,137 @@
+"""Matchers made from other matchers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Final
+
+from tokentrie._mask import TokenSet
+from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints.matcher import Language, Matcher
+
+_UNLABELLED: Final = -2
+_MOST_HEALED_TOKENS: Final = 4
+
+
+def heal(
+    text: bytes, tokens: list[int], then: Matcher, vocabulary: Vocabulary
+) -> tuple[int, Matcher]:
+    """Takes back the last tokens of `text` if a longer token could cover them.
+
+    A prompt that ends in the middle of a word is otherwise one that the model has never seen.
+    Returns how many tokens stay, and a matcher that first spells the others again.
+    """
+    for kept in range(max(0, len(tokens) - _MOST_HEALED_TOKENS), len(tokens)):
+        tail = vocabulary.spell(tokens[kept:])
+        if text.endswith(tail) and vocabulary.starting_with(tail):
+            healing = Healing(tuple(tokens[kept:]), then, vocabulary)
+            if len(healing.allowed()) > 1:
+                return kept, healing
+    return len(tokens), then
+
+
+class Healing:
+    """The text of some tokens, then whatever `inner` allows. One token may cover the join."""
+
+    may_end = finished = False
+
+    def __init__(self, tokens: tuple[int, ...], inner: Matcher, vocabulary: Vocabulary) -> None:
+        self._tokens, self._inner, self._vocabulary = tokens, inner, vocabulary
+        self._text = vocabulary.spell(tokens)
+        self._allowed: TokenSet | None = None
+
+    @property
+    def span(self) -> int:
+        return self._inner.span
+
+    def allowed(self) -> TokenSet:
+        if self._allowed is None:
+            vocabulary, size = self._vocabulary, len(self._text)
+            rests = {
+                token: vocabulary.piece(token)[size:]
+                for token in vocabulary.starting_with(self._text)
+            }
+            openings = {
+                first
+                for first in {rest[:1] for rest in rests.values()}
+                if self._inner.after_bytes(first)
+            }
+            legal = [
+                token
+                for token, rest in rests.items()
+                if rest[:1] in openings and self._inner.after_bytes(rest)
+            ]
+            self._allowed = TokenSet([self._tokens[0], *legal], vocabulary.size)
+        return self._allowed
+
+    def after(self, token: int) -> Matcher | None:
+        if token != self._tokens[0]:
+            return (
+                self.after_bytes(self._vocabulary.piece(token)) if token in self.allowed() else None
+            )
+        return (
+            Healing(self._tokens[1:], self._inner, self._vocabulary)
+            if self._tokens[1:]
+            else self._inner
+        )
+
+    def after_bytes(self, data: bytes) -> Matcher | None:
+        if data.startswith(self._text):
+            return self._inner.after_bytes(data[len(self._text) :])
+        if not self._text.startswith(data):
+            return None
+        rest = self._vocabulary.tokenize(self._text[len(data) :])
+        return Healing(tuple(rest), self._inner, self._vocabulary)
+
+    def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
+        run, end = self._inner.forced_run()
+        if not run and not end.finished:
+            return (), self
+        return tuple(self._vocabulary.tokenize(self._text + self._vocabulary.spell(run))), end
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    """A grammar that takes its span numbers from a skeleton, for as long as the two agree."""
+
+    grammar: Language
+    skeleton: Language
+
+    def start(self) -> Matcher:
+        return _LabelledMatcher(self.grammar.start(), self.skeleton.start())
+
+
+@dataclass(frozen=True, slots=True)
+class _LabelledMatcher:
+    inner: Matcher
+    labels: Matcher | None
+
+    @property
+    def may_end(self) -> bool:
+        return self.inner.may_end
+
+    @property
+    def finished(self) -> bool:
+        return self.inner.finished
+
+    @property
+    def span(self) -> int:
+        return self.labels.span if self.labels else _UNLABELLED
+
+    def allowed(self) -> TokenSet:
+        return self.inner.allowed()
+
+    def after(self, token: int) -> Matcher | None:
+        inner = self.inner.after(token)
+        return inner and _LabelledMatcher(inner, self.labels and self.labels.after(token))
+
+    def after_bytes(self, data: bytes) -> Matcher | None:
+        inner = self.inner.after_bytes(data)
+        return inner and _LabelledMatcher(inner, self.labels and self.labels.after_bytes(data))
+
+    def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
+        run, inner = self.inner.forced_run()
+        labels = self.labels
+        for token in run:
+            labels = labels and labels.after(token)
+        return run, _LabelledMatcher(inner, labels)

@@ -1,0 +1,222 @@
+"""One request from prompt to result: reasoning, prose, then the constrained answer."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable
+from typing import Final
+
+from tokentrie._mask import TokenSet
+from tokentrie.constraints.constraint import Constraint
+from tokentrie.constraints.matcher import Matcher
+from tokentrie.constraints.wrappers import heal
+from tokentrie.decode.fields import scalar_fields
+from tokentrie.decode.loop import Writer
+from tokentrie.decode.passage import Passage
+from tokentrie.decode.query import Job, Query
+from tokentrie.decode.sampling import Sampler
+from tokentrie.decode.scoring import Scorer
+from tokentrie.errors import InputError, PromptTooLongError, TokenLimitError, TriggerError
+from tokentrie.events import Reasoning, Text
+from tokentrie.options import Settings
+from tokentrie.result import Result
+from tokentrie.runtime.tokenizer import THINK_TAGS
+
+MOST_SCORED_CHOICES: Final = 16
+"""Longer lists are decoded token by token: scoring them whole would take several more passes."""
+
+_OPEN, _CLOSE = THINK_TAGS
+
+
+class Answer:
+    """`on_text` receives the text as it is written, and whether it is the answer's own."""
+
+    def __init__(
+        self,
+        writer: Writer,
+        constraint: Constraint,
+        free_text: Constraint,
+        settings: Settings,
+        scorer: Scorer,
+        on_text: Callable[[Text | Reasoning, bool], None] | None = None,
+    ) -> None:
+        self._writer, self.constraint, self._settings = writer, constraint, settings
+        self._free_text, self._scorer, self._on_text = free_text, scorer, on_text
+        self._vocabulary = writer.vocabulary
+        self._sampler = Sampler(settings, constraint)
+        self._trigger = constraint.trigger if settings.lazy is True else settings.lazy or ""
+        if settings.lazy and not self._trigger:
+            raise InputError(
+                "lazy=True needs a constraint that opens with fixed text; or pass the trigger as lazy="
+            )
+        if len(writer.tokens) >= writer.limit:
+            raise PromptTooLongError(len(writer.tokens), writer.limit)
+        stops = settings.stop if constraint.is_free_text else ()
+        self.passage = Passage(settings.max_tokens, stops, self._sink(Text, is_answer=True))
+
+    def run(self) -> Job[Result]:
+        writer, constraint, passage = self._writer, self.constraint, self.passage
+        opening = self._settings.prefill
+        reasoning = "" if opening or self._settings.raw else (yield from self._reason())
+        lead, prose = b"", ""
+        if self._settings.raw:
+            lead = self._take_back(4)
+        if self._trigger:
+            lead, prose, opening = yield from self._until_trigger(lead, opening)
+        if self._scores_whole(lead, opening):
+            outcome = yield from self._best_choice()
+        else:
+            language = ((opening or lead) and constraint.any_spelling) or constraint.language
+            matcher = self._open(language.start(), lead, opening, passage)
+            free, close = constraint.is_free_text, self._settings.on_limit == "close"
+            outcome = yield from writer.write(
+                matcher, passage, self._sampler, cuttable=free, close=close and not free
+            )
+        passage.flush()
+        text = passage.text
+        if outcome == "cut" and not constraint.is_free_text:
+            full = len(writer.tokens) >= writer.limit
+            cause = (
+                f"the context of {writer.limit} tokens"
+                if full
+                else f"max_tokens={self._settings.max_tokens}"
+            )
+            raise TokenLimitError(f"{cause} ran out before the answer was complete", text)
+        value, confidence = constraint.load(text), self._confidence(text)
+        writer.stats.total_seconds = time.perf_counter() - writer.started
+        return Result(
+            value,
+            text,
+            "stop" if outcome == "whole" else "length",
+            writer.stats,
+            confidence,
+            reasoning,
+            prose,
+        )
+
+    def _sink(
+        self, kind: type[Text | Reasoning], *, is_answer: bool = False
+    ) -> Callable[[str], None] | None:
+        on_text = self._on_text
+        return on_text and (lambda text: on_text(kind(text), is_answer))
+
+    def _take_back(self, most: int) -> bytes:
+        """Removes ordinary tokens from the end, never the first, and returns their text."""
+        tokens, piece = self._writer.tokens, self._vocabulary.piece
+        keep = len(tokens)
+        while keep > max(1, len(tokens) - most) and piece(tokens[keep - 1]):
+            keep -= 1
+        taken = self._vocabulary.spell(tokens[keep:])
+        del tokens[keep:]
+        return taken
+
+    def _open(self, start: Matcher, lead: bytes, opening: str, passage: Passage) -> Matcher:
+        """Feeds `lead`, which is no part of the passage, and `opening`, which is; heals the end."""
+        matcher = start.after_bytes(opening.encode())
+        if matcher is None:
+            raise InputError(f"no answer that fits the constraint starts with {opening!r:.80}")
+        text = lead + opening.encode()
+        tokens = self._vocabulary.tokenize(text)
+        kept, matcher = heal(text, tokens, matcher, self._vocabulary)
+        self._writer.tokens += tokens[:kept]
+        if len(self._writer.tokens) >= self._writer.limit:
+            raise PromptTooLongError(len(self._writer.tokens), self._writer.limit)
+        passage.begin(opening, hidden=len(self._vocabulary.spell(tokens[kept:])))
+        return matcher
+
+    def _write_freely(self, passage: Passage, lead: bytes = b"", opening: str = "") -> Job[bytes]:
+        """Takes back the stop string. Returns the text before it that its first token held."""
+        sampler = Sampler(dataclasses.replace(self._settings, span_samplers=None), self._free_text)
+        matcher = self._open(self._free_text.language.start(), lead, opening, passage)
+        yield from self._writer.write(matcher, passage, sampler, cuttable=True)
+        passage.flush()
+        taken = b""
+        while len(taken) < passage.overrun:
+            taken = self._vocabulary.piece(self._writer.tokens.pop()) + taken
+        return taken[: len(taken) - passage.overrun]
+
+    def _spell_tag(self, tag: str) -> list[int]:
+        markers = [
+            token
+            for token in self._vocabulary.markers
+            if self._vocabulary.piece(token) == tag.encode()
+        ]
+        return markers[:1] or self._vocabulary.tokenize(tag.encode())
+
+    def _reason(self) -> Job[str]:
+        writer, vocabulary, mode = self._writer, self._vocabulary, self._settings.thinking
+        opening = self._spell_tag(_OPEN)
+        tail = vocabulary.spell(writer.tokens[-8:]).rstrip()
+        if not tail.endswith(_OPEN.encode()):  # some templates open the block themselves
+            if mode == "off" or tail.endswith(_CLOSE.encode()):
+                return ""
+            if mode == "auto" and not (
+                opening[0] in vocabulary.markers and (yield from self._prefers(opening[0]))
+            ):
+                return ""
+            writer.tokens += opening + vocabulary.tokenize(b"\n")
+        # Reasoning may fill no more than half of what is left, so that an answer still fits.
+        budget = min(self._settings.thinking_budget, (writer.limit - len(writer.tokens)) // 2)
+        passage = Passage(0 if mode == "off" else budget, [_CLOSE], self._sink(Reasoning))
+        rest = yield from self._write_freely(passage)
+        writer.tokens += vocabulary.tokenize(rest if passage.stopped else b"\n")
+        writer.tokens += self._spell_tag(_CLOSE) + vocabulary.tokenize(b"\n\n")
+        return passage.text
+
+    def _prefers(self, token: int) -> Job[bool]:
+        allowed: TokenSet = self._free_text.language.start().allowed()
+        (logits,) = yield Query(self._writer.tokens, allowed, self._writer.stats)
+        return Sampler(Settings(), self._free_text).pick(allowed, 0, logits, 0) == token
+
+    def _until_trigger(self, lead: bytes, prefill: str) -> Job[tuple[bytes, str, str]]:
+        """The lead and opening of the answer proper, and the prose before it."""
+        prose, found, rest = prefill.partition(self._trigger)
+        passage = Passage(self.passage.budget, [self._trigger], self._sink(Text))
+        if found:
+            passage.begin(prose)
+            passage.flush()
+            return lead + prose.encode(), prose, found + rest
+        lead = yield from self._write_freely(passage, lead, prefill)
+        if not passage.stopped:
+            raise TriggerError(
+                f"the model ended without writing the trigger {self._trigger!r}", passage.text
+            )
+        self.passage.budget = passage.budget
+        return lead, passage.text, self._trigger
+
+    def _scores_whole(self, lead: bytes, opening: str) -> bool:
+        choices, settings = self.constraint.choices, self._settings
+        if not 1 < len(choices) <= MOST_SCORED_CHOICES or settings.temperature or lead or opening:
+            return False
+        room = min(settings.max_tokens, self._writer.limit - len(self._writer.tokens))
+        return all(len(self._vocabulary.tokenize(choice.encode())) <= room for choice in choices)
+
+    def _best_choice(self) -> Job[str]:
+        """Token by token, a model that wants to say "car" would be dragged on to "carrot"."""
+        writer = self._writer
+        scores = yield from self._scorer.scores(
+            writer.tokens, self.constraint.choices, writer.stats, only_best=True
+        )
+        best = max(scores, key=scores.__getitem__).encode()
+        writer.stats.first_token_seconds = time.perf_counter() - writer.started
+        writer.stats.sampled_tokens += len(self._vocabulary.tokenize(best))
+        self.passage.add(best)
+        return "whole"
+
+    def _confidence(self, text: str) -> dict[str, float]:
+        choices = self.passage.choices
+        if not self.constraint.has_fields or all(choice.log_chance is None for choice in choices):
+            return {}
+        confidence, first = {}, 0
+        for name, value, start, stop in scalar_fields(text):
+            while first < len(choices) and choices[first].stop <= start:
+                first += 1
+            last = first
+            while last < len(choices) and choices[last].start < stop:
+                last += 1
+            chances = [choice.log_chance for choice in choices[first:last]]
+            if chances and None not in chances and isinstance(value, str | bool):
+                confidence[name] = min(1.0, math.exp(sum(filter(None, chances))))
+        return confidence

@@ -1,0 +1,112 @@
+"""Scores choices whole, end token included, evaluating each shared prefix once."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Sequence
+from os.path import commonprefix
+from typing import NamedTuple
+
+from tokentrie._mask import TokenSet
+from tokentrie._trie import Trie
+from tokentrie._vocabulary import Vocabulary
+from tokentrie.decode.query import MAX_BRANCH_TOKENS, MAX_BRANCHES, MAX_LEAVES, Job, Query
+from tokentrie.decode.sampling import bad_logits
+from tokentrie.errors import PromptTooLongError
+from tokentrie.result import Stats
+
+Path = tuple[int, ...]  # trie nodes from the root, which is left out
+
+
+class _Step(NamedTuple):
+    tokens: tuple[int]
+    parent: int
+    wanted: TokenSet | None
+
+
+class Scorer:
+    """`branching` is false for a model that can follow only one path in a pass."""
+
+    def __init__(self, vocabulary: Vocabulary, limit: int, *, branching: bool) -> None:
+        self._vocabulary, self._limit, self._branching = vocabulary, limit, branching
+        self._everything = TokenSet.from_bitmask(
+            b"\xff" * (vocabulary.size // 8 + 1), vocabulary.size
+        )
+        self._ends = TokenSet(vocabulary.end_tokens, vocabulary.size)
+
+    def scores(
+        self, prompt: list[int], choices: Sequence[str], stats: Stats, *, only_best: bool = False
+    ) -> Job[dict[str, float]]:
+        """Log-probabilities. With `only_best`, choices that cannot win may be left out."""
+        spellings = [self._vocabulary.tokenize(choice.encode()) for choice in choices]
+        if (longest := len(prompt) + max(map(len, spellings))) > self._limit:
+            raise PromptTooLongError(longest, self._limit)
+        trie = Trie(spellings)
+        scores: dict[str, float] = {}
+        # Nodes whose own probability is known, but whose logits are not.
+        frontier: dict[Path, float] = {(): 0.0}
+        best = -math.inf
+        while frontier:
+            if only_best:
+                seeds = heapq.nlargest(MAX_LEAVES, frontier, key=frontier.__getitem__)
+            else:
+                seeds = heapq.nsmallest(MAX_LEAVES, frontier)
+            paths = self._choose(trie, seeds, 12 if only_best else MAX_BRANCHES)
+            rows = yield self._query(trie, prompt, paths, stats)
+            for path, logits in zip(paths, rows, strict=True):
+                node, score = path[-1] if path else 0, frontier.pop(path)
+                try:
+                    score -= self._everything.log_total(logits)
+                    whole = choices[trie.value(node)] if trie.value(node) >= 0 else ""
+                    if whole or (not path and "" in choices):
+                        scores[whole] = score + (
+                            self._ends.log_total(logits) if len(self._ends) else 0
+                        )
+                        best = max(best, scores[whole])
+                except FloatingPointError:
+                    raise bad_logits() from None
+                for child in trie.children(node):
+                    frontier[*path, child] = score + logits[trie.symbol(child)]
+            if only_best:  # a longer text is never likelier than its start
+                frontier = {path: score for path, score in frontier.items() if score > best}
+        return scores
+
+    def _choose(self, trie: Trie, seeds: list[Path], most: int) -> list[Path]:
+        """The first seeds and nodes below them, as many as one pass holds, in trie order."""
+        chosen: list[Path] = []
+        covered: set[Path] = set()
+        parents: set[Path] = set()
+        stack = seeds[::-1]
+        while stack and len(chosen) < (most if self._branching else 1):
+            path = stack.pop()
+            added = {path[:length] for length in range(len(path) + 1)} - covered
+            above = {step[:-1] for step in added if step}
+            trunk = len(commonprefix([*chosen, path]))
+            size = len(covered) + len(added)
+            leaves = size - len(parents | above)
+            if chosen and (
+                leaves > MAX_LEAVES or size - trunk > min(MAX_BRANCH_TOKENS, MAX_BRANCHES)
+            ):
+                break
+            chosen.append(path)
+            covered |= added
+            parents |= above
+            stack += [(*path, child) for child in reversed(trie.children(path[-1] if path else 0))]
+        return sorted(chosen)
+
+    def _query(self, trie: Trie, prompt: list[int], paths: list[Path], stats: Stats) -> Query:
+        trunk: Path = tuple(commonprefix(paths))
+        below = sorted(
+            {path[:end] for path in paths for end in range(len(trunk) + 1, len(path) + 1)}
+        )
+        index = {path: number for number, path in enumerate(below)}
+
+        def wanted(path: Path) -> TokenSet | None:
+            return self._everything if path in paths else None
+
+        steps = [
+            _Step((trie.symbol(path[-1]),), index.get(path[:-1], -1), wanted(path))
+            for path in below
+        ]
+        return Query(prompt + [trie.symbol(node) for node in trunk], wanted(trunk), stats, steps)

@@ -1,0 +1,171 @@
+"""Keeps track of which tokens the context holds, for each request under way.
+
+Cells are only ever appended. Attention sums in cell order, so filling a hole would change the order
+of its sums and, now and then, an answer. Wrong guesses that lie before kept tokens therefore move
+to a sequence of litter, until the cache is next cut back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tokentrie.decode.query import Branch, Query, common_length
+from tokentrie.runtime.context import Context, Run
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    sequence: int
+    tokens: list[int] = field(default_factory=list)
+    branches: Sequence[Branch] = ()
+    """Evaluated after `tokens`, and neither kept nor dropped yet."""
+    members: list[list[int]] = field(default_factory=list)
+    """For each branch, the sequences of the leaves below it."""
+
+
+def leaf_count(branches: Sequence[Branch]) -> int:
+    return len(branches) - len({branch.parent for branch in branches} - {-1})
+
+
+def branch_tokens(branches: Sequence[Branch]) -> int:
+    return sum(len(branch.tokens) for branch in branches)
+
+
+class Slots:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._litter = context.sequences - 1
+        self.reset()
+
+    def reset(self) -> None:
+        self._context.clear()
+        self.main = Slot(0)
+        self.others: list[Slot] = []
+        self.free = list(range(1, self._litter))
+        self.used = 0
+        """Cells, or a few more."""
+        self._tidy: int | None = None  # where other cells begin to lie between the main slot's
+
+    @property
+    def is_tidy(self) -> bool:
+        return self._tidy is None
+
+    def reachable(self, length: int) -> int:
+        """The most tokens, up to `length`, that the main slot can be cut back to."""
+        if length >= len(self.main.tokens):
+            return len(self.main.tokens)
+        length = length if self._tidy is None else min(length, self._tidy)
+        return (
+            length if self._context.model.rolls_back and self._context.remembers(0, length) else 0
+        )
+
+    def cut_back(self, length: int) -> None:
+        """Leaves the first `length` tokens of the main slot, which must be reachable."""
+        if length == 0:
+            self.reset()
+        elif length < len(self.main.tokens) or length == self._tidy:
+            for sequence in range(1, self._litter + 1) if self._tidy is not None else ():
+                self._context.remove(sequence)
+            self._context.remove(0, length)
+            del self.main.tokens[length:]
+            self.others, self.free = [], list(range(1, self._litter))
+            self.used, self._tidy = length, None
+
+    def restore(self, tokens: list[int], state: memoryview) -> bool:
+        self.reset()
+        if self._context.load(0, state):
+            self.main.tokens, self.used = list(tokens), len(tokens)
+        else:
+            self.reset()
+        return bool(self.used)
+
+    def fork(self, source: Slot, length: int) -> Slot:
+        self._mingle()
+        slot = Slot(self.free.pop(), source.tokens[:length])
+        self._context.share(source.sequence, slot.sequence, 0, length)
+        self.others.append(slot)
+        return slot
+
+    def release(self, slot: Slot) -> None:
+        self.settle(slot, [])
+        self._discard(slot.sequence, 0)
+        self.others.remove(slot)
+        self.free.append(slot.sequence)
+
+    def rewind(self, slot: Slot, length: int) -> None:
+        """Cuts a slot back while others are under way."""
+        self._discard(slot.sequence, length)
+        del slot.tokens[length:]
+        if slot is self.main:
+            self._tidy = min(length, length if self._tidy is None else self._tidy)
+
+    def extend(self, slot: Slot, tokens: list[int]) -> Run:
+        """Records tokens that the caller is about to evaluate."""
+        run = Run(tokens, len(slot.tokens), [slot.sequence], None)
+        slot.tokens += tokens
+        self.used += len(tokens)
+        return run
+
+    def lay_out(self, slot: Slot, query: Query) -> list[Run]:
+        """Records the rest of a query, giving each leaf of its tree a sequence."""
+        branches = query.branches
+        leaves = [slot.sequence] + [self.free.pop() for _ in range(leaf_count(branches) - 1)]
+        for leaf in leaves[1:]:
+            self._context.share(slot.sequence, leaf)
+        trunk = self.extend(slot, query.tokens[len(slot.tokens) :])
+        runs = [trunk._replace(sequences=leaves, wanted=query.wanted)] if trunk.tokens else []
+        members: list[list[int]] = [[] for _ in branches]
+        ends: list[int] = []
+        unused = iter(leaves)
+        for index, branch in enumerate(branches):
+            start = ends[branch.parent] if branch.parent >= 0 else len(slot.tokens)
+            ends.append(start + len(branch.tokens))
+            runs.append(Run(branch.tokens, start, members[index], branch.wanted))
+            if index + 1 == len(branches) or branches[index + 1].parent != index:
+                leaf, above = next(unused), index
+                while above >= 0:
+                    members[above].append(leaf)
+                    above = branches[above].parent
+        slot.branches, slot.members = branches, members
+        self.used += branch_tokens(branches)
+        return runs
+
+    def settle(self, slot: Slot, tokens: list[int]) -> None:
+        """Keeps the branches that `tokens` goes on through, and drops the others."""
+        if not (branches := slot.branches):
+            return
+        trunk, last = len(slot.tokens), -1
+        if common_length(slot.tokens, tokens) == trunk:
+            for index, branch in enumerate(branches):
+                coming = tokens[len(slot.tokens) : len(slot.tokens) + len(branch.tokens)]
+                if branch.parent == last and coming == list(branch.tokens):
+                    slot.tokens += coming
+                    last = index
+        leaves = list(dict.fromkeys(members[0] for members in slot.members))
+        kept = slot.members[last][0] if last >= 0 else slot.sequence
+        # Alone in the context, a slot can free all that comes after its last kept token.
+        stranded = leaves if self.others else leaves[: leaves.index(kept)]
+        if not self.others:
+            self.used -= branch_tokens(branches[last + 1 :])
+        if stranded and slot is self.main:
+            self._mingle(trunk)
+        for leaf in stranded:
+            self._context.share(leaf, self._litter, trunk)
+        if kept != slot.sequence:
+            self._context.remove(slot.sequence, trunk)
+            self._context.share(kept, slot.sequence, trunk, len(slot.tokens))
+        else:
+            self._context.remove(slot.sequence, len(slot.tokens))
+        for leaf in leaves[1:]:
+            self._context.remove(leaf)
+            self.free.append(leaf)
+        slot.branches = ()
+
+    def _mingle(self, length: int | None = None) -> None:
+        if self._tidy is None:
+            self._tidy = len(self.main.tokens) if length is None else length
+
+    def _discard(self, sequence: int, start: int) -> None:
+        self._context.share(sequence, self._litter, start)
+        self._context.remove(sequence, start)

@@ -1,0 +1,143 @@
+"""The keywords of `generate`, and their checks."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import threading
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias, TypedDict, Unpack
+
+from tokentrie.errors import InputError
+
+if TYPE_CHECKING:
+    from tokentrie.constraints.constraint import Constraint
+
+Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
+
+MAX_STOPS: Final = 64
+
+
+class ConstraintOptions(TypedDict, total=False):
+    schema: object
+    skeleton: object
+    choices: Sequence[str] | None
+    token_tree: object
+    tree_mode: int | None
+    regex: str | None
+    grammar: str | None
+    harness: object
+    tools: Sequence[object] | None
+    tool_choice: object
+
+
+class Options(ConstraintOptions, total=False):
+    """None always means the default."""
+
+    constraint: Constraint | None
+    max_tokens: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    seed: int | None
+    stop: str | Sequence[str] | None
+    prefill: str | None
+    span_samplers: object
+    lazy: bool | str | None
+    thinking: Literal["auto", "on", "off"] | None
+    thinking_budget: int | None
+    raw: bool | None
+    on_limit: Literal["raise", "close"] | None
+    speculate: bool | None
+    timeout: float | None
+    cancel: threading.Event | None
+
+
+class Request:
+    """A prompt with options of its own, for `generate_many`."""
+
+    def __init__(self, prompt: Prompt, **options: Unpack[Options]) -> None:
+        self.prompt, self.options = prompt, options
+
+
+def check_number(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
+    kinds = int if whole else int | float
+    if isinstance(value, bool) or not isinstance(value, kinds) or not low <= value <= high:  # type: ignore[operator]
+        limits = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be {'an integer' if whole else 'a number'} {limits}")
+
+
+def check_text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be a string, not {type(value).__name__}")
+    try:
+        value.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{name} holds a lone surrogate, {value[error.start]!r}") from None
+    return value
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Settings:
+    """The options that are not part of the constraint, checked and with defaults filled in."""
+
+    max_tokens: int = 2048
+    temperature: float = 0.0
+    top_k: int = 0
+    top_p: float = 1.0
+    min_p: float = 0.0
+    seed: int | None = None
+    stop: Sequence[str] = ()
+    prefill: str = ""
+    span_samplers: object = None
+    lazy: bool | str = False
+    thinking: str = "auto"
+    thinking_budget: int = 512
+    raw: bool = False
+    on_limit: str = "raise"
+    speculate: bool = True
+    timeout: float = math.inf
+    cancel: threading.Event | None = None
+
+    def __post_init__(self) -> None:
+        check_number("max_tokens", self.max_tokens, 1, math.inf, whole=True)
+        check_number("thinking_budget", self.thinking_budget, 0, math.inf, whole=True)
+        check_number("temperature", self.temperature, 0, 1000)
+        check_number("top_k", self.top_k, 0, 2**31 - 1, whole=True)
+        check_number("top_p", self.top_p, 0, 1)
+        check_number("min_p", self.min_p, 0, 1)
+        check_number("seed", 0 if self.seed is None else self.seed, -(2**63), 2**64 - 1, whole=True)
+        check_number("timeout", self.timeout, 0, math.inf)
+        check_text("prefill", self.prefill)
+        if not isinstance(self.lazy, bool) and not check_text("lazy", self.lazy):
+            raise InputError("lazy must be True, False or a trigger text")
+        if isinstance(self.stop, str):
+            object.__setattr__(self, "stop", (self.stop,))
+        if not isinstance(self.stop, list | tuple) or len(self.stop) > MAX_STOPS:
+            raise InputError(f"stop must be a string or a list of at most {MAX_STOPS}")
+        if not all(check_text("stop", text) for text in self.stop):
+            raise InputError("a stop string cannot be empty")
+        for name, allowed in _CLOSED.items():
+            if getattr(self, name) not in allowed:
+                raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}")
+        if self.cancel is not None and not callable(getattr(self.cancel, "is_set", None)):
+            raise InputError("cancel must be a threading.Event")
+
+
+_CLOSED: Final = {
+    "thinking": ("auto", "on", "off"),
+    "on_limit": ("raise", "close"),
+    "raw": (True, False),
+    "speculate": (True, False),
+}
+_CONSTRAINT_KEYS: Final = {*ConstraintOptions.__optional_keys__, "constraint"}
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], Settings]:
+    """The keywords that describe the constraint, and the rest."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise InputError(f"unknown option {min(unknown)!r}")
+    given = {name: value for name, value in options.items() if value is not None}
+    constraint = {name: given.pop(name) for name in _CONSTRAINT_KEYS & given.keys()}
+    return constraint, Settings(**given)

@@ -1,0 +1,54 @@
+"""What a request returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from tokentrie.events import FieldEvent, Reasoning, Text
+
+
+@dataclass(slots=True)
+class Stats:
+    prompt_tokens: int = 0
+    reused_tokens: int = 0
+    """Prompt tokens that were already evaluated."""
+    forced_tokens: int = 0
+    sampled_tokens: int = 0
+    drafted_tokens: int = 0
+    """Tokens evaluated on a guess."""
+    accepted_tokens: int = 0
+    """Those of them that were right."""
+    passes: int = 0
+    first_token_seconds: float = 0.0
+    """From the call to the model's first decision."""
+    model_seconds: float = 0.0
+    total_seconds: float = 0.0
+    kernels: tuple[str, ...] = ()
+    """Our kernels that run this model, such as `matmul-avx2`; empty for stock llama.cpp."""
+    threads: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    value: Any
+    """The answer as the schema's type, a choice, a parsed skeleton, or else the text."""
+    text: str
+    finish_reason: Literal["stop", "length", "tool_calls"]
+    stats: Stats
+    confidence: dict[str, float] = field(default_factory=dict)
+    """For each enum and boolean field, its value's probability among the legal ones."""
+    reasoning: str = ""
+    prose: str = ""
+    """What a lazy request wrote before its trigger."""
+    tool_calls: tuple[ToolCall, ...] = ()
+
+
+Event: TypeAlias = Text | Reasoning | FieldEvent | Result

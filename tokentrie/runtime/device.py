@@ -1,0 +1,111 @@
+"""What the device has to offer: cores and memory."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Final
+
+MAX_DEFAULT_THREADS: Final = 16  # past this, small models wait on memory and barriers
+
+
+def _numbers(path: Path) -> list[int]:
+    try:
+        return [int(word) for word in path.read_text().split()]
+    except (OSError, ValueError):  # absent, or "max"
+        return []
+
+
+def _control_groups(root: Path) -> Iterator[Path]:
+    """This process's version 2 cgroup and those above it."""
+    try:
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        lines = []
+    own = Path(next((line[4:] for line in lines if line.startswith("0::/")), ""))
+    return (root / "sys/fs/cgroup" / group for group in (own, *own.parents))
+
+
+def default_threads(root: Path = Path("/"), cpus: set[int] | None = None) -> int:
+    """One for each big physical core that the affinity mask and CPU quota let this process use."""
+    if cpus is None and sys.platform == "linux":
+        cpus = os.sched_getaffinity(0)
+    if cpus is None:  # nothing tells us the topology, and half is what is usually big and physical
+        return max(1, min((os.cpu_count() or 2) // 2, MAX_DEFAULT_THREADS))
+    speeds = {}
+    for cpu in cpus:
+        folder = root / f"sys/devices/system/cpu/cpu{cpu}"
+        siblings = folder / "topology/thread_siblings_list"
+        speed = _numbers(folder / "cpu_capacity") or _numbers(folder / "cpufreq/cpuinfo_max_freq")
+        speeds[siblings.read_text() if os.access(siblings, os.R_OK) else cpu] = max(
+            speed, default=1
+        )
+    # Every thread waits for the slowest at each node, so little cores do more harm than good.
+    fastest = max(speeds.values())
+    limits = [sum(speed >= 0.7 * fastest for speed in speeds.values()), MAX_DEFAULT_THREADS]
+    old = root / "sys/fs/cgroup/cpu"
+    quotas = [_numbers(group / "cpu.max") for group in _control_groups(root)]
+    quotas.append(_numbers(old / "cpu.cfs_quota_us") + _numbers(old / "cpu.cfs_period_us"))
+    limits += [quota[0] // quota[1] for quota in quotas if len(quota) == 2 and quota[0] > 0]
+    return max(1, min(limits))
+
+
+def available_memory(root: Path = Path("/")) -> int:
+    """Bytes that this process could still use; 2 GiB where the system does not say."""
+    try:
+        lines = (root / "proc/meminfo").read_text().splitlines()
+        limits = [int(line.split()[1]) << 10 for line in lines if line.startswith("MemAvailable:")]
+    except OSError:
+        limits = []
+    limits += _numbers(root / "sys/fs/cgroup/memory/memory.limit_in_bytes")
+    for group in _control_groups(root):
+        limits += _numbers(group / "memory.max")
+    return min(limits, default=2 << 30)
+
+
+class ThreadGovernor:
+    """Gives up threads while other programs hold their cores.
+
+    ggml's threads spin at a barrier after every node, so one that is waiting for a core stalls
+    them all. That shows as less processor time than threads times wall time.
+    """
+
+    _WINDOW: Final = 0.06  # seconds of passes for each verdict
+    _FIRST_WAIT: Final = 1.0
+    _LONGEST_WAIT: Final = 16.0
+
+    def __init__(self, most: int, adapt: bool = True) -> None:
+        self.most = self.threads = most
+        self._adapt = adapt
+        self._wall = self._busy = 0.0
+        self._strikes = 0
+        self._wait = self._FIRST_WAIT
+        self._retry_at = math.inf
+
+    def record(self, wall: float, busy: float) -> None:
+        """Takes a pass's wall and processor seconds, and may change `threads`."""
+        now = time.monotonic()
+        if now >= self._retry_at:
+            self.threads, self._retry_at, self._strikes = self.most, math.inf, 1
+            self._wall = self._busy = 0.0
+            return
+        self._wall += wall
+        self._busy += busy
+        if self._wall < self._WINDOW or not self._adapt:
+            return
+        cores = self._busy / self._wall
+        self._wall = self._busy = 0.0
+        if self.threads == 1 or cores > self.threads - 0.4:
+            self._strikes = 0
+            if self.threads == self.most:
+                self._wait = self._FIRST_WAIT
+        elif (strikes := self._strikes + 1) < 2:  # one slow window may be page faults
+            self._strikes = strikes
+        else:
+            self.threads = max(1, min(self.threads - 1, round(cores)))
+            self._strikes, self._retry_at = 0, now + self._wait
+            self._wait = min(2 * self._wait, self._LONGEST_WAIT)

@@ -1,0 +1,153 @@
+"""The few public ggml functions that llama-cpp-python does not bind, and one-node graphs."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from collections import Counter
+from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any, Final, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokentrie.runtime.library import llama
+
+F32: Final = 0
+F16: Final = 1
+I32: Final = 26
+
+
+class _GraphParams(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", c_bool))
+
+
+class _FileParams(ctypes.Structure):
+    _fields_ = (("no_alloc", c_bool), ("context", c_void_p))
+
+
+_SIGNATURES: Final[dict[str, tuple[Any, ...]]] = {  # result, then arguments
+    "ggml_backend_dev_count": (c_size_t,),
+    "ggml_commit": (c_char_p,),
+    "ggml_init": (c_void_p, _GraphParams),
+    "ggml_free": (None, c_void_p),
+    "ggml_new_tensor": (c_void_p, c_void_p, c_int, c_int, c_void_p),
+    "ggml_get_data": (c_void_p, c_void_p),
+    "ggml_get_name": (c_void_p, c_void_p),
+    "ggml_nbytes": (c_size_t, c_void_p),
+    "ggml_op_desc": (c_char_p, c_void_p),
+    "ggml_tensor_overhead": (c_size_t,),
+    "ggml_quantize_chunk": (c_size_t, c_int, c_void_p, c_void_p, *[c_int64] * 3, c_void_p),
+    "ggml_permute": (c_void_p, c_void_p, c_void_p, *[c_int] * 4),
+    "ggml_mul_mat": (c_void_p, *[c_void_p] * 3),
+    "ggml_flash_attn_ext_rows": (c_void_p, *[c_void_p] * 6, *[c_float] * 3),
+    "ggml_custom_4d": (
+        *(c_void_p, c_void_p, c_int, *[c_int64] * 4),
+        *(c_void_p, c_int, c_void_p, c_int, c_void_p),
+    ),
+    "ggml_new_graph": (c_void_p, c_void_p),
+    "ggml_build_forward_expand": (None, c_void_p, c_void_p),
+    "ggml_graph_compute_with_ctx": (c_int, c_void_p, c_void_p, c_int),
+    "gguf_init_from_file": (c_void_p, c_char_p, _FileParams),
+    "gguf_free": (None, c_void_p),
+    "gguf_get_n_tensors": (c_int64, c_void_p),
+    "gguf_get_tensor_name": (c_char_p, c_void_p, c_int64),
+    "gguf_get_tensor_type": (c_int, c_void_p, c_int64),
+    "gguf_get_tensor_size": (c_size_t, c_void_p, c_int64),
+}
+
+
+def library_files() -> list[Path]:
+    return sorted(Path(llama.llama_cpp._base_path).glob("*ggml*"))
+
+
+@functools.cache
+def _symbol(name: str) -> Any:
+    """Raises AttributeError if this llama.cpp lacks it."""
+    if hasattr(llama.llama_cpp._lib, name):
+        return llama.llama_cpp._lib[name]
+    for path in library_files():  # Windows does not search a library's dependencies
+        if path.suffix == ".dll" and hasattr(library := ctypes.CDLL(str(path)), name):
+            return library[name]
+    raise AttributeError(name)
+
+
+def address(name: str) -> int:
+    return ctypes.cast(_symbol(name), c_void_p).value or 0
+
+
+def call(name: str, *arguments: object) -> Any:
+    function = _symbol(name)
+    function.restype, *function.argtypes = _SIGNATURES[name]
+    return function(*arguments)
+
+
+def weight_bytes(path: Path) -> Counter[int]:
+    """Bytes of weights by ggml type, with those of expert layers under -1. Empty if unreadable."""
+    sizes: Counter[int] = Counter()
+    if file := call("gguf_init_from_file", os.fsencode(path), _FileParams(True, None)):
+        for index in range(call("gguf_get_n_tensors", file)):
+            expert = b"_exps" in call("gguf_get_tensor_name", file, index)
+            kind = -1 if expert else call("gguf_get_tensor_type", file, index)
+            sizes[kind] += call("gguf_get_tensor_size", file, index)
+        call("gguf_free", file)
+    return sizes
+
+
+class Workspace:
+    """A ggml context for building and running nodes outside any model. Tensors are addresses."""
+
+    def __init__(self, size: int = 64 << 20) -> None:
+        self.context: int = call("ggml_init", _GraphParams(size, None, False))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        call("ggml_free", self.context)
+
+    def tensor(self, values: NDArray[Any], kind: int = F32) -> int:
+        """`values` are float32 for the quantized types, and already of the type for the others."""
+        shape = (c_int64 * values.ndim)(*reversed(values.shape))
+        tensor: int = call("ggml_new_tensor", self.context, kind, values.ndim, shape)
+        source, data = np.ascontiguousarray(values), call("ggml_get_data", tensor)
+        if kind in (F32, F16, I32):
+            ctypes.memmove(data, source.ctypes.data, source.nbytes)
+        else:
+            call("ggml_quantize_chunk", kind, source.ctypes.data, data, 0, *values.shape, None)
+        return tensor
+
+    def matmul(self, weights: int, inputs: int) -> int:
+        return int(call("ggml_mul_mat", self.context, weights, inputs))
+
+    def attention(
+        self,
+        queries: NDArray[np.float32],
+        keys: NDArray[np.float16],
+        values: NDArray[np.float16],
+        mask: NDArray[np.float16],
+        cells: NDArray[np.int32] | None,
+        *,
+        soft_cap: float = 0,
+    ) -> int:
+        """Laid out as in llama.cpp: [parts,] tokens or cells, heads, size."""
+        by_head = [
+            call("ggml_permute", self.context, self.tensor(array, kind), 0, 2, 1, 3)
+            for array, kind in ((queries, F32), (keys, F16), (values, F16))
+        ]
+        rows = None if cells is None else self.tensor(cells, I32)
+        operands = (*by_head, self.tensor(mask, F16), rows, queries.shape[-1] ** -0.5, 0, soft_cap)
+        return int(call("ggml_flash_attn_ext_rows", self.context, *operands))
+
+    def run(self, node: int, threads: int = 1) -> NDArray[np.float32]:
+        """The node's result, flattened."""
+        graph = call("ggml_new_graph", self.context)
+        call("ggml_build_forward_expand", graph, node)
+        call("ggml_graph_compute_with_ctx", self.context, graph, threads)
+        return np.frombuffer(self.data(node), np.float32)
+
+    @staticmethod
+    def data(tensor: int) -> bytes:
+        return ctypes.string_at(call("ggml_get_data", tensor), call("ggml_nbytes", tensor))

@@ -1,0 +1,170 @@
+"""Decides which of our kernels may run: those that this llama.cpp fits, agrees with, and loses to."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import logging
+import struct
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Final
+
+import numpy as np
+
+from tokentrie.cache import DiskCache, content_key, file_identity
+from tokentrie.kernels import _graph
+from tokentrie.kernels.dispatch import chosen_instruction_set, kernel_address
+from tokentrie.runtime import ggml
+from tokentrie.runtime.library import llama
+
+TESTED_VERSIONS: Final = ("0.3.38",)
+_OBJECT_HEADER: Final = 32  # what ggml_tensor_overhead adds to a tensor's size
+_logger = logging.getLogger("tokentrie.kernels")
+
+
+@dataclasses.dataclass(frozen=True)
+class KernelChoice:
+    instruction_set: str = "portable"
+    ops: tuple[int, int, int] = (0, 0, 0)
+    matmul: bool = False
+    attention: bool = False
+    reason: str = ""
+    """Why a kernel is off."""
+
+    def hook(self, threads: int, vocabulary_size: int = 0) -> _graph.Hook | None:
+        if not (self.matmul or self.attention):
+            return None
+        return _graph.Hook(
+            self.ops,
+            ggml.address("ggml_backend_buffer_is_host"),
+            kernel_address("matmul", self.instruction_set) if self.matmul else 0,
+            kernel_address("attention", self.instruction_set) if self.attention else 0,
+            threads,
+            vocabulary_size,
+        )
+
+
+def engine_identity() -> bytes:
+    """Changes with anything that could change a kernel's results or speed."""
+    files = [*ggml.library_files(), *sorted(Path(_graph.__file__).parent.glob("_*.*[od]"))]
+    return content_key(chosen_instruction_set(), *map(file_identity, files))
+
+
+def choose_kernels(cache: DiskCache) -> KernelChoice:
+    if llama.__version__ not in TESTED_VERSIONS:
+        return KernelChoice(reason=f"llama-cpp-python {llama.__version__} has not been tested")
+    name = chosen_instruction_set()
+    key = content_key("kernels", engine_identity())
+    ops, faults = cache.remember(key, lambda: _examine(name))
+    reason = "; ".join(f"{kernel}: {fault}" for kernel, fault in faults.items())
+    if reason:
+        _logger.info("using stock kernels for %s", reason)
+    usable = [kernel not in faults for kernel in ("matmul", "attention")]
+    return KernelChoice(name, (ops[0], ops[1], ops[2]), usable[0], usable[1], reason)
+
+
+def op_numbers() -> tuple[int, int, int] | None:
+    """Those of MUL_MAT, FLASH_ATTN_EXT and CUSTOM; None unless nodes are laid out as we assume."""
+    layout = _graph.LAYOUT
+    if ggml.call("ggml_tensor_overhead") != layout["size"] + _OBJECT_HEADER:
+        return None
+
+    def read(tensor: int, field: str, form: str) -> tuple[int, ...]:
+        return struct.unpack(form, ctypes.string_at(tensor + layout[field], struct.calcsize(form)))
+
+    with ggml.Workspace(1 << 20) as space:
+        weights, inputs = (space.tensor(np.zeros((rows, 64), np.float32)) for rows in (5, 3))
+        product = space.matmul(weights, inputs)
+        cache = np.zeros((2, 1, 64), np.float16)
+        cells = np.zeros(2, np.int32)
+        attention = space.attention(cache.astype(np.float32), cache, cache, cache[:, 0, :2], cells)
+        custom = ggml.call("ggml_custom_4d", space.context, 0, 1, 1, 1, 1, None, 0, 11, 12, 13)
+        nodes = (product, attention, custom)
+        if (
+            read(product, "ne", "4q") != (5, 3, 1, 1)
+            or read(product, "nb", "2N") != (4, 20)
+            or read(product, "src", "3P") != (weights, inputs, 0)
+            or read(product, "data", "P") != (ggml.call("ggml_get_data", product),)
+            or product + layout["name"] != ggml.call("ggml_get_name", product)
+            or [bool(source) for source in read(attention, "src", "7P")] != [1, 1, 1, 1, 0, 1, 0]
+            or read(attention, "op_params", "3f") != (0.125, 0, 0)
+            or read(custom, "op_params", "PiP") != (11, 12, 13)
+            or [ggml.call("ggml_op_desc", node) for node in nodes]
+            != [b"MUL_MAT", b"FLASH_ATTN_EXT", b"CUSTOM"]
+        ):
+            return None
+        return (
+            read(product, "op", "i")[0],
+            read(attention, "op", "i")[0],
+            read(custom, "op", "i")[0],
+        )
+
+
+def _examine(name: str) -> tuple[tuple[int, int, int], dict[str, str]]:
+    """The op numbers, and what is wrong with each kernel that must not run."""
+    try:
+        ops = op_numbers()
+    except AttributeError:
+        ops = None
+    faults = {}
+    for kernel, cases in (("matmul", _matmul_cases), ("attention", _attention_cases)):
+        if ops is None:
+            faults[kernel] = "this llama.cpp lays out its graphs differently"
+        elif not kernel_address(kernel, name):
+            faults[kernel] = f"there is no kernel for {name}"
+        elif kernel == "matmul" and ggml.call("ggml_backend_dev_count") > 1:
+            # Such a backend takes matmul nodes even from main memory, and aborts on a custom op.
+            faults[kernel] = "llama.cpp has a BLAS or GPU backend"
+        elif fault := _race(KernelChoice(name, ops, kernel == "matmul", True), cases):
+            faults[kernel] = fault
+    return ops or (0, 0, 0), faults
+
+
+def _race(choice: KernelChoice, cases: Callable[[ggml.Workspace], list[int]]) -> str:
+    """One verdict for all batch sizes: mixing kernels would let drafts change results."""
+    hook = choice.hook(threads=1)
+    assert hook is not None
+    stock_seconds = our_seconds = 0.0
+    with ggml.Workspace() as space:
+
+        def best_of_three(node: int) -> tuple[float, np.typing.NDArray[np.float32]]:
+            times = []
+            for _ in range(3):
+                start = time.thread_time()
+                result = space.run(node)
+                times.append(time.thread_time() - start)
+            return min(times), result
+
+        for node in cases(space):
+            seconds, stock = best_of_three(node)
+            stock_seconds += seconds
+            hook.begin_pass(())
+            hook.offer(node)
+            seconds, ours = best_of_three(node)
+            our_seconds += seconds
+            # The two round their activations differently, which accounts for about 1%.
+            if not np.linalg.norm(ours - stock) <= 0.03 * np.linalg.norm(stock):
+                return "it disagrees with stock llama.cpp"
+    return "stock llama.cpp is faster" if stock_seconds < 0.9 * our_seconds else ""
+
+
+def _matmul_cases(space: ggml.Workspace) -> list[int]:
+    random = np.random.default_rng(0)
+    values = random.standard_normal((165, 768), np.float32)
+    matrices = [space.tensor(values, kind) for kind in _graph.WEIGHT_TYPES]
+    batches = [space.tensor(random.standard_normal((n, 768), np.float32)) for n in (1, 13)]
+    return [space.matmul(matrix, batch) for matrix in matrices for batch in batches]
+
+
+def _attention_cases(space: ggml.Workspace) -> list[int]:
+    random = np.random.default_rng(0)
+    nodes = []
+    for size, tokens in ((64, 1), (64, 13), (96, 5), (128, 8), (256, 3)):
+        keys, values = random.standard_normal((2, 256, 2, size), np.float32).astype(np.float16)
+        mask = np.where(random.random((tokens, 256)) < 0.8, 0, -np.inf).astype(np.float16)
+        queries = random.standard_normal((tokens, 6, size), np.float32)
+        cells = random.permutation(256).astype(np.int32)
+        nodes.append(space.attention(queries, keys, values, mask, cells))
+    return nodes

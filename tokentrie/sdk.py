@@ -1,0 +1,305 @@
+"""The public object."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
+
+from tokentrie.cache import DiskCache, default_cache_dir
+from tokentrie.errors import (
+    CancelledError,
+    ClosedError,
+    DeadlineError,
+    Error,
+    GenerationError,
+    InputError,
+)
+from tokentrie.events import Reasoning, Text
+from tokentrie.options import (
+    ConstraintOptions,
+    Options,
+    Prompt,
+    Request,
+    Settings,
+    check_number,
+    check_text,
+    split_options,
+)
+from tokentrie.result import Event, Result
+from tokentrie.runtime.sources import resolve_model
+
+if TYPE_CHECKING:
+    from tokentrie.constraints.constraint import Constraint
+    from tokentrie.decode.engine import Check
+    from tokentrie.decode.query import Job
+    from tokentrie.session import Session
+
+T = TypeVar("T")
+
+
+class SDK:
+    """A loaded model. Any number of threads may share it; their requests take turns."""
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        n_ctx: int | None = None,
+        threads: int | None = None,
+        n_gpu_layers: int = 0,
+        cache_dir: str | os.PathLike[str] | None = None,
+        kernels: bool = True,
+        quantization: str | None = None,
+    ) -> None:
+        from tokentrie.session import Session  # loads llama.cpp
+
+        check_number("n_ctx", 16 if n_ctx is None else n_ctx, 16, 1 << 20, whole=True)
+        check_number("threads", 1 if threads is None else threads, 1, 256, whole=True)
+        check_number("n_gpu_layers", n_gpu_layers, -1, 1 << 20, whole=True)
+        if not isinstance(cache_dir, str | os.PathLike | None) or "\0" in str(cache_dir):
+            raise InputError("cache_dir must be a path")
+        root = default_cache_dir() if cache_dir is None else Path(cache_dir).expanduser()
+        self.model_path = resolve_model(model, cache_dir=root, quantization=quantization)
+        self._session = Session(
+            self.model_path,
+            DiskCache(root),
+            n_ctx=n_ctx,
+            threads=threads,
+            n_gpu_layers=n_gpu_layers,
+            kernels=kernels,
+        )
+        self.n_ctx = self._session.engine.limit
+        """The most tokens that a prompt and its answer may have together."""
+        self._lock = threading.RLock()
+        self._closing = threading.Event()
+        self._close = weakref.finalize(self, _close, self._session, self._lock, self._closing)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Frees the model. Requests under way raise ClosedError."""
+        self._close()
+
+    def generate(self, prompt: Prompt, **options: Unpack[Options]) -> Result:
+        """An answer that satisfies the constraint, or an error."""
+        given, settings = split_options(options)
+        check = self._check_for(settings)
+        with self._turn(check) as session:
+            answer = session.answer(prompt, given, settings)
+            with _attaching(lambda: answer.passage.text):
+                return self._finish(answer.run(), check)
+
+    def stream(self, prompt: Prompt, **options: Unpack[Options]) -> Generator[Event, None, None]:
+        """The same answer as events, the last of which is the `Result`. It may be abandoned."""
+        from tokentrie.decode.fields import FieldTracker
+
+        given, settings = split_options(options)
+        check, tracker = self._check_for(settings), FieldTracker()
+        written: deque[tuple[Text | Reasoning, bool]] = deque()
+        with self._turn(check) as session:
+            answer = session.answer(prompt, given, settings, lambda *text: written.append(text))
+
+        def flush() -> Iterator[Event]:
+            answer_text = "".join(event.text for event, is_answer in written if is_answer)
+            while written:
+                yield written.popleft()[0]
+            if answer_text and answer.constraint.has_fields:
+                yield from tracker.push(answer_text)
+
+        def events() -> Generator[Event, None, None]:
+            with _attaching(lambda: answer.passage.text):
+                for result in self._steps(answer.run(), check):
+                    yield from flush()
+                    if result is not None:
+                        yield from tracker.finish() if answer.constraint.has_fields else ()
+                        yield result
+
+        return events()
+
+    async def agenerate(self, prompt: Prompt, **options: Unpack[Options]) -> Result:
+        """`generate` on a worker thread. Cancelling the task stops the model."""
+        from tokentrie import aio
+
+        return await aio.call(self.generate, prompt, options)
+
+    def astream(self, prompt: Prompt, **options: Unpack[Options]) -> AsyncIterator[Event]:
+        from tokentrie import aio
+
+        return aio.iterate(self.stream, prompt, options)
+
+    @overload
+    def generate_many(
+        self,
+        prompts: Iterable[Prompt | Request],
+        *,
+        progress: bool = ...,
+        return_errors: Literal[False] = ...,
+        **options: Unpack[Options],
+    ) -> list[Result]: ...
+
+    @overload
+    def generate_many(
+        self,
+        prompts: Iterable[Prompt | Request],
+        *,
+        progress: bool = ...,
+        return_errors: Literal[True],
+        **options: Unpack[Options],
+    ) -> list[Result | Error]: ...
+
+    def generate_many(
+        self,
+        prompts: Iterable[Prompt | Request],
+        *,
+        progress: bool = False,
+        return_errors: bool = False,
+        **options: Unpack[Options],
+    ) -> Sequence[Result | Error]:
+        """Results in order, from shared passes. `timeout` and `cancel` cover the whole call.
+
+        With `return_errors`, a request that fails leaves its error in its place.
+        """
+        from tqdm import tqdm
+
+        from tokentrie.decode.batching import Batcher
+
+        if isinstance(prompts, str | bytes | dict) or not isinstance(prompts, Iterable):
+            raise InputError("prompts must be a list of prompts")
+        requests = [item if isinstance(item, Request) else Request(item) for item in prompts]
+        check = self._check_for(split_options(options)[1])
+        outcomes: dict[int, Result | Error] = {}
+
+        def finish(index: int, outcome: Result | Error) -> None:
+            if isinstance(outcome, Error) and not return_errors:
+                outcome.add_note(f"in prompt {index} of generate_many")
+                raise outcome
+            outcomes[index] = outcome
+            bar.update()
+
+        def job(request: Request) -> Job[Result]:
+            if own := {"timeout", "cancel"} & request.options.keys():
+                raise InputError(f"pass {own.pop()} to generate_many, not to one of its requests")
+            given, settings = split_options({**options, **request.options})
+            answer = session.answer(request.prompt, given, settings, crowd=lambda: batcher.crowd)
+            return (yield from answer.run())
+
+        with self._turn(check) as session, tqdm(total=len(requests), disable=not progress) as bar:
+            batcher = Batcher(session.engine, finish, check)
+            with session.engine.guard():
+                batcher.run([job(request) for request in requests])
+        return [outcomes[index] for index in range(len(requests))]
+
+    def rank(
+        self,
+        prompt: Prompt,
+        choices: Sequence[str],
+        *,
+        raw: bool = False,
+        timeout: float | None = None,
+        cancel: threading.Event | None = None,
+    ) -> list[tuple[str, float]]:
+        """Each choice with its probability among them, scored whole, best first."""
+        settings = split_options(
+            {"raw": raw, "timeout": timeout, "cancel": cancel, "thinking": "off"}
+        )[1]
+        check = self._check_for(settings)
+        with self._turn(check) as session:
+            return self._finish(session.rank(prompt, choices, settings), check)
+
+    def compile(self, **constraint: Unpack[ConstraintOptions]) -> Constraint:
+        """A constraint to pass as `constraint=`."""
+        if unknown := constraint.keys() - ConstraintOptions.__optional_keys__:
+            raise InputError(f"{min(unknown)!r} does not describe a constraint")
+        with self._turn(self._check_for(Settings())) as session:
+            return session.compiler.compile(split_options(constraint)[0])
+
+    def warm(self, messages: Prompt, *, persist: bool = False, **options: Unpack[Options]) -> bool:
+        """Evaluates the start of later prompts: leading messages, or the start of a string prompt.
+
+        With `persist` its state also goes to disk for later processes; False means that it could not.
+        """
+        given, settings = split_options(options)
+        check = self._check_for(settings)
+        with self._turn(check) as session:
+            return self._finish(session.warm(messages, given, settings, persist), check)
+
+    def tokenize(self, text: str) -> list[int]:
+        """The tokens of plain text: no BOS, no control tokens and no added space."""
+        with self._turn(self._check_for(Settings())) as session:
+            return session.tokenizer.continuation(check_text("text", text))
+
+    def _check_for(self, settings: Settings) -> Check:
+        deadline, cancel, closing = (
+            time.monotonic() + settings.timeout,
+            settings.cancel,
+            self._closing,
+        )
+
+        def check() -> None:
+            if closing.is_set():
+                raise ClosedError("the SDK is closed")
+            if cancel is not None and cancel.is_set():
+                raise CancelledError("the request was cancelled")
+            if deadline != math.inf and time.monotonic() >= deadline:
+                raise DeadlineError(f"the request took more than {settings.timeout} s")
+
+        return check
+
+    @contextlib.contextmanager
+    def _turn(self, check: Check) -> Iterator[Session]:
+        while not self._lock.acquire(timeout=0.05):
+            check()
+        try:
+            check()
+            yield self._session
+        finally:
+            self._lock.release()
+
+    def _steps(self, job: Job[T], check: Check) -> Iterator[T | None]:
+        """None after each pass, then the job's value. Other requests may run in between."""
+        query = None
+        while True:
+            with self._turn(check) as session:
+                try:
+                    if query is None:
+                        query = next(job)
+                    else:
+                        with session.engine.guard():
+                            rows = session.engine.answer(query, check)
+                        query = job.send(rows)
+                except StopIteration as stop:
+                    value = stop.value
+                    break
+            yield None
+        yield value
+
+    def _finish(self, job: Job[T], check: Check) -> T:
+        last: Any = deque(self._steps(job, check), maxlen=1).pop()
+        return last  # type: ignore[no-any-return]
+
+
+@contextlib.contextmanager
+def _attaching(text: Callable[[], str]) -> Iterator[None]:
+    try:
+        yield
+    except GenerationError as error:
+        error.text = error.text or text()
+        raise
+
+
+def _close(session: Session, lock: threading.RLock, closing: threading.Event) -> None:
+    closing.set()
+    with lock:
+        session.close()

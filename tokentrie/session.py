@@ -1,0 +1,124 @@
+"""A loaded model and everything that serves it. `SDK` adds locking and the public calls."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Final
+
+from tokentrie.cache import DiskCache, content_key
+from tokentrie.constraints.compiler import Compiler
+from tokentrie.decode.answer import Answer
+from tokentrie.decode.costs import PassCosts, measure_passes
+from tokentrie.decode.drafts import Drafter
+from tokentrie.decode.engine import Engine
+from tokentrie.decode.guesses import Experience, Guesser
+from tokentrie.decode.loop import Writer
+from tokentrie.decode.prefixes import Prefixes
+from tokentrie.decode.query import Job, Query
+from tokentrie.decode.scoring import Scorer
+from tokentrie.errors import InputError, PromptTooLongError
+from tokentrie.events import Reasoning, Text
+from tokentrie.options import Settings
+from tokentrie.prompts import Prompts
+from tokentrie.result import Stats
+from tokentrie.runtime.context import Context
+from tokentrie.runtime.device import ThreadGovernor, available_memory, default_threads
+from tokentrie.runtime.kernel_choice import engine_identity
+from tokentrie.runtime.library import llama
+from tokentrie.runtime.model import Model
+from tokentrie.runtime.tokenizer import Tokenizer
+
+MAX_DEFAULT_CONTEXT: Final = 32768
+MAX_PREFIX_BYTES: Final = 512 << 20
+
+
+class Session:
+    def __init__(
+        self,
+        path: Path,
+        disk: DiskCache,
+        *,
+        n_ctx: int | None,
+        threads: int | None,
+        n_gpu_layers: int,
+        kernels: bool,
+    ) -> None:
+        with contextlib.ExitStack() as stack:
+            self.model = model = Model(path, disk, n_gpu_layers=n_gpu_layers, kernels=kernels)
+            stack.callback(model.close)
+            self.tokenizer = Tokenizer(model.pointer, model.identity, disk)
+            stack.callback(self.tokenizer.close)
+            context = Context(model, ThreadGovernor(threads or default_threads()))
+            stack.callback(context.close)
+            vocabulary = self.tokenizer.vocabulary
+            self.compiler = Compiler(vocabulary, disk)
+            stack.callback(self.compiler.descriptors.save)
+
+            spare = max(0, available_memory() - llama.llama_model_size(model.pointer))
+            affordable = max(1024, spare // 3 // model.cache_bytes_per_token)
+            limit = n_ctx or min(model.trained_context or 4096, affordable, MAX_DEFAULT_CONTEXT)
+            settings = repr((model.kernels, model.on_gpu and n_gpu_layers, llama.__version__))
+            scope = functools.cache(lambda: content_key(model.content_digest(), settings))
+            self.engine = Engine(
+                context, Prefixes(min(spare // 8, MAX_PREFIX_BYTES), disk, scope), limit
+            )
+
+            self.prompts = Prompts(self.tokenizer)
+            self._free_text = self.compiler.free_text()
+            self._scorer = Scorer(vocabulary, limit, branching=model.rolls_back)
+            self._experience = Experience(vocabulary)
+            self._costs = None
+            if model.rolls_back:  # otherwise a wrong guess could not be taken back
+                key = content_key(
+                    model.identity, engine_identity(), settings, str(context.governor.most)
+                )
+                self._costs = PassCosts(disk.remember(key, lambda: measure_passes(context)))
+            self.close = stack.pop_all().close
+
+    def answer(
+        self,
+        prompt: object,
+        given: Mapping[str, Any],
+        settings: Settings,
+        on_text: Callable[[Text | Reasoning, bool], None] | None = None,
+        crowd: Callable[[], int] = lambda: 1,
+    ) -> Answer:
+        started = time.perf_counter()
+        constraint, vocabulary = self.compiler.compile(given), self.tokenizer.vocabulary
+        tokens, focus = self.prompts.render(prompt, constraint, settings)
+        drafter = None
+        if settings.speculate and self._costs:
+            drafter = Drafter(Guesser(self._experience, focus), self._costs, vocabulary, crowd)
+        writer = Writer(tokens, self.engine.limit, vocabulary, drafter, started)
+        return Answer(writer, constraint, self._free_text, settings, self._scorer, on_text)
+
+    def rank(
+        self, prompt: object, choices: object, settings: Settings
+    ) -> Job[list[tuple[str, float]]]:
+        constraint = self.compiler.compile({"choices": choices})
+        tokens = self.prompts.render(prompt, constraint, settings).tokens
+        scores = yield from self._scorer.scores(tokens, constraint.choices, Stats(len(tokens)))
+        top = max(scores.values())
+        weights = {choice: math.exp(scores[choice] - top) for choice in constraint.choices}
+        total = sum(weights.values())
+        return sorted(
+            ((choice, w / total) for choice, w in weights.items()), key=lambda pair: -pair[1]
+        )
+
+    def warm(
+        self, prompt: object, given: Mapping[str, Any], settings: Settings, persist: bool
+    ) -> Job[bool]:
+        tokens = self.prompts.prefix(prompt, self.compiler.compile(given), settings)
+        if not tokens:
+            raise InputError("there is nothing to warm")
+        if len(tokens) >= self.engine.limit:
+            raise PromptTooLongError(len(tokens), self.engine.limit)
+        yield Query(tokens, None, Stats(len(tokens)))
+        state = self.engine.context.save(0)
+        self.engine.prefixes.keep(tokens, state)
+        return not persist or self.engine.prefixes.persist(tokens, state)
