@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import itertools
 from collections.abc import Callable
 from typing import Final
 
@@ -10,7 +11,8 @@ from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.decode.costs import PassCosts
-from tokentrie.decode.guesses import Forecast, Guesser, Spot
+from tokentrie.decode.copying import Spot
+from tokentrie.decode.guesses import Forecast, Guesser
 from tokentrie.decode.query import MAX_BRANCH_TOKENS, MAX_BRANCHES, MAX_LEAVES, Rows
 
 _SAVING: Final = (
@@ -50,6 +52,8 @@ class Drafter:
         root.spot = self.guesser.spot
         frontier: list[tuple[float, int, int, Decision]] = []
 
+        order = itertools.count()  # breaks ties
+
         def pays(chance: float, tokens: int) -> bool:
             # The tokens of a right guess would have been evaluated anyway.
             return (
@@ -62,7 +66,7 @@ class Drafter:
             decision.forecast = self.guesser.forecast(decision.spot, decision.wanted)
             for token, share in decision.forecast.chances.items():
                 if chance * share * saving >= _OVERHEAD / crowd:
-                    heapq.heappush(frontier, (-chance * share, id(decision), token, decision))
+                    heapq.heappush(frontier, (-chance * share, next(order), token, decision))
 
         consider(root, 1.0)
         while frontier and count < MAX_BRANCHES:
