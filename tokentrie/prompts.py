@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
+import enum
+import itertools
+import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from tokentrie.constraints import descriptions
 from tokentrie.constraints.constraint import Constraint
+from tokentrie.constraints.tools import write_call
 from tokentrie.decode.query import common_length
 from tokentrie.errors import InputError
 from tokentrie.options import Settings, check_text
+from tokentrie.result import ToolCall
 from tokentrie.runtime.chat import Chat
 from tokentrie.runtime.tokenizer import Tokenizer
 
@@ -33,6 +40,7 @@ class Prompts:
             return Rendered(tokens, text)
         messages = _messages(prompt, constraint)
         focus = prompt if isinstance(prompt, str) else messages[-1]["content"]
+        messages = _with_tools(messages, constraint)
         return Rendered(self._chat.tokens(messages, settings.thinking), focus)
 
     def prefix(self, prompt: object, constraint: Constraint, settings: Settings) -> list[int]:
@@ -59,7 +67,31 @@ def _messages(prompt: object, constraint: Constraint) -> list[Message]:
         ]
     if not isinstance(prompt, list | tuple) or not prompt:
         raise InputError("the prompt must be a string or a list of at least one message")
-    return [_message(message, f"message {index}") for index, message in enumerate(prompt)]
+    messages = [_message(message, f"message {index}") for index, message in enumerate(prompt)]
+    return _with_results_as_text(messages)
+
+
+def _with_tools(messages: list[Message], constraint: Constraint) -> list[Message]:
+    """The tools come right after the system messages, so that later turns share their tokens."""
+    roles = itertools.cycle(("user", "assistant"))
+    turns = [{"role": next(roles), "content": text} for text in constraint.describe_tools()]
+    leading = list(itertools.takewhile(lambda message: message["role"] == "system", messages))
+    return [*leading, *turns, *messages[len(leading) :]]
+
+
+def _with_results_as_text(messages: list[Message]) -> list[Message]:
+    """Tool results in a row, and what the user adds, make one turn: roles must often alternate."""
+    turns: list[Message] = []
+    for from_user, run in itertools.groupby(messages, lambda m: m["role"] in ("user", "tool")):
+        group = list(run)
+        if from_user and any(message["role"] == "tool" for message in group):
+            texts = [
+                descriptions.of_result(m["content"]) if m["role"] == "tool" else m["content"]
+                for m in group
+            ]
+            group = [{"role": "user", "content": "\n".join(texts)}]
+        turns += group
+    return turns
 
 
 def _message(message: object, name: str) -> Message:
@@ -70,7 +102,36 @@ def _message(message: object, name: str) -> Message:
         if not all(isinstance(part, Mapping) and part.get("type") == "text" for part in content):
             raise InputError(f"{name} has a part that is not text")
         content = "".join(check_text(f"the text of {name}", part.get("text")) for part in content)
-    if content is None and message.get("tool_calls"):
-        content = ""
+    fields = dict(message)
+    if calls := fields.pop("tool_calls", None):
+        if not isinstance(calls, list | tuple):
+            raise InputError(f"the tool_calls of {name} must be a list")
+        said = [check_text(f"the content of {name}", content)] if content else []
+        content = "\n".join(said + [_call(call, f"a tool call of {name}") for call in calls])
     role = "system" if role == "developer" else role
-    return {**message, "role": role, "content": check_text(f"the content of {name}", content)}
+    return {**fields, "role": role, "content": check_text(f"the content of {name}", content)}
+
+
+def _call(call: object, what: str) -> str:
+    match call:
+        case ToolCall(_, name, arguments) | {"function": {"name": name, "arguments": arguments}}:
+            pass
+        case _:
+            raise InputError(f"{what} must be a ToolCall, or hold a function's name and arguments")
+    if not isinstance(arguments, str):
+        try:
+            arguments = json.dumps(arguments, ensure_ascii=False, default=_as_json)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"the arguments of {what} are not JSON data: {error}") from None
+    return write_call(check_text(f"the name of {what}", name), arguments or "{}")
+
+
+def _as_json(value: Any) -> object:
+    """Undoes the loading of a Python function's arguments, well enough for the model to read."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)

@@ -20,6 +20,14 @@ from tokentrie.constraints.schema import schema_language
 from tokentrie.constraints.skeleton import Skeleton
 from tokentrie.constraints.skeleton_lowering import lower_skeleton, lower_token_tree
 from tokentrie.constraints.token_tree import TokenTreePayload
+from tokentrie.constraints.tool_matcher import CallOrAnswer
+from tokentrie.constraints.tools import (
+    call_schema,
+    callable_tools,
+    check_parameters,
+    load_tools,
+    read_call,
+)
 from tokentrie.constraints.wrappers import Labelled
 from tokentrie.errors import ConstraintError
 
@@ -27,7 +35,7 @@ MAX_CHOICES: Final = 200_000
 
 _COMBINATIONS: Final = (
     {"constraint"},
-    {"schema"},
+    {"schema", "tools", "tool_choice"},
     {"choices"},
     {"regex"},
     {"skeleton", "token_tree", "tree_mode"},
@@ -57,6 +65,8 @@ class Compiler:
             if constraint.vocabulary.digest != self.vocabulary.digest:
                 raise ConstraintError("the constraint was compiled for another model")
             return constraint
+        if "tools" in given or "tool_choice" in given:
+            return self._tools(**given)
         if "schema" in given:
             return self._schema(given["schema"])
         if "choices" in given:
@@ -89,6 +99,32 @@ class Compiler:
             argmax_spans=frozenset({NO_SPAN}),
             trigger={"object": "{", "array": "["}.get(str(typed.schema.get("type")), ""),
             has_fields=True,
+        )
+
+    def _tools(
+        self, tools: object = (), tool_choice: object = "auto", schema: object = None
+    ) -> Constraint:
+        named = load_tools(tools)
+        plain = self.free_text() if schema is None else self._schema(schema)
+        if not (offered := callable_tools(named, tool_choice)):
+            return plain
+        calls, is_optional = call_schema(offered), tool_choice == "auto"
+
+        def build() -> Language:
+            check_parameters(offered)
+            return schema_language(calls, self.vocabulary)
+
+        return dataclasses.replace(
+            plain if is_optional else Constraint(self.vocabulary, plain.language),
+            language=CallOrAnswer(
+                self.descriptors.get(["calls", calls], build),
+                plain.language if is_optional else None,
+                self.vocabulary,
+            ),
+            argmax_spans=frozenset({NO_SPAN}),
+            trigger="",
+            read_call=lambda text: read_call(named, text),
+            describe_tools=lambda: descriptions.of_tools(named.values()),
         )
 
     def _choices(self, source: object) -> Constraint:

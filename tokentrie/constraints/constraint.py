@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.matcher import Language
+from tokentrie.result import ToolCall
 
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
@@ -31,6 +32,11 @@ class Constraint:
     trigger: str = ""
     has_fields: bool = False
     is_free_text: bool = False
+    """Whether an answer, unless it is a tool call, is good wherever it ends."""
+    read_call: Callable[[str], ToolCall] | None = None
+    """Set if the answer may be a tool call."""
+    describe_tools: Callable[[], Sequence[str]] = tuple
+    """Turns of the user and the assistant that go before any conversation."""
 
     def accepts(self, text: str) -> bool:
         """Whether `text` is a whole answer, laid out as the model would have to write it."""

@@ -11,6 +11,7 @@ from typing import Final
 from tokentrie._mask import TokenSet
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.matcher import Matcher
+from tokentrie.constraints.tools import CALL_MARK
 from tokentrie.constraints.wrappers import heal
 from tokentrie.decode.fields import scalar_fields
 from tokentrie.decode.loop import Writer
@@ -54,7 +55,8 @@ class Answer:
         if len(writer.tokens) >= writer.limit:
             raise PromptTooLongError(len(writer.tokens), writer.limit)
         stops = settings.stop if constraint.is_free_text else ()
-        self.passage = Passage(settings.max_tokens, stops, self._sink(Text, is_answer=True))
+        mark = CALL_MARK if constraint.read_call else b""
+        self.passage = Passage(settings.max_tokens, stops, self._sink(Text, is_answer=True), mark)
 
     def run(self) -> Job[Result]:
         writer, constraint, passage = self._writer, self.constraint, self.passage
@@ -71,12 +73,13 @@ class Answer:
             language = ((opening or lead) and constraint.any_spelling) or constraint.language
             matcher = self._open(language.start(), lead, opening, passage)
             free, close = constraint.is_free_text, self._settings.on_limit == "close"
+            close &= not free or constraint.read_call is not None
             outcome = yield from writer.write(
-                matcher, passage, self._sampler, cuttable=free, close=close and not free
+                matcher, passage, self._sampler, cuttable=free, close=close
             )
         passage.flush()
         text = passage.text
-        if outcome == "cut" and not constraint.is_free_text:
+        if outcome == "cut" and (passage.is_call or not constraint.is_free_text):
             full = len(writer.tokens) >= writer.limit
             cause = (
                 f"the context of {writer.limit} tokens"
@@ -84,6 +87,11 @@ class Answer:
                 else f"max_tokens={self._settings.max_tokens}"
             )
             raise TokenLimitError(f"{cause} ran out before the answer was complete", text)
+        if passage.is_call and constraint.read_call:
+            calls = (constraint.read_call(text),)
+            writer.stats.total_seconds = time.perf_counter() - writer.started
+            reason: Final = "tool_calls" if outcome == "whole" else "length"
+            return Result(None, "", reason, writer.stats, {}, reasoning, prose, calls)
         value, confidence = constraint.load(text), self._confidence(text)
         writer.stats.total_seconds = time.perf_counter() - writer.started
         return Result(

@@ -20,8 +20,15 @@ class Passage:
     """Passes on whole characters, and nothing that may still turn out to begin a stop string."""
 
     def __init__(
-        self, budget: int, stops: Sequence[str] = (), on_text: Callable[[str], None] | None = None
+        self,
+        budget: int,
+        stops: Sequence[str] = (),
+        on_text: Callable[[str], None] | None = None,
+        call_mark: bytes = b"",
     ) -> None:
+        self.is_call = False
+        """It began with `call_mark`, so it is not passed on and stop strings do not apply."""
+        self._call_mark, self._start = call_mark, b""
         self.budget = budget
         """Tokens left."""
         self._hidden = 0
@@ -42,18 +49,32 @@ class Passage:
 
     def begin(self, opening: str, hidden: int = 0) -> None:
         """The next `hidden` bytes will only spell again what healed tokens held."""
-        self._release(opening.encode())
+        self._release(self._past_mark(opening.encode()))
         self._hidden = hidden
 
     def add(self, data: bytes) -> None:
         data, self._hidden = data[self._hidden :], max(0, self._hidden - len(data))
+        data = self._past_mark(data)
         if self._stops:
             data = self._before_stops(self._held + data)
         self._release(data)
 
     def flush(self) -> None:
-        held, self._held = self._held, b""
+        held, self._held, self._start = self._start + self._held, b"", b""
         self._release(held)
+
+    def _past_mark(self, data: bytes) -> bytes:
+        """Holds the start back until it shows whether this is a tool call."""
+        if not self._call_mark:
+            return data
+        data, self._start = self._start + data, b""
+        if data.startswith(self._call_mark):
+            self.is_call, self._stops, self._on_text = True, [], None
+        elif self._call_mark.startswith(data):
+            self._start = data
+            return b""
+        self._call_mark = b""
+        return data
 
     def _before_stops(self, data: bytes) -> bytes:
         if found := [at for stop in self._stops if (at := data.find(stop)) >= 0]:
