@@ -1,12 +1,51 @@
 """Imports llama-cpp-python, with llama.cpp's log sent to the `tokentrie.llama` logger."""
 
 import collections
+import ctypes
+import importlib
+import importlib.util
 import logging
-from typing import Any
+import sys
+from pathlib import Path
+from typing import Any, Final
 
-import llama_cpp
+_AT_HWCAP: Final = 16
+_ARMV8_2: Final = 1 << 8 | 1 << 10 | 1 << 12 | 1 << 20  # atomics, asimdhp, asimdrdm, asimddp
 
-llama: Any = llama_cpp
+
+def _prefer_dot_product_build() -> None:
+    """The aarch64 wheel of wheels/build_llama.sh has a second libggml-cpu, for ARMv8.2 cores.
+
+    Once that is loaded, the linker takes it for the plain library of the same name.
+    """
+    package = importlib.util.find_spec("llama_cpp")
+    if package is None or package.origin is None:
+        return
+    library = Path(package.origin).parent / "lib/dotprod/libggml-cpu.so"
+    if library.exists() and ctypes.CDLL(None).getauxval(_AT_HWCAP) & _ARMV8_2 == _ARMV8_2:
+        ctypes.CDLL(str(library))
+
+
+def _load_on_phone(name: str, folder: Path) -> ctypes.CDLL:
+    # An iOS app leaves a .fwork pointer in a library's place. Android's linker takes a bare name.
+    files = [folder / f"lib{name}{suffix}" for suffix in (".so", ".dylib", ".fwork")]
+    return ctypes.CDLL(str(next(filter(Path.exists, files), files[0].name)))
+
+
+def _import_llama() -> Any:
+    _prefer_dot_product_build()
+    try:
+        return importlib.import_module("llama_cpp")
+    except RuntimeError:
+        if sys.platform not in ("android", "ios"):
+            raise
+    # Its loader refuses those two. The failed import left that module behind, so its function can
+    # be replaced; changing sys.platform would mislead every other thread and import.
+    vars(sys.modules["llama_cpp._ctypes_extensions"])["load_shared_library"] = _load_on_phone
+    return importlib.import_module("llama_cpp")
+
+
+llama: Final = _import_llama()
 
 _logger = logging.getLogger("tokentrie.llama")
 _logger.addHandler(logging.NullHandler())
