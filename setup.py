@@ -30,7 +30,7 @@ def instruction_sets():
     target = sysconfig.get_platform()  # follows _PYTHON_HOST_PLATFORM in a cross build
     if "x86_64" in target or "amd64" in target:
         return ["portable", "avx2", "avx512"]
-    if "aarch64" in target or "arm64" in target:
+    if ("aarch64" in target or "arm64" in target) and not MSVC:  # NEON here needs GCC's builtins
         return ["portable", "neon"]
     return ["portable"]
 

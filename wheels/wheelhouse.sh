@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Usage: wheels/wheelhouse.sh aarch64|x86_64 [PYTHON_VERSION]
+# Fills dist/wheelhouse-ARCHITECTURE with all that a device needs to install with no network and
+# no compiler. The version is that of the device's Python; the default is 3.11.
+source "$(dirname "$0")/common.sh"
+arch=${1:-}
+"$ROOT/wheels/build_llama.sh" "$arch"
+"$ROOT/wheels/build.sh" "$arch"
+
+house=$OUT/wheelhouse-$arch
+wheel=$(echo "$OUT"/tokentrie-*manylinux*"_$arch.whl")
+rm -rf "$house"
+target_python "$arch" "${2:-3.11}"
+pip download -q "${TARGET[@]}" -d "$house" "${wheel}[server]" "$WORK/llama/$arch"/*.whl
+echo "Copy $house to the device, then run there, in a virtual environment:"
+echo "    pip install --no-index --find-links wheelhouse-$arch tokentrie"
