@@ -1,0 +1,149 @@
+"""The command line's grammar. Options that are left out are None, which the SDK fills in."""
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from tokentrie import SDK, __version__
+from tokentrie.cache import default_cache_dir
+from tokentrie.options import Settings
+from tokentrie.runtime.sources import DEFAULT_MODEL
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="tokentrie", description="Valid, typed answers from a local language model."
+    )
+    parser.add_argument("--version", action="version", version=f"tokentrie {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary, *parts in (
+        ("generate", "answer a prompt, or JSON Lines of them", _generate, _model, _kernels),
+        ("pull", "download and convert a model, and print its path", _pull, _quantization),
+        ("serve", "run an OpenAI-compatible server", _serve, _model, _kernels),
+        ("cache", "show or empty the cache", _cache),
+        ("doctor", "check this device and installation", _doctor),
+        ("bench", "time a few requests on this device", _bench, _model),
+    ):
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for add in parts:
+            add(command)
+        command.add_argument(
+            "--cache-dir",
+            metavar="DIR",
+            help="default: $TOKENTRIE_CACHE_DIR, or the user's cache folder",
+        )
+    return parser
+
+
+def cache_root(arguments: Namespace) -> Path:
+    given = arguments.cache_dir
+    return default_cache_dir() if given is None else Path(os.path.expanduser(given))
+
+
+def open_sdk(arguments: Namespace, *, kernels: bool) -> SDK:
+    return SDK(
+        arguments.model,
+        n_ctx=arguments.n_ctx,
+        threads=arguments.threads,
+        n_gpu_layers=arguments.n_gpu_layers,
+        cache_dir=cache_root(arguments),
+        kernels=kernels,
+        quantization=arguments.quantization,
+    )
+
+
+def utf8(argument: str) -> str:
+    """Python has decoded the argument by the locale."""
+    try:
+        return os.fsencode(argument).decode()
+    except UnicodeError:
+        raise ArgumentTypeError("the text is not UTF-8") from None
+
+
+_MODEL_HELP = f"a GGUF file, a safetensors folder or org/repo[/file.gguf]; default: {DEFAULT_MODEL}"
+
+
+def _generate(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("prompt", nargs="?", type=utf8, help="read from standard input if absent or -")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--system", type=utf8, metavar="TEXT", help="a system message")
+    add("--raw", action="store_true", help="continue the prompt, with no chat template")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--stream", action="store_true", help="print the answer as it is written")
+    add("--jsonl", nargs="?", const="-", metavar="FILE", help="JSON Lines in (or stdin) and out")
+    parser.add_argument("--stats", action="store_true", help="print counts and times on stderr")
+
+    group = parser.add_argument_group("constraint (one at most; with none, free text)")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--schema", metavar="FILE|JSON", help="a JSON Schema")
+    add("--choices", metavar="FILE|A,B,C", help="comma-separated, one a line, or a JSON array")
+    add("--skeleton", metavar="FILE|JSON", help="fixed text with typed gaps")
+    add("--grammar", metavar="FILE|GBNF", help="a GBNF grammar")
+    add("--regex", type=utf8, metavar="PATTERN", help="a pattern for the whole answer")
+
+    add = parser.add_argument_group("sampling and limits").add_argument
+    add("--temperature", type=float, metavar="T", help="default: 0, the likeliest token")
+    add("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")
+    add("--top-p", type=float, metavar="P", help="draw from the likeliest tokens that add up to P")
+    add("--min-p", type=float, metavar="P", help="drop tokens under P times the likeliest")
+    add("--seed", type=int, metavar="N", help="makes sampling repeatable")
+    add("--prefill", type=utf8, metavar="TEXT", help="the start of the answer")
+    add("--stop", type=utf8, action="append", metavar="TEXT", help="ends free text; repeatable")
+    add("--thinking", choices=("auto", "on", "off"), help="for reasoning models; default: auto")
+    add("--thinking-budget", type=int, metavar="N", help=f"default: {Settings().thinking_budget}")
+    add("--max-tokens", type=int, metavar="N", help=f"default: {Settings().max_tokens}")
+    add("--on-limit", choices=("raise", "close"), help="fail (default), or end the answer validly")
+    add("--timeout", type=float, metavar="SECONDS", help="loading the model is not counted")
+
+
+def _model(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", help=_MODEL_HELP)
+    _quantization(parser)
+    add("--threads", type=int, metavar="N", help="default: the big cores that this process may use")
+    add("--n-ctx", type=int, metavar="N", help="the most tokens of prompt and answer together")
+    add("--n-gpu-layers", type=int, default=0, metavar="N", help="default: 0; -1 for all")
+
+
+def _quantization(parser: ArgumentParser) -> None:
+    parser.add_argument("--quantization", metavar="TYPE", help="such as Q4_K_M; default: Q8_0")
+
+
+def _kernels(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-kernels", dest="kernels", action="store_false", help="run stock llama.cpp only"
+    )
+
+
+def _pull(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("name", nargs="?", metavar="MODEL", help=_MODEL_HELP)
+    add("--model", help="the same as MODEL")
+
+
+def _serve(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="default: %(default)s; beyond loopback, set a key")
+    add("--port", type=int, default=8080, help="default: %(default)s")
+    add("--api-key", metavar="KEY", help="default: $TOKENTRIE_API_KEY, which `ps` does not show")
+    add("--allow-host", action="append", metavar="NAME", help="a Host header to accept; repeatable")
+
+
+def _cache(parser: ArgumentParser) -> None:
+    parser.add_argument("action", choices=("info", "clear"))
+    parser.add_argument("--models", action="store_true", help="with clear: remove models too")
+
+
+def _doctor(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, metavar="FILE", help="also check this GGUF file")
+
+
+def _bench(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--requests",
+        type=int,
+        default=8,
+        metavar="N",
+        help="timed requests of each kind, from 1 to 8; default: %(default)s",
+    )

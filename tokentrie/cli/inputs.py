@@ -1,0 +1,155 @@
+"""The one place where files, standard input and inline text are read."""
+
+import contextlib
+import io
+import json
+import os
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from typing import Any, Final, NoReturn, cast
+
+from tokentrie.constraints.compiler import checked_choices
+from tokentrie.constraints.gbnf_syntax import parse_gbnf
+from tokentrie.constraints.patterns import terminal
+from tokentrie.constraints.schema_reader import read_schema
+from tokentrie.constraints.skeleton import Skeleton
+from tokentrie.errors import InputError
+
+MAX_INPUT_BYTES: Final = 32 << 20
+"""For a file, a prompt on standard input, or one line of JSON Lines."""
+
+_BLOCK_BYTES: Final = 1 << 20
+
+
+def decode(data: bytes) -> str:
+    if len(data) > MAX_INPUT_BYTES:
+        raise InputError(f"the text is longer than {MAX_INPUT_BYTES} bytes")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise InputError(f"not UTF-8 at byte {error.start}; save it as UTF-8") from None
+    if "\0" in text:
+        raise InputError("not UTF-8 text, as it holds NUL bytes; save it as UTF-8")
+    return text
+
+
+def parse_json(text: str) -> Any:
+    def refuse(name: str) -> NoReturn:
+        raise ValueError(f"{name} is not a JSON value")
+
+    try:
+        return json.loads(text, parse_constant=refuse)
+    except RecursionError:
+        raise InputError("the JSON is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " if "\n" in text.strip() else ""
+        cause = error.msg.removesuffix(" at")
+        raise InputError(f"not valid JSON: {cause} at {line}column {error.colno}") from None
+    except ValueError as error:
+        raise InputError(f"not valid JSON: {error}") from None
+
+
+@contextlib.contextmanager
+def opened(name: str) -> Iterator[io.BufferedReader]:
+    """The named file, or standard input for `-`."""
+    if name == "-":
+        if sys.stdin is None:
+            raise InputError("standard input is closed")
+        yield cast("io.BufferedReader", sys.stdin.buffer)
+        return
+    with contextlib.ExitStack() as stack:
+        try:
+            file = stack.enter_context(open(name, "rb"))
+        except OSError as error:
+            raise InputError(f"cannot read {name}: {error.strerror}") from None
+        yield file
+
+
+def read_prompt(argument: str | None) -> str:
+    if argument is None and sys.stdin is not None and sys.stdin.isatty():
+        raise InputError("give a prompt as an argument, or on standard input")
+    if argument is None or argument == "-":
+        with _blaming("standard input"):
+            argument = _read("-").removesuffix("\n")
+    if not argument.strip():
+        raise InputError("the prompt is empty")
+    return argument
+
+
+def read_constraint(arguments: Namespace) -> dict[str, Any]:
+    """The SDK's keyword for the constraint, checked as far as it can be without a model."""
+    if arguments.regex is not None:
+        with _blaming("--regex"):
+            terminal(arguments.regex, search=False)
+        return {"regex": arguments.regex}
+    for name, (inline_mark, form, load) in _CONSTRAINTS.items():
+        if (source := getattr(arguments, name)) is None:
+            continue
+        if os.path.exists(source) and source != "-":
+            with _blaming(f"--{name} {source}"):
+                return {name: load(_read(source))}
+        if not re.search(inline_mark, source):
+            raise InputError(f"--{name} {source!r:.200} is neither a file nor {form}")
+        with _blaming(f"--{name}"):
+            return {name: load(decode(os.fsencode(source)))}
+    return {}
+
+
+def arriving_lines(file: io.BufferedReader) -> Iterator[list[bytes]]:
+    """Whole lines, as many at a time as have arrived. One that is too long is kept only in part."""
+    unfinished = bytearray()
+    while block := file.read1(_BLOCK_BYTES):
+        *lines, rest = block.split(b"\n")
+        if lines:
+            lines[0] = bytes(unfinished) + lines[0]
+            unfinished.clear()
+            yield lines
+        if len(unfinished) <= MAX_INPUT_BYTES:
+            unfinished += rest
+    if unfinished:
+        yield [bytes(unfinished)]
+
+
+def _read(name: str) -> str:
+    with opened(name) as file:
+        return decode(file.read(MAX_INPUT_BYTES + 1))
+
+
+@contextlib.contextmanager
+def _blaming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+
+
+def _schema(text: str) -> object:
+    schema = parse_json(text)
+    read_schema(schema)
+    return schema
+
+
+def _grammar(text: str) -> str:
+    parse_gbnf(text)
+    return text
+
+
+def _choices(text: str) -> tuple[str, ...]:
+    text = text.strip()
+    if text.startswith("["):
+        return checked_choices(parse_json(text))
+    parts = map(str.strip, text.split("\n" if "\n" in text else ","))
+    choices = [part for part in parts if part]
+    if len(choices) < 2:  # far more often a wrong separator than a question with one answer
+        raise InputError("give at least two choices, between commas or one a line")
+    return checked_choices(choices)
+
+
+_CONSTRAINTS: Final[dict[str, tuple[str, str, Callable[[str], object]]]] = {
+    "schema": (r"^\s*{", "a JSON object", _schema),
+    "skeleton": (r"^\s*[{[]", "JSON", lambda text: Skeleton.load(parse_json(text))),
+    "grammar": (r"::=", "GBNF", _grammar),
+    "choices": (r"^\s*\[|[,\n]", "a list such as yes,no", _choices),
+}

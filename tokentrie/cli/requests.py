@@ -1,0 +1,43 @@
+"""Combines the command line's options with those of one request."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tokentrie import SDK, InputError, Request
+from tokentrie.options import check_text, split_options
+
+
+class Requests:
+    def __init__(
+        self,
+        sdk: SDK,
+        constraint: Mapping[str, Any],
+        settings: Mapping[str, Any],
+        system: str | None,
+    ) -> None:
+        self.sdk, self._settings, self._system = sdk, settings, system
+        self._constraint = sdk.compile(**constraint)
+
+    def make(self, prompt: Any, system: object = None, **own: Any) -> Request:
+        """A request's own constraint, of whatever kind, replaces the command line's."""
+        described, _ = split_options(own)
+        constraint = self.sdk.compile(**described) if described else self._constraint
+        settings = {
+            name: value
+            for name, value in own.items()
+            if name not in described and value is not None
+        }
+        if (system := self._system if system is None else system) is not None:
+            prompt = _with_system(prompt, check_text("system", system), constraint.describe())
+        return Request(prompt, constraint=constraint, **{**self._settings, **settings})
+
+
+def _with_system(prompt: str | list[Any], system: str, description: str) -> list[Any]:
+    if isinstance(prompt, str):  # the SDK describes the constraint only to a plain string
+        content = f"{description}\n\n{prompt}" if description else prompt
+        prompt = [{"role": "user", "content": content}]
+    if not prompt:
+        raise InputError("messages cannot be empty")
+    if isinstance(prompt[0], dict) and prompt[0].get("role") in ("system", "developer"):
+        return prompt
+    return [{"role": "system", "content": system}, *prompt]
