@@ -7,6 +7,8 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
+from tokentrie.options import Settings
+
 T = TypeVar("T")
 
 
@@ -15,7 +17,7 @@ class _Either(threading.Event):
 
     def __init__(self, other: threading.Event | None) -> None:
         super().__init__()
-        self._other = other
+        self._other = Settings(cancel=other).cancel  # checked
 
     def is_set(self) -> bool:
         return super().is_set() or (self._other is not None and self._other.is_set())

@@ -62,8 +62,8 @@ class Request:
 
 
 def check_number(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
-    kinds = int if whole else int | float
-    if isinstance(value, bool) or not isinstance(value, kinds) or not low <= value <= high:  # type: ignore[operator]
+    number = value if isinstance(value, int | float) and not isinstance(value, bool) else math.nan
+    if not low <= number <= high or (whole and isinstance(number, float)):
         limits = f"at least {low}" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"{name} must be {'an integer' if whole else 'a number'} {limits}")
 
@@ -119,13 +119,16 @@ class Settings:
         if not all(check_text("stop", text) for text in self.stop):
             raise InputError("a stop string cannot be empty")
         for name, allowed in _CLOSED.items():
-            if getattr(self, name) not in allowed:
+            if (
+                not isinstance(value := getattr(self, name), type(allowed[0]))
+                or value not in allowed
+            ):
                 raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}")
         if self.cancel is not None and not callable(getattr(self.cancel, "is_set", None)):
             raise InputError("cancel must be a threading.Event")
 
 
-_CLOSED: Final = {
+_CLOSED: Final[dict[str, tuple[object, ...]]] = {
     "thinking": ("auto", "on", "off"),
     "on_limit": ("raise", "close"),
     "raw": (True, False),

@@ -3,25 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 import threading
-import time
 import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Literal, Self, TypeVar, Unpack, overload
 
 from tokentrie.cache import DiskCache, default_cache_dir
-from tokentrie.errors import (
-    CancelledError,
-    ClosedError,
-    DeadlineError,
-    Error,
-    GenerationError,
-    InputError,
-)
+from tokentrie.errors import Error, GenerationError, InputError
 from tokentrie.events import Reasoning, Text
 from tokentrie.options import (
     ConstraintOptions,
@@ -35,12 +26,12 @@ from tokentrie.options import (
 )
 from tokentrie.result import Event, Result
 from tokentrie.runtime.sources import resolve_model
+from tokentrie.turns import Turns
 
 if TYPE_CHECKING:
     from tokentrie.constraints.constraint import Constraint
     from tokentrie.decode.engine import Check
     from tokentrie.decode.query import Job
-    from tokentrie.session import Session
 
 T = TypeVar("T")
 
@@ -64,6 +55,8 @@ class SDK:
         check_number("n_ctx", 16 if n_ctx is None else n_ctx, 16, 1 << 20, whole=True)
         check_number("threads", 1 if threads is None else threads, 1, 256, whole=True)
         check_number("n_gpu_layers", n_gpu_layers, -1, 1 << 20, whole=True)
+        if not isinstance(kernels, bool):
+            raise InputError("kernels must be True or False")
         if not isinstance(cache_dir, str | os.PathLike | None) or "\0" in str(cache_dir):
             raise InputError("cache_dir must be a path")
         root = default_cache_dir() if cache_dir is None else Path(cache_dir).expanduser()
@@ -78,9 +71,8 @@ class SDK:
         )
         self.n_ctx = self._session.engine.limit
         """The most tokens that a prompt and its answer may have together."""
-        self._lock = threading.RLock()
-        self._closing = threading.Event()
-        self._close = weakref.finalize(self, _close, self._session, self._lock, self._closing)
+        self._turns = Turns(self._session)
+        self._close = weakref.finalize(self, self._turns.close)
 
     def __enter__(self) -> Self:
         return self
@@ -95,20 +87,20 @@ class SDK:
     def generate(self, prompt: Prompt, **options: Unpack[Options]) -> Result:
         """An answer that satisfies the constraint, or an error."""
         given, settings = split_options(options)
-        check = self._check_for(settings)
-        with self._turn(check) as session:
+        check = self._turns.check_for(settings)
+        with self._turns.take(check) as session:
             answer = session.answer(prompt, given, settings)
             with _attaching(lambda: answer.passage.text):
-                return self._finish(answer.run(), check)
+                return session.engine.run(answer.run(), check)
 
     def stream(self, prompt: Prompt, **options: Unpack[Options]) -> Generator[Event, None, None]:
         """The same answer as events, the last of which is the `Result`. It may be abandoned."""
         from tokentrie.decode.fields import FieldTracker
 
         given, settings = split_options(options)
-        check, tracker = self._check_for(settings), FieldTracker()
+        check, tracker = self._turns.check_for(settings), FieldTracker()
         written: deque[tuple[Text | Reasoning, bool]] = deque()
-        with self._turn(check) as session:
+        with self._turns.take(check) as session:
             answer = session.answer(prompt, given, settings, lambda *text: written.append(text))
 
         def flush() -> Iterator[Event]:
@@ -178,7 +170,7 @@ class SDK:
         if isinstance(prompts, str | bytes | dict) or not isinstance(prompts, Iterable):
             raise InputError("prompts must be a list of prompts")
         requests = [item if isinstance(item, Request) else Request(item) for item in prompts]
-        check = self._check_for(split_options(options)[1])
+        check = self._turns.check_for(split_options(options)[1])
         outcomes: dict[int, Result | Error] = {}
 
         def finish(index: int, outcome: Result | Error) -> None:
@@ -195,7 +187,10 @@ class SDK:
             answer = session.answer(request.prompt, given, settings, crowd=lambda: batcher.crowd)
             return (yield from answer.run())
 
-        with self._turn(check) as session, tqdm(total=len(requests), disable=not progress) as bar:
+        with (
+            self._turns.take(check) as session,
+            tqdm(total=len(requests), disable=not progress) as bar,
+        ):
             batcher = Batcher(session.engine, finish, check)
             with session.engine.guard():
                 batcher.run([job(request) for request in requests])
@@ -214,64 +209,39 @@ class SDK:
         settings = split_options(
             {"raw": raw, "timeout": timeout, "cancel": cancel, "thinking": "off"}
         )[1]
-        check = self._check_for(settings)
-        with self._turn(check) as session:
-            return self._finish(session.rank(prompt, choices, settings), check)
+        check = self._turns.check_for(settings)
+        with self._turns.take(check) as session:
+            return session.engine.run(session.rank(prompt, choices, settings), check)
 
     def compile(self, **constraint: Unpack[ConstraintOptions]) -> Constraint:
         """A constraint to pass as `constraint=`."""
         if unknown := constraint.keys() - ConstraintOptions.__optional_keys__:
             raise InputError(f"{min(unknown)!r} does not describe a constraint")
-        with self._turn(self._check_for(Settings())) as session:
+        with self._turns.take(self._turns.check_for(Settings())) as session:
             return session.compiler.compile(split_options(constraint)[0])
 
     def warm(self, messages: Prompt, *, persist: bool = False, **options: Unpack[Options]) -> bool:
         """Evaluates the start of later prompts: leading messages, or the start of a string prompt.
 
-        With `persist` its state also goes to disk for later processes; False means that it could not.
+        With `persist` its state also goes to disk for later processes. Returns False if that fails.
         """
+        if not isinstance(persist, bool):
+            raise InputError("persist must be True or False")
         given, settings = split_options(options)
-        check = self._check_for(settings)
-        with self._turn(check) as session:
-            return self._finish(session.warm(messages, given, settings, persist), check)
+        check = self._turns.check_for(settings)
+        with self._turns.take(check) as session:
+            return session.engine.run(session.warm(messages, given, settings, persist), check)
 
     def tokenize(self, text: str) -> list[int]:
         """The tokens of plain text: no BOS, no control tokens and no added space."""
-        with self._turn(self._check_for(Settings())) as session:
+        with self._turns.take(self._turns.check_for(Settings())) as session:
             return session.tokenizer.continuation(check_text("text", text))
-
-    def _check_for(self, settings: Settings) -> Check:
-        deadline, cancel, closing = (
-            time.monotonic() + settings.timeout,
-            settings.cancel,
-            self._closing,
-        )
-
-        def check() -> None:
-            if closing.is_set():
-                raise ClosedError("the SDK is closed")
-            if cancel is not None and cancel.is_set():
-                raise CancelledError("the request was cancelled")
-            if deadline != math.inf and time.monotonic() >= deadline:
-                raise DeadlineError(f"the request took more than {settings.timeout} s")
-
-        return check
-
-    @contextlib.contextmanager
-    def _turn(self, check: Check) -> Iterator[Session]:
-        while not self._lock.acquire(timeout=0.05):
-            check()
-        try:
-            check()
-            yield self._session
-        finally:
-            self._lock.release()
 
     def _steps(self, job: Job[T], check: Check) -> Iterator[T | None]:
         """None after each pass, then the job's value. Other requests may run in between."""
         query = None
         while True:
-            with self._turn(check) as session:
+            with self._turns.take(check) as session:
                 try:
                     if query is None:
                         query = next(job)
@@ -285,10 +255,6 @@ class SDK:
             yield None
         yield value
 
-    def _finish(self, job: Job[T], check: Check) -> T:
-        last: Any = deque(self._steps(job, check), maxlen=1).pop()
-        return last  # type: ignore[no-any-return]
-
 
 @contextlib.contextmanager
 def _attaching(text: Callable[[], str]) -> Iterator[None]:
@@ -297,9 +263,3 @@ def _attaching(text: Callable[[], str]) -> Iterator[None]:
     except GenerationError as error:
         error.text = error.text or text()
         raise
-
-
-def _close(session: Session, lock: threading.RLock, closing: threading.Event) -> None:
-    closing.set()
-    with lock:
-        session.close()

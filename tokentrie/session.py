@@ -12,6 +12,7 @@ from typing import Any, Final
 
 from tokentrie.cache import DiskCache, content_key
 from tokentrie.constraints.compiler import Compiler
+from tokentrie.constraints.wrappers import take_back
 from tokentrie.decode.answer import Answer
 from tokentrie.decode.costs import PassCosts, measure_passes
 from tokentrie.decode.drafts import Drafter
@@ -78,6 +79,7 @@ class Session:
                     model.identity, engine_identity(), settings, str(context.governor.most)
                 )
                 self._costs = PassCosts(disk.remember(key, lambda: measure_passes(context)))
+            context.rest()
             self.close = stack.pop_all().close
 
     def answer(
@@ -102,7 +104,9 @@ class Session:
     ) -> Job[list[tuple[str, float]]]:
         constraint = self.compiler.compile({"choices": choices})
         tokens = self.prompts.render(prompt, constraint, settings).tokens
-        scores = yield from self._scorer.scores(tokens, constraint.choices, Stats(len(tokens)))
+        lead = take_back(tokens, self.tokenizer.vocabulary) if settings.raw else b""
+        stats = Stats(len(tokens))
+        scores = yield from self._scorer.scores(tokens, constraint.choices, stats, lead=lead)
         top = max(scores.values())
         weights = {choice: math.exp(scores[choice] - top) for choice in constraint.choices}
         total = sum(weights.values())
@@ -119,6 +123,5 @@ class Session:
         if len(tokens) >= self.engine.limit:
             raise PromptTooLongError(len(tokens), self.engine.limit)
         yield Query(tokens, None, Stats(len(tokens)))
-        state = self.engine.context.save(0)
-        self.engine.prefixes.keep(tokens, state)
+        state = self.engine.keep()
         return not persist or self.engine.prefixes.persist(tokens, state)

@@ -13,6 +13,16 @@ _UNLABELLED: Final = -2
 _MOST_HEALED_TOKENS: Final = 4
 
 
+def take_back(prompt: list[int], vocabulary: Vocabulary) -> bytes:
+    """Removes a few ordinary tokens from the end, never the first, and returns their text."""
+    keep = len(prompt)
+    while keep > max(1, len(prompt) - _MOST_HEALED_TOKENS) and vocabulary.piece(prompt[keep - 1]):
+        keep -= 1
+    taken = vocabulary.spell(prompt[keep:])
+    del prompt[keep:]
+    return taken
+
+
 def heal(
     text: bytes, tokens: list[int], then: Matcher, vocabulary: Vocabulary
 ) -> tuple[int, Matcher]:

@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable
 from typing import Final
 
-from tokentrie._mask import TokenSet
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.constraints.tools import CALL_MARK
-from tokentrie.constraints.wrappers import heal
+from tokentrie.constraints.wrappers import heal, take_back
 from tokentrie.decode.fields import scalar_fields
-from tokentrie.decode.loop import Writer
+from tokentrie.decode.loop import Outcome, Writer
 from tokentrie.decode.passage import Passage
 from tokentrie.decode.query import Job, Query
 from tokentrie.decode.sampling import Sampler
@@ -27,6 +26,11 @@ from tokentrie.runtime.tokenizer import THINK_TAGS
 
 MOST_SCORED_CHOICES: Final = 16
 """Longer lists are decoded token by token: scoring them whole would take several more passes."""
+
+MOST_RESCORED_CHOICES: Final = 1000
+"""Up to this many are scored whole after all, if the model may have been dragged to its choice."""
+
+_RESCORING_PASSES: Final = 8
 
 _OPEN, _CLOSE = THINK_TAGS
 
@@ -49,9 +53,7 @@ class Answer:
         self._sampler = Sampler(settings, constraint)
         self._trigger = constraint.trigger if settings.lazy is True else settings.lazy or ""
         if settings.lazy and not self._trigger:
-            raise InputError(
-                "lazy=True needs a constraint that opens with fixed text; or pass the trigger as lazy="
-            )
+            raise InputError("the constraint opens with no fixed text; pass the trigger as lazy=")
         if len(writer.tokens) >= writer.limit:
             raise PromptTooLongError(len(writer.tokens), writer.limit)
         stops = settings.stop if constraint.is_free_text else ()
@@ -64,11 +66,11 @@ class Answer:
         reasoning = "" if opening or self._settings.raw else (yield from self._reason())
         lead, prose = b"", ""
         if self._settings.raw:
-            lead = self._take_back(4)
+            lead = take_back(writer.tokens, self._vocabulary)
         if self._trigger:
             lead, prose, opening = yield from self._until_trigger(lead, opening)
-        if self._scores_whole(lead, opening):
-            outcome = yield from self._best_choice()
+        if not opening and self._can_score(lead):
+            outcome = yield from self._best_choice(lead)
         else:
             language = ((opening or lead) and constraint.any_spelling) or constraint.language
             matcher = self._open(language.start(), lead, opening, passage)
@@ -110,16 +112,6 @@ class Answer:
         on_text = self._on_text
         return on_text and (lambda text: on_text(kind(text), is_answer))
 
-    def _take_back(self, most: int) -> bytes:
-        """Removes ordinary tokens from the end, never the first, and returns their text."""
-        tokens, piece = self._writer.tokens, self._vocabulary.piece
-        keep = len(tokens)
-        while keep > max(1, len(tokens) - most) and piece(tokens[keep - 1]):
-            keep -= 1
-        taken = self._vocabulary.spell(tokens[keep:])
-        del tokens[keep:]
-        return taken
-
     def _open(self, start: Matcher, lead: bytes, opening: str, passage: Passage) -> Matcher:
         """Feeds `lead`, which is no part of the passage, and `opening`, which is; heals the end."""
         matcher = start.after_bytes(opening.encode())
@@ -160,9 +152,7 @@ class Answer:
         if not tail.endswith(_OPEN.encode()):  # some templates open the block themselves
             if mode == "off" or tail.endswith(_CLOSE.encode()):
                 return ""
-            if mode == "auto" and not (
-                opening[0] in vocabulary.markers and (yield from self._prefers(opening[0]))
-            ):
+            if mode == "auto" and not (yield from self._wants_to_reason(opening[0])):
                 return ""
             writer.tokens += opening + vocabulary.tokenize(b"\n")
         # Reasoning may fill no more than half of what is left, so that an answer still fits.
@@ -173,8 +163,12 @@ class Answer:
         writer.tokens += self._spell_tag(_CLOSE) + vocabulary.tokenize(b"\n\n")
         return passage.text
 
-    def _prefers(self, token: int) -> Job[bool]:
-        allowed: TokenSet = self._free_text.language.start().allowed()
+    def _wants_to_reason(self, token: int) -> Job[bool]:
+        if token not in self._vocabulary.markers:
+            return False
+        if self.constraint.language.start().forced_run()[1].finished:  # nothing to think about
+            return False
+        allowed = self._free_text.language.start().allowed()
         (logits,) = yield Query(self._writer.tokens, allowed, self._writer.stats)
         return Sampler(Settings(), self._free_text).pick(allowed, 0, logits, 0) == token
 
@@ -194,24 +188,44 @@ class Answer:
         self.passage.budget = passage.budget
         return lead, passage.text, self._trigger
 
-    def _scores_whole(self, lead: bytes, opening: str) -> bool:
-        choices, settings = self.constraint.choices, self._settings
-        if not 1 < len(choices) <= MOST_SCORED_CHOICES or settings.temperature or lead or opening:
+    def _can_score(self, lead: bytes) -> bool:
+        """Whether this is a greedy request among choices that all fit, however they are spelled."""
+        choices, writer = self.constraint.choices, self._writer
+        if not 1 < len(choices) <= MOST_RESCORED_CHOICES or self._settings.temperature:
             return False
-        room = min(settings.max_tokens, self._writer.limit - len(self._writer.tokens))
+        room = min(self.passage.budget, writer.limit - len(writer.tokens) - len(lead))
+        if len(choices) > MOST_SCORED_CHOICES:
+            return max(map(len, map(str.encode, choices))) + len(lead) <= room
         return all(len(self._vocabulary.tokenize(choice.encode())) <= room for choice in choices)
 
-    def _best_choice(self) -> Job[str]:
+    def _best_choice(self, lead: bytes) -> Job[Outcome]:
         """Token by token, a model that wants to say "car" would be dragged on to "carrot"."""
-        writer = self._writer
-        scores = yield from self._scorer.scores(
-            writer.tokens, self.constraint.choices, writer.stats, only_best=True
-        )
-        best = max(scores, key=scores.__getitem__).encode()
-        writer.stats.first_token_seconds = time.perf_counter() - writer.started
-        writer.stats.sampled_tokens += len(self._vocabulary.tokenize(best))
-        self.passage.add(best)
+        writer, stats, choices = self._writer, self._writer.stats, self.constraint.choices
+        prompt, best, most_passes = list(writer.tokens), None, math.inf
+        earlier = stats.forced_tokens, stats.sampled_tokens
+        if len(choices) > MOST_SCORED_CHOICES:
+            draft = Passage(self.passage.budget)
+            matcher = self._open(self.constraint.language.start(), lead, "", draft)
+            yield from writer.write(matcher, draft, self._sampler)
+            best = draft.text
+            most_passes = _RESCORING_PASSES if self._may_be_dragged(draft, prompt) else 0
+        if most_passes:
+            scores = yield from self._scorer.scores(
+                prompt, choices, stats, lead=lead, only_best=True, most_passes=most_passes
+            )
+            if scores and (winner := max(scores, key=scores.__getitem__)) != best:
+                best, spelled = winner, self._vocabulary.tokenize(winner.encode())
+                stats.forced_tokens, stats.sampled_tokens = earlier[0], earlier[1] + len(spelled)
+        assert best is not None
+        stats.first_token_seconds = time.perf_counter() - writer.started
+        self.passage.add(best.encode())
         return "whole"
+
+    def _may_be_dragged(self, draft: Passage, prompt: list[int]) -> bool:
+        """Whether the model's last decision fell inside a word that it had not been shown."""
+        text, stop = draft.text, draft.choices[-1].stop if draft.choices else 0
+        inside = 0 < stop < len(text) and text[stop - 1 : stop + 1].isalpha()
+        return inside and text.encode() not in self._vocabulary.spell(prompt)
 
     def _confidence(self, text: str) -> dict[str, float]:
         choices = self.passage.choices

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, Generic, TypeVar
 
-from tokentrie.decode.engine import Check, Engine, resumable_length
+from tokentrie.decode.engine import Check, Engine
 from tokentrie.decode.query import MAX_LEAVES, Job, Query, Rows, common_length
 from tokentrie.decode.slots import Slot, branch_tokens, leaf_count
 from tokentrie.errors import Error
@@ -15,8 +15,10 @@ from tokentrie.runtime.context import MAX_ROWS, Run
 
 T = TypeVar("T")
 
+_GROUP: Final = 256  # jobs that are started, and so hold memory, at one time
+_MOST_RUNNING: Final = MAX_ROWS - MAX_LEAVES - 2  # leaves sequences for one whole tree
 _CELLS: Final = 4096  # a wave may grow the cache this far
-_ANSWER_ALLOWANCE: Final = 48  # cells set aside for each answer under way
+_ANSWER_ALLOWANCE: Final = 48
 _WORTH_WAITING: Final = 16  # tokens that a request shares with one still being evaluated
 
 
@@ -25,7 +27,12 @@ class _Task(Generic[T]):
     index: int
     job: Job[T]
     query: Query
-    slot: Slot | None = None
+
+    @property
+    def allowance(self) -> int:
+        """Cells set aside for the rest of the answer: a long one is likely to go on."""
+        written = len(self.query.tokens) - self.query.stats.prompt_tokens
+        return max(_ANSWER_ALLOWANCE, written)
 
 
 class Batcher(Generic[T]):
@@ -34,33 +41,35 @@ class Batcher(Generic[T]):
     def __init__(
         self, engine: Engine, finish: Callable[[int, T | Error], None], check: Check
     ) -> None:
-        self._engine, self._finish, self._check = engine, finish, check
+        self._engine, self._slots, self._finish, self._check = engine, engine.slots, finish, check
+        model = engine.context.model
+        self._shares = model.rolls_back and not model.window
         self._waiting: deque[_Task[T]] = deque()
-        self._running: list[_Task[T]] = []
-        self._unstarted = 0
-        self._spare: deque[Slot] = deque()  # finished, but with prefixes to offer
+        self._running: dict[Slot, _Task[T]] = {}
+        self._unfinished = 0
 
     @property
     def crowd(self) -> int:
-        """How many jobs share the passes."""
-        return min(len(self._running) + len(self._waiting) + self._unstarted, MAX_ROWS) or 1
+        """About how many jobs share the passes."""
+        return min(self._unfinished, _MOST_RUNNING) if self._shares else 1
 
     def run(self, jobs: Sequence[Job[T]]) -> None:
-        self._unstarted = len(jobs)
-        for index, job in enumerate(jobs):
-            self._unstarted -= 1
-            if query := self._resume(index, job, None):
-                self._waiting.append(_Task(index, job, query))
-        # Neighbours in this order share the longest prefixes.
-        self._waiting = deque(sorted(self._waiting, key=lambda task: task.query.tokens))
-        while self._waiting or self._running:
-            if not self._running:
-                self._begin_wave()
-            if len(self._running) == 1 and not self._engine.slots.others and not self._can_admit():
-                (task,) = self._running
-                self._deliver(task, self._engine.answer(task.query, self._check))
-            else:
-                self._shared_pass()
+        self._unfinished = len(jobs)
+        for first in range(0, len(jobs), _GROUP):
+            tasks = [
+                _Task(index, job, query)
+                for index, job in enumerate(jobs[first : first + _GROUP], first)
+                if (query := self._resume(index, job, None))
+            ]
+            # Neighbours in this order share the longest prefixes.
+            self._waiting = deque(sorted(tasks, key=lambda task: task.query.tokens))
+            while self._waiting:
+                if self._shares and len(self._waiting) > 1:
+                    self._wave()
+                else:
+                    task = self._waiting.popleft()
+                    while self._answer_alone(task):
+                        pass
 
     def _resume(self, index: int, job: Job[T], rows: Rows | None) -> Query | None:
         try:
@@ -69,119 +78,91 @@ class Batcher(Generic[T]):
             outcome = stop.value
         except Error as error:
             outcome = error
+        self._unfinished -= 1
         self._finish(index, outcome)
         return None
 
-    def _deliver(self, task: _Task[T], rows: Rows) -> None:
+    def _advance(self, task: _Task[T], rows: Rows) -> bool:
+        """Whether the job goes on."""
         if query := self._resume(task.index, task.job, rows):
             task.query = query
-            return
-        self._running.remove(task)
-        if task.slot and task.slot is not self._engine.slots.main:
-            self._spare.append(task.slot)
+        return query is not None
 
-    def _begin_wave(self) -> None:
-        engine, task = self._engine, self._waiting.popleft()
-        if self._waiting and self._can_share():
-            need = sum(
-                len(other.query.tokens) + _ANSWER_ALLOWANCE for other in [task, *self._waiting]
-            )
-            engine.slots.settle(engine.slots.main, [])
-            engine.make_room(min(need, _CELLS, engine.most_cells))
-        engine.prepare(task.query, self._check)
-        task.slot, self._running = engine.slots.main, [task]
-        self._spare.clear()
+    def _answer_alone(self, task: _Task[T]) -> bool:
+        return self._advance(task, self._engine.answer(task.query, self._check))
 
-    def _can_share(self) -> bool:
-        model = self._engine.context.model
-        return model.rolls_back and not model.window  # windows recycle cells behind our back
+    def _wave(self) -> None:
+        """Its first query runs alone, which may restore a prefix or grow the cache, and so always
+        gets somewhere. If cells run out later, the jobs go back to wait for the next wave.
+        """
+        engine, slots = self._engine, self._slots
+        need = sum(len(task.query.tokens) + task.allowance for task in self._waiting)
+        engine.make_room(min(need, _CELLS))
+        first = self._waiting.popleft()
+        self._running = {slots.main: first} if self._answer_alone(first) else {}
+        while True:
+            self._settle()
+            self._admit()
+            runs, served, answered = self._pack()
+            if not runs:
+                self._waiting.extendleft(reversed(self._running.values()))
+                return
+            rows = engine.evaluate(runs, [task.query.stats for task in served], self._check)
+            for slot, count in answered:
+                if not self._advance(self._running[slot], rows[:count]):
+                    del self._running[slot]
+                del rows[:count]
 
-    def _can_admit(self) -> bool:
-        if (
-            not (self._waiting and self._can_share())
-            or len(self._running) > MAX_ROWS - MAX_LEAVES - 3
-        ):
-            return False
-        slots, tokens = self._engine.slots, self._waiting[0].query.tokens
-        self._source = max(
-            [slots.main, *slots.others], key=lambda slot: common_length(slot.tokens, tokens)
-        )
-        have = common_length(self._source.tokens, tokens)
-        coming = max(common_length(task.query.tokens, tokens) for task in self._running)
-        pending = sum(
-            len(task.query.tokens) - len(task.slot.tokens) for task in self._running if task.slot
-        )
-        need = len(tokens) - have + pending + _ANSWER_ALLOWANCE * (len(self._running) + 1)
-        return (
-            coming - have < _WORTH_WAITING
-            and pending < self._engine.context.batch_size
-            and slots.used + need <= self._engine.context.cells
-        )
+    def _settle(self) -> None:
+        """Leaves each slot with a start of its query. Finished ones stay, to offer prefixes."""
+        slots = self._slots
+        for slot in [slots.main, *slots.others]:
+            task = self._running.get(slot)
+            target = task.query.resumable if task else []
+            slots.settle(slot, target)
+            if task and (common := common_length(slot.tokens, target)) < len(slot.tokens):
+                slots.rewind(slot, common)
 
     def _admit(self) -> None:
-        slots = self._engine.slots
-        while self._can_admit():
-            task, source = self._waiting.popleft(), self._source
-            length = min(
-                common_length(source.tokens, task.query.tokens), resumable_length(task.query)
+        slots, context, running = self._slots, self._engine.context, self._running
+        while self._waiting and len(running) < _MOST_RUNNING:
+            task = self._waiting[0]
+            tokens, stats = task.query.resumable, task.query.stats
+            pending = sum(len(t.query.tokens) - len(slot.tokens) for slot, t in running.items())
+            if pending >= context.batch_size:
+                return
+            have = {s: common_length(s.tokens, tokens) for s in [slots.main, *slots.others]}
+            source = max(have, key=have.__getitem__)
+            coming = max(
+                (common_length(t.query.tokens, tokens) for t in running.values()), default=0
             )
-            task.slot = slots.fork(source, length)
-            if not task.query.stats.passes:
-                task.query.stats.reused_tokens = min(length, task.query.stats.prompt_tokens)
-            self._running.append(task)
-            while len(slots.free) < MAX_LEAVES and self._spare:
-                slots.release(self._spare.popleft())
+            need = pending + len(task.query.tokens) - have[source]
+            need += sum(other.allowance for other in [task, *running.values()])
+            if coming - have[source] >= _WORTH_WAITING or slots.used + need > context.cells:
+                return
+            running[slots.fork(source, have[source])] = self._waiting.popleft()
+            if not stats.passes:
+                stats.reused_tokens = min(have[source], stats.prompt_tokens)
+            if len(slots.free) < MAX_LEAVES:
+                slots.release(next(slot for slot in slots.others if slot not in running))
 
-    def _shared_pass(self) -> None:
-        engine, slots = self._engine, self._engine.slots
-        self._check()
-        for slot in self._spare:
-            slots.settle(slot, [])
-        if all(task.slot is not slots.main for task in self._running):
-            slots.settle(slots.main, [])
-        for task in self._running:
-            assert task.slot
-            target = task.query.tokens[: resumable_length(task.query)]
-            slots.settle(task.slot, target)
-            if (common := common_length(task.slot.tokens, target)) < len(task.slot.tokens):
-                slots.rewind(task.slot, common)
-        self._admit()
-        runs, served, answered = self._pack()
-        if (
-            not runs
-        ):  # out of cells: all start again, and in time each is first and can grow the cache
-            self._waiting.extendleft(reversed(self._running))
-            task = self._waiting.popleft()
-            self._running = [task]
-            task.slot = None
-            self._deliver(task, engine.answer(task.query, self._check))
-            task.slot = slots.main
-            self._spare.clear()
-            return
-        rows = engine.evaluate(runs, [task.query.stats for task in served], self._check)
-        for task, count in answered:
-            self._deliver(task, rows[:count])
-            del rows[:count]
+    def _pack(self) -> tuple[list[Run], list[_Task[T]], list[tuple[Slot, int]]]:
+        """Fills a batch, oldest job first: with its whole query if that fits, or else with part.
 
-    def _pack(self) -> tuple[list[Run], list[_Task[T]], list[tuple[_Task[T], int]]]:
-        """Fills a batch with whole queries, oldest first, and then with part of a prompt."""
-        slots, context = self._engine.slots, self._engine.context
+        Returns the runs, the jobs that they serve, and the rows of each slot that is answered.
+        """
+        slots, context = self._slots, self._engine.context
         room, rows = min(context.batch_size, context.cells - slots.used), MAX_ROWS
         runs: list[Run] = []
         served, answered = [], []
-        for task in self._running:
-            slot, query = task.slot, task.query
-            assert slot
-            new = len(query.tokens) - len(slot.tokens)
-            size = new + branch_tokens(query.branches)
+        for slot, task in self._running.items():
+            query = task.query
+            size = len(query.tokens) - len(slot.tokens) + branch_tokens(query.branches)
             wanted = sum(part.wanted is not None for part in (query, *query.branches))
-            if (
-                size <= room
-                and wanted <= rows
-                and leaf_count(query.branches) - 1 <= len(slots.free)
-            ):
+            sequences = leaf_count(query.branches) - 1
+            if size <= room and wanted <= rows and sequences <= len(slots.free):
                 runs += slots.lay_out(slot, query)
-                answered.append((task, wanted))
+                answered.append((slot, wanted))
                 room, rows = room - size, rows - wanted
             elif chunk := query.tokens[len(slot.tokens) : -1][:room]:
                 runs.append(slots.extend(slot, chunk))

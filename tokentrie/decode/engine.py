@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Final, TypeAlias
+from typing import Final, TypeAlias, TypeVar
 
-from tokentrie.decode.prefixes import Prefixes, Snapshot
-from tokentrie.decode.query import MAX_BRANCH_TOKENS, Query, Rows, common_length
+from tokentrie.decode.prefixes import Prefixes
+from tokentrie.decode.query import MAX_BRANCH_TOKENS, Job, Query, Rows, common_length
 from tokentrie.decode.slots import Slots, branch_tokens
 from tokentrie.result import Stats
 from tokentrie.runtime.context import Context, Run
+
+T = TypeVar("T")
 
 Check: TypeAlias = Callable[[], None]
 """Raises if the work should stop."""
@@ -19,20 +21,16 @@ Check: TypeAlias = Callable[[], None]
 _FIRST_CELLS: Final = 1024
 _WORTH_SAVING: Final = 24  # tokens
 _ALWAYS_SAVED: Final = 256
-
-
-def resumable_length(query: Query) -> int:
-    """A token must be evaluated again for its logits."""
-    return len(query.tokens) - (query.wanted is not None)
+_COPIED_PER_EVALUATED: Final = 32  # tokens whose state can be copied while one is evaluated
 
 
 class Engine:
-    """Not thread-safe. Use it only within `guard`."""
+    """Not thread-safe. Except for `run`, use it only within `guard`."""
 
     def __init__(self, context: Context, prefixes: Prefixes, limit: int) -> None:
         self.context, self.prefixes, self.limit = context, prefixes, limit
         self.most_cells = (limit + 2 * MAX_BRANCH_TOKENS + 255) // 256 * 256
-        self._prompt_length = 0  # of the request that the main slot last served
+        self._served = Stats()  # stands for the request that the main slot last served
         self._sound = True
         context.resize(min(_FIRST_CELLS, self.most_cells))
         self.slots = Slots(context)
@@ -48,40 +46,36 @@ class Engine:
         yield
         self._sound = True
 
+    def run(self, job: Job[T], check: Check) -> T:
+        """Answers a job's queries until it returns."""
+        try:
+            query = next(job)
+            while True:
+                check()  # outside the guard, so that a cancel between passes costs no cache
+                with self.guard():
+                    rows = self.answer(query, check)
+                query = job.send(rows)
+        except StopIteration as stop:
+            value: T = stop.value
+            return value
+
     def answer(self, query: Query, check: Check) -> Rows:
-        self.prepare(query, check)
+        self._prepare(query, check)
         room = self.context.batch_size - branch_tokens(query.branches)
         if len(query.tokens) - len(self.slots.main.tokens) > room:
             self._prefill(query, len(query.tokens) - 1, check, leave=room - 1)
         runs = self.slots.lay_out(self.slots.main, query)
         return self.evaluate(runs, [query.stats], check) if runs else []
 
-    def prepare(self, query: Query, check: Check) -> None:
-        """Leaves the main slot with the longest start of the query that need not be evaluated."""
-        slots, target = self.slots, query.tokens[: resumable_length(query)]
-        slots.settle(slots.main, target)
-        common = common_length(slots.main.tokens, target)
-        starting = not query.stats.passes
-        self.make_room(len(query.tokens) + branch_tokens(query.branches))
-        recurring = 0
-        if starting or common < len(slots.main.tokens) or slots.others:
-            recurring = self._switch(target, common)
-            self._prompt_length = query.stats.prompt_tokens
-        if starting:
-            query.stats.reused_tokens = min(len(slots.main.tokens), query.stats.prompt_tokens)
-        new = len(query.tokens) - len(slots.main.tokens) + branch_tokens(query.branches)
-        if slots.used + new > self.context.cells:
-            self._rebuild(self.context.cells)
-        if recurring >= len(slots.main.tokens) + _WORTH_SAVING and not self._cuts_freely(
-            recurring + 1
-        ):
-            # This much has come twice and could not be resumed, so next time it can.
-            self._prefill(query, recurring, check)
-            self.prefixes.keep(slots.main.tokens, self.context.save(0))
+    def keep(self) -> memoryview:
+        """Saves the main slot's state for later requests, and returns it."""
+        tokens, state = self.slots.main.tokens, self.context.save(0)
+        self.prefixes.keep(tokens, state, covers=self._cuts_freely(len(tokens)))
+        return state
 
     def make_room(self, cells: int) -> None:
         """The cache starts small and doubles, since llama.cpp touches all of it at once."""
-        if cells > self.context.cells:
+        if self.context.cells < min(cells, self.most_cells):
             self._rebuild(min(self.most_cells, 1 << (cells - 1).bit_length()))
 
     def evaluate(self, runs: Sequence[Run], served: Sequence[Stats], check: Check) -> Rows:
@@ -94,6 +88,28 @@ class Engine:
             stats.kernels, stats.threads = self.context.kernels, self.context.governor.threads
         return rows
 
+    def _prepare(self, query: Query, check: Check) -> None:
+        """Leaves the main slot with the longest start of the query that need not be evaluated."""
+        slots, target, stats = self.slots, query.resumable, query.stats
+        slots.settle(slots.main, target)
+        while slots.others:  # left by a wave of shared passes
+            slots.release(slots.others[-1])
+        size = len(query.tokens) + branch_tokens(query.branches)
+        self.make_room(size)
+        common, recurring = common_length(slots.main.tokens, target), 0
+        if stats is not self._served or common < len(slots.main.tokens):
+            self._save_if_costly(common, stats)
+            recurring = self._rewind_or_restore(target, common)
+            self._served = stats
+        if not stats.passes:
+            stats.reused_tokens = min(len(slots.main.tokens), stats.prompt_tokens)
+        if slots.used + size - len(slots.main.tokens) > self.context.cells:
+            self._rebuild(self.context.cells)
+        if recurring >= len(slots.main.tokens) + _WORTH_SAVING:
+            # This much has come twice and could not be resumed, so next time it can.
+            self._prefill(query, recurring, check)
+            self.keep()
+
     def _prefill(self, query: Query, stop: int, check: Check, leave: int = 0) -> None:
         """Evaluates whole batches until no more than `leave` tokens before `stop` remain."""
         main = self.slots.main
@@ -103,6 +119,7 @@ class Engine:
 
     def _rebuild(self, cells: int) -> None:
         """Moves the main slot into an empty cache, which also drops the litter."""
+        self.slots.settle(self.slots.main, [])
         tokens = self.slots.main.tokens
         state = self.context.save(0) if tokens else None
         if cells != self.context.cells:
@@ -115,31 +132,41 @@ class Engine:
         model = self.context.model
         return model.rolls_back and (not model.window or length <= model.window)
 
-    def _switch(self, target: list[int], common: int) -> int:
-        """Returns the length of the longest start of `target` that was seen before."""
-        slots, resident = self.slots, self.slots.main.tokens
-        known = self.prefixes.known()
+    def _save_if_costly(self, common: int, coming: Stats) -> None:
+        """Saves the main slot if what lies past `common` may recur and is worth a copy."""
+        resident = self.slots.main.tokens
+        # A request that comes back is taking turns with this one, whose answer then counts too.
+        taking_turns = coming.passes > 0 and coming is not self._served
+        useful = len(resident) if taking_turns else min(len(resident), self._served.prompt_tokens)
+        size = len(resident) * self.context.model.cache_bytes_per_token
+        if useful - common < _WORTH_SAVING or size > self.prefixes.budget:
+            return
+        safe = max(
+            [common, *(common_length(old.tokens, resident) for old in self.prefixes.known())]
+        )
+        # A prompt that mostly repeats a known one is not worth a copy.
+        if useful - safe >= max(_WORTH_SAVING, 0 if taking_turns else min(safe, _ALWAYS_SAVED)):
+            self.keep()
+
+    def _rewind_or_restore(self, target: list[int], common: int) -> int:
+        """Gets the main slot to a start of `target`. Returns the longest that was seen before."""
+        slots = self.slots
+        known = [old for old in self.prefixes.known() if len(old.tokens) <= self.limit]
         shared = {snapshot: common_length(snapshot.tokens, target) for snapshot in known}
 
-        def usable(snapshot: Snapshot) -> int:
-            whole = shared[snapshot] == len(snapshot.tokens)
-            return shared[snapshot] if whole or self._cuts_freely(len(snapshot.tokens)) else 0
+        def worth(length: int, saved: list[int]) -> int:
+            """The tokens that resuming `saved` at `length` spares, less the cost of copying it."""
+            resumable = length == len(saved) or self._cuts_freely(len(saved))
+            return length - len(saved) // _COPIED_PER_EVALUATED if resumable else 0
 
-        prompt = min(self._prompt_length, len(resident))
-        if prompt - common >= _WORTH_SAVING:
-            safe = max([common] + [common_length(snapshot.tokens, resident) for snapshot in known])
-            fits = len(resident) * self.context.model.cache_bytes_per_token <= self.prefixes.budget
-            # A prompt that mostly repeats a known one is not worth a copy.
-            if fits and prompt - safe >= max(_WORTH_SAVING, min(safe, _ALWAYS_SAVED)):
-                self.prefixes.keep(resident, self.context.save(0))
-        best = max(known, key=usable, default=None)
-        if best and usable(best) > slots.reachable(common) + len(best.tokens) // 32:
+        in_place, compacted = slots.reachable(common), worth(common, slots.main.tokens)
+        best = max(known, key=lambda old: worth(shared[old], old.tokens), default=None)
+        if best and worth(shared[best], best.tokens) > max(in_place, compacted):
             self.make_room(len(best.tokens))
             state = self.prefixes.state(best)
             if state is None or not slots.restore(best.tokens, state):
                 self.prefixes.forget(best)
-        length = slots.reachable(common_length(slots.main.tokens, target))
-        if slots.others and length == len(slots.main.tokens):
-            length = slots.reachable(length - 1) if length else 0
-        slots.cut_back(length)
+        elif compacted > in_place + _WORTH_SAVING:  # litter is in the way
+            self._rebuild(self.context.cells)
+        slots.cut_back(slots.reachable(common_length(slots.main.tokens, target)))
         return max([common, *shared.values()])

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.endings import find_ending
+from tokentrie.constraints.endings import Ending
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.decode.drafts import Decision, Drafter
 from tokentrie.decode.passage import Choice, Passage
@@ -15,6 +16,9 @@ from tokentrie.decode.query import Job, Query, Rows
 from tokentrie.decode.sampling import Sampler
 from tokentrie.errors import GenerationError
 from tokentrie.result import Stats
+
+Outcome: TypeAlias = Literal["whole", "closed", "cut"]
+"""A "closed" passage is valid, but was steered to an ending that fits its budget."""
 
 
 class Writer:
@@ -33,6 +37,9 @@ class Writer:
         self.limit, self.vocabulary, self.started = limit, vocabulary, started
         self._drafter = drafter
         self._evaluated = 0
+        self._guesses: list[Decision] = []  # of the last pass, with its rows and those it used
+        self._rows: Rows = []
+        self._reached: set[int] = set()
 
     def write(
         self,
@@ -42,83 +49,70 @@ class Writer:
         *,
         cuttable: bool = False,
         close: bool = False,
-    ) -> Job[str]:
-        """Returns "whole", "closed" if it had to steer to an ending, or "cut".
-
-        A `cuttable` passage is good wherever it ends, so its last token is never evaluated.
-        """
+    ) -> Job[Outcome]:
+        """A `cuttable` passage is good wherever it ends, so its last token is never evaluated."""
         passage.budget = min(passage.budget, self.limit - len(self.tokens))
-        outcome = "whole"
+        outcome: Outcome = "whole"
         run, matcher = matcher.forced_run()
-        ending = find_ending(matcher, self.vocabulary) if close else None  # always fits the budget
-        if ending is not None and len(run) + len(ending) > passage.budget:
+        ending = Ending(self.vocabulary) if close else None
+        if ending and not ending.find(matcher, passage.budget - len(run), thorough=True):
             ending = None
         decision: Decision | None = None
-        guesses: list[Decision] = []
-        reached: set[int] = set()
-        rows: Rows = []
+        self._guesses = []
         if self._drafter:
             self._drafter.guesser.begin(self.tokens, run)
-        while True:
-            if not self._force(run, passage):
-                return "cut"
+        while self._force(run, passage):
             if matcher.finished or passage.stopped:
                 return outcome
             if cuttable and not passage.budget:
-                return "cut"
-            if decision is None:
-                decision = Decision(matcher)
-                if not len(decision.wanted):
-                    raise GenerationError("the model has no token that the constraint allows next")
-                guesses = self._guess(decision, guesses, reached, rows, passage.budget)
-                rows, reached = (
-                    (yield Query(self.tokens, decision.wanted, self.stats, guesses)),
-                    set(),
-                )
-                self.stats.first_token_seconds = self.stats.first_token_seconds or self._elapsed()
-            reached.add(decision.row)
-            matcher, logits = decision.matcher, rows[decision.row]
-            token = sampler.pick(decision.wanted, matcher.span, logits, len(self.tokens))
+                break
+            decision = decision or (yield from self._ask(matcher, passage.budget))
+            self._reached.add(decision.row)
+            matcher, allowed, logits = decision.matcher, decision.wanted, self._rows[decision.row]
+            span = matcher.span
+            token = sampler.pick(allowed, span, logits, len(self.tokens))
             after = matcher.after(token)
             if after is None:  # an end token
                 self._learn(decision, token, ())
                 return outcome
-            if not passage.budget and ending is None:
-                return "cut"
             run, after = after.forced_run()
-            if ending is not None:
-                rest = find_ending(after, self.vocabulary)
-                if rest is None or 1 + len(run) + len(rest) > passage.budget:
-                    outcome = "closed"
-                    if not ending:
-                        return outcome
-                    token, run, rest = ending[0], (), ending[1:]
-                    after = matcher.after(token)
-                    assert after
-                ending = rest
+            if ending and not ending.survives([token, *run], after, passage.budget):
+                outcome = "closed"
+                if not ending.tokens:
+                    return outcome
+                token, run = ending.tokens.pop(0), ()
+                after = matcher.after(token)
+                assert after
+            elif not passage.budget:
+                break
             start = passage.length
-            self._append((token,), passage)
-            self.stats.sampled_tokens += 1
-            closed = matcher.span in sampler.closed_spans and decision.wanted.is_short
-            log_chance = logits[token] - decision.wanted.log_total(logits) if closed else None
+            self.stats.sampled_tokens += self._append((token,), passage)
+            log_chance = sampler.log_chance(token, allowed, span, logits)
             passage.choices.append(Choice(start, passage.length, log_chance))
             self._learn(decision, token, run)
             matcher, decision = after, decision.children.get(token)
-            if decision and decision.tokens[1:] != run:
-                decision = None
-            if decision:
+            if decision and decision.tokens[1:] == run:
                 self.stats.accepted_tokens += len(decision.tokens)
+            else:
+                decision = None
+        return "cut"
 
-    def _guess(
-        self, root: Decision, earlier: list[Decision], reached: set[int], rows: Rows, room: int
-    ) -> list[Decision]:
-        if not self._drafter:
-            return []
-        with contextlib.suppress(FloatingPointError):  # it matters only on the path that is taken
-            self._drafter.overhear(earlier, reached, rows)
-        guesses = self._drafter.grow(root, max(1, len(self.tokens) - self._evaluated), room)
-        self.stats.drafted_tokens += sum(len(guess.tokens) for guess in guesses)
-        return guesses
+    def _ask(self, matcher: Matcher, room: int) -> Job[Decision]:
+        """One pass, for this decision and for guesses at later ones."""
+        root = Decision(matcher)
+        if not len(root.wanted):
+            raise GenerationError("the model has no token that the constraint allows next")
+        if self._drafter:
+            with contextlib.suppress(FloatingPointError):  # it matters only on the path taken
+                self._drafter.overhear(self._guesses, self._reached, self._rows)
+            pending = max(1, len(self.tokens) - self._evaluated)
+            self._guesses = self._drafter.grow(root, pending, room)
+            self.stats.drafted_tokens += sum(len(guess.tokens) for guess in self._guesses)
+        self._rows = yield Query(self.tokens, root.wanted, self.stats, self._guesses)
+        self._reached.clear()
+        if not self.stats.first_token_seconds:
+            self.stats.first_token_seconds = time.perf_counter() - self.started
+        return root
 
     def _learn(self, decision: Decision, token: int, run: tuple[int, ...]) -> None:
         self._evaluated = len(self.tokens) - 1
@@ -126,16 +120,19 @@ class Writer:
             self._drafter.guesser.learn(decision.forecast, token, run)
 
     def _force(self, run: Sequence[int], passage: Passage) -> bool:
+        """Whether all of the run fits."""
         fitting = run[: passage.budget]
-        self._append(fitting, passage)
-        self.stats.forced_tokens += len(fitting)
+        if fitting:
+            self.stats.forced_tokens += self._append(fitting, passage)
         return len(fitting) == len(run)
 
-    def _append(self, tokens: Sequence[int], passage: Passage) -> None:
-        if tokens:
-            self.tokens += tokens
-            passage.budget -= len(tokens)
-            passage.add(self.vocabulary.spell(tokens))
-
-    def _elapsed(self) -> float:
-        return time.perf_counter() - self.started
+    def _append(self, tokens: Sequence[int], passage: Passage) -> int:
+        """Returns how many count as output: those that only spell the prompt again do not."""
+        count, hidden = len(tokens), passage.hidden
+        for token in tokens if hidden else ():
+            hidden -= len(self.vocabulary.piece(token))
+            count -= hidden >= 0
+        self.tokens += tokens
+        passage.budget = min(passage.budget - count, self.limit - len(self.tokens))
+        passage.add(self.vocabulary.spell(tokens))
+        return count

@@ -31,7 +31,8 @@ class Passage:
         self._call_mark, self._start = call_mark, b""
         self.budget = budget
         """Tokens left."""
-        self._hidden = 0
+        self.hidden = 0
+        """Bytes to come that only spell again what healed tokens held."""
         self.stopped = False
         self.overrun = 0
         """Bytes written from the start of the stop string on."""
@@ -48,12 +49,11 @@ class Passage:
         return "".join(self._parts)
 
     def begin(self, opening: str, hidden: int = 0) -> None:
-        """The next `hidden` bytes will only spell again what healed tokens held."""
         self._release(self._past_mark(opening.encode()))
-        self._hidden = hidden
+        self.hidden = hidden
 
     def add(self, data: bytes) -> None:
-        data, self._hidden = data[self._hidden :], max(0, self._hidden - len(data))
+        data, self.hidden = data[self.hidden :], max(0, self.hidden - len(data))
         data = self._past_mark(data)
         if self._stops:
             data = self._before_stops(self._held + data)

@@ -46,10 +46,15 @@ class Prefixes:
             if snapshot in snapshots:
                 snapshots.remove(snapshot)
 
-    def keep(self, tokens: list[int], state: memoryview) -> None:
+    def keep(self, tokens: list[int], state: memoryview, *, covers: bool) -> None:
+        """A state that `covers` its own starts takes their place."""
         if len(state) > self.budget:
             return
-        kept = [old for old in self._in_memory if old.tokens != tokens][1 - MAX_SNAPSHOTS :]
+        kept = [
+            old
+            for old in self._in_memory
+            if old.tokens != (tokens[: len(old.tokens)] if covers else tokens)
+        ][1 - MAX_SNAPSHOTS :]
         kept.append(Snapshot(list(tokens), state))
         while sum(len(snapshot.state or b"") for snapshot in kept) > self.budget:
             del kept[0]

@@ -40,6 +40,11 @@ class Query:
     branches: Sequence[Branch] = ()
     """In depth-first order, and within the three limits above."""
 
+    @property
+    def resumable(self) -> list[int]:
+        """The tokens that may come from a cache: one must be evaluated again for its logits."""
+        return self.tokens if self.wanted is None else self.tokens[:-1]
+
 
 Rows: TypeAlias = list[memoryview]
 """The logits for each `wanted` of a query, in order. They are valid until the job next yields."""

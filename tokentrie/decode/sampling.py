@@ -22,7 +22,7 @@ class _Rule(NamedTuple):
 class Sampler:
     def __init__(self, settings: Settings, constraint: Constraint) -> None:
         self._seed = secrets.randbits(64) if settings.seed is None else settings.seed % 2**64
-        self.closed_spans = constraint.argmax_spans
+        self._closed_spans = constraint.argmax_spans
         usual = _Rule(settings.temperature, settings.top_k, settings.top_p, settings.min_p)
         self._usual = usual
         self._rules = dict.fromkeys(constraint.argmax_spans, usual._replace(temperature=0))
@@ -52,6 +52,17 @@ class Sampler:
             if not rule.temperature:
                 return allowed.argmax(logits)
             return allowed.sample(logits, uniform(self._seed, position), *rule)
+        except FloatingPointError:
+            raise bad_logits() from None
+
+    def log_chance(
+        self, token: int, allowed: TokenSet, span: int, logits: memoryview
+    ) -> float | None:
+        """Among the legal tokens, if the span is an enum, a number or a boolean."""
+        if span not in self._closed_spans or not allowed.is_short:
+            return None
+        try:
+            return logits[token] - allowed.log_total(logits)
         except FloatingPointError:
             raise bad_logits() from None
 

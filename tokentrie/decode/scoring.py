@@ -5,18 +5,24 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Sequence
-from os.path import commonprefix
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from tokentrie._mask import TokenSet
 from tokentrie._trie import Trie
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.decode.query import MAX_BRANCH_TOKENS, MAX_BRANCHES, MAX_LEAVES, Job, Query
+from tokentrie.decode.query import MAX_BRANCHES, MAX_LEAVES, Job, Query, common_length
 from tokentrie.decode.sampling import bad_logits
 from tokentrie.errors import PromptTooLongError
 from tokentrie.result import Stats
 
 Path = tuple[int, ...]  # trie nodes from the root, which is left out
+
+_LIKELY_NODES: Final = 12  # in a pass, when most of the trie will turn out not to matter
+
+
+def _trunk(paths: list[Path]) -> Path:
+    first, last = min(paths), max(paths)
+    return first[: common_length(list(first), list(last))]
 
 
 class _Step(NamedTuple):
@@ -36,34 +42,46 @@ class Scorer:
         self._ends = TokenSet(vocabulary.end_tokens, vocabulary.size)
 
     def scores(
-        self, prompt: list[int], choices: Sequence[str], stats: Stats, *, only_best: bool = False
+        self,
+        prompt: list[int],
+        choices: Sequence[str],
+        stats: Stats,
+        *,
+        lead: bytes = b"",
+        only_best: bool = False,
+        most_passes: float = math.inf,
     ) -> Job[dict[str, float]]:
-        """Log-probabilities. With `only_best`, choices that cannot win may be left out."""
-        spellings = [self._vocabulary.tokenize(choice.encode()) for choice in choices]
+        """Log-probabilities of `lead` and each choice together; none if `most_passes` are too few.
+
+        With `only_best`, choices that cannot win may be left out.
+        """
+        spellings = [self._vocabulary.tokenize(lead + choice.encode()) for choice in choices]
         if (longest := len(prompt) + max(map(len, spellings))) > self._limit:
             raise PromptTooLongError(longest, self._limit)
         trie = Trie(spellings)
+        empty = spellings.index([]) if [] in spellings else -1  # a trie does not hold it
         scores: dict[str, float] = {}
         # Nodes whose own probability is known, but whose logits are not.
         frontier: dict[Path, float] = {(): 0.0}
         best = -math.inf
         while frontier:
+            if (most_passes := most_passes - 1) < 0:
+                return {}
             if only_best:
                 seeds = heapq.nlargest(MAX_LEAVES, frontier, key=frontier.__getitem__)
             else:
                 seeds = heapq.nsmallest(MAX_LEAVES, frontier)
-            paths = self._choose(trie, seeds, 12 if only_best else MAX_BRANCHES)
+            paths = self._choose(trie, seeds, _LIKELY_NODES if only_best else MAX_BRANCHES)
             rows = yield self._query(trie, prompt, paths, stats)
             for path, logits in zip(paths, rows, strict=True):
                 node, score = path[-1] if path else 0, frontier.pop(path)
                 try:
                     score -= self._everything.log_total(logits)
-                    whole = choices[trie.value(node)] if trie.value(node) >= 0 else ""
-                    if whole or (not path and "" in choices):
-                        scores[whole] = score + (
-                            self._ends.log_total(logits) if len(self._ends) else 0
-                        )
-                        best = max(best, scores[whole])
+                    index = trie.value(node) if path else empty
+                    if index >= 0:
+                        ending = self._ends.log_total(logits) if len(self._ends) else 0
+                        scores[choices[index]] = score + ending
+                        best = max(best, score + ending)
                 except FloatingPointError:
                     raise bad_logits() from None
                 for child in trie.children(node):
@@ -82,12 +100,10 @@ class Scorer:
             path = stack.pop()
             added = {path[:length] for length in range(len(path) + 1)} - covered
             above = {step[:-1] for step in added if step}
-            trunk = len(commonprefix([*chosen, path]))
+            trunk = len(_trunk([*chosen, path]))
             size = len(covered) + len(added)
             leaves = size - len(parents | above)
-            if chosen and (
-                leaves > MAX_LEAVES or size - trunk > min(MAX_BRANCH_TOKENS, MAX_BRANCHES)
-            ):
+            if chosen and (leaves > MAX_LEAVES or size - trunk > MAX_BRANCHES):
                 break
             chosen.append(path)
             covered |= added
@@ -96,7 +112,7 @@ class Scorer:
         return sorted(chosen)
 
     def _query(self, trie: Trie, prompt: list[int], paths: list[Path], stats: Stats) -> Query:
-        trunk: Path = tuple(commonprefix(paths))
+        trunk = _trunk(paths)
         below = sorted(
             {path[:end] for path in paths for end in range(len(trunk) + 1, len(path) + 1)}
         )

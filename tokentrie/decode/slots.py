@@ -47,29 +47,23 @@ class Slots:
         """Cells, or a few more."""
         self._tidy: int | None = None  # where other cells begin to lie between the main slot's
 
-    @property
-    def is_tidy(self) -> bool:
-        return self._tidy is None
-
     def reachable(self, length: int) -> int:
         """The most tokens, up to `length`, that the main slot can be cut back to."""
         if length >= len(self.main.tokens):
             return len(self.main.tokens)
         length = length if self._tidy is None else min(length, self._tidy)
-        return (
-            length if self._context.model.rolls_back and self._context.remembers(0, length) else 0
-        )
+        can_cut = self._context.model.rolls_back and self._context.remembers(0, length)
+        return length if can_cut else 0
 
     def cut_back(self, length: int) -> None:
-        """Leaves the first `length` tokens of the main slot, which must be reachable."""
+        """Leaves the first `length` tokens, a reachable number, of the main and only slot."""
         if length == 0:
             self.reset()
         elif length < len(self.main.tokens) or length == self._tidy:
-            for sequence in range(1, self._litter + 1) if self._tidy is not None else ():
-                self._context.remove(sequence)
+            if self._tidy is not None:
+                self._context.remove(self._litter)
             self._context.remove(0, length)
             del self.main.tokens[length:]
-            self.others, self.free = [], list(range(1, self._litter))
             self.used, self._tidy = length, None
 
     def restore(self, tokens: list[int], state: memoryview) -> bool:
@@ -81,7 +75,7 @@ class Slots:
         return bool(self.used)
 
     def fork(self, source: Slot, length: int) -> Slot:
-        self._mingle()
+        self._mingle(len(self.main.tokens))
         slot = Slot(self.free.pop(), source.tokens[:length])
         self._context.share(source.sequence, slot.sequence, 0, length)
         self.others.append(slot)
@@ -98,7 +92,7 @@ class Slots:
         self._discard(slot.sequence, length)
         del slot.tokens[length:]
         if slot is self.main:
-            self._tidy = min(length, length if self._tidy is None else self._tidy)
+            self._mingle(length)
 
     def extend(self, slot: Slot, tokens: list[int]) -> Run:
         """Records tokens that the caller is about to evaluate."""
@@ -162,9 +156,8 @@ class Slots:
             self.free.append(leaf)
         slot.branches = ()
 
-    def _mingle(self, length: int | None = None) -> None:
-        if self._tidy is None:
-            self._tidy = len(self.main.tokens) if length is None else length
+    def _mingle(self, length: int) -> None:
+        self._tidy = length if self._tidy is None else min(length, self._tidy)
 
     def _discard(self, sequence: int, start: int) -> None:
         self._context.share(sequence, self._litter, start)

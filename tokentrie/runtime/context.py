@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import time
 from collections.abc import Callable, Sequence
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from tokentrie.runtime.model import Model
 
 MAX_ROWS: Final = 40
 """The most rows of logits that one pass gives, and the number of sequences."""
+
+_OMP_PAUSE_SOFT: Final = 1
 
 
 class Run(NamedTuple):
@@ -37,6 +40,7 @@ class Context:
     def __init__(self, model: Model, governor: ThreadGovernor) -> None:
         self.model, self.governor = model, governor
         self.cells = 0
+        self._has_workers = False
         self.batch_size = 512 if model.on_gpu else 128
         self.sequences = MAX_ROWS if model.rolls_back else 1
         self._pointer = self._memory = None
@@ -91,7 +95,8 @@ class Context:
         batch, count = self._batch, 0
         tokens, positions, sizes, outputs = batch.token, batch.pos, batch.n_seq_id, batch.logits
         wanted = [run.wanted for run in runs if run.wanted is not None]
-        assert sum(len(run.tokens) for run in runs) <= self.batch_size and len(wanted) <= MAX_ROWS
+        assert sum(len(run.tokens) for run in runs) <= self.batch_size
+        assert len(wanted) <= MAX_ROWS
         members = [(llama.llama_seq_id * len(run.sequences))(*run.sequences) for run in runs]
         for run, sequences in zip(runs, members, strict=True):
             address, size = ctypes.addressof(sequences), len(sequences)
@@ -109,13 +114,14 @@ class Context:
         width = self.model.vocabulary_size
         start = ctypes.addressof(llama.llama_get_logits(self._pointer).contents)
         rows = memoryview((ctypes.c_float * (width * len(wanted))).from_address(start))
-        floats = rows.cast("B").cast("f")
-        return [floats[row * width : (row + 1) * width] for row in range(len(wanted))]  # type: ignore[misc]
+        floats: memoryview[Any] = rows.cast("B").cast("f")
+        return [floats[row * width : (row + 1) * width] for row in range(len(wanted))]
 
     def _decode(self, check: Callable[[], None] | None) -> None:
         threads = self.governor.threads
         llama.llama_set_n_threads(self._pointer, threads, threads)
         self._interrupt.arm(check)
+        self._has_workers |= threads > 1
         wall, busy = time.perf_counter(), time.process_time()
         status = llama.llama_decode(self._pointer, self._batch)
         self._interrupt.disarm()
@@ -123,6 +129,17 @@ class Context:
             raise ModelError(f"llama_decode failed with status {status}: {take_errors()}")
         if not self.model.on_gpu:
             self.governor.record(time.perf_counter() - wall, time.process_time() - busy)
+
+    def rest(self) -> None:
+        """Ends the workers that OpenMP keeps for the calling thread, if llama.cpp uses OpenMP.
+
+        With workers for two threads libgomp counts more of them than cores, and from then on sleeps
+        at every barrier. And a forked child would wait for ever on workers that it does not have.
+        """
+        if self._has_workers:
+            self._has_workers = False
+            with contextlib.suppress(AttributeError):
+                ggml.call("omp_pause_resource_all", _OMP_PAUSE_SOFT)
 
     def clear(self) -> None:
         if self._memory:

@@ -50,6 +50,7 @@ _SIGNATURES: Final[dict[str, tuple[Any, ...]]] = {  # result, then arguments
     "ggml_new_graph": (c_void_p, c_void_p),
     "ggml_build_forward_expand": (None, c_void_p, c_void_p),
     "ggml_graph_compute_with_ctx": (c_int, c_void_p, c_void_p, c_int),
+    "omp_pause_resource_all": (c_int, c_int),
     "gguf_init_from_file": (c_void_p, c_char_p, _FileParams),
     "gguf_free": (None, c_void_p),
     "gguf_get_n_tensors": (c_int64, c_void_p),

@@ -1,0 +1,179 @@
+"""Random queries through every shortcut of the engine, against a fresh linear evaluation."""
+
+import random
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from tests.tiny_models import ARCHITECTURES
+from tokentrie._mask import TokenSet
+from tokentrie.decode.batching import Batcher
+from tokentrie.decode.query import MAX_BRANCH_TOKENS, MAX_BRANCHES, MAX_LEAVES, Query, common_length
+from tokentrie.decode.slots import branch_tokens, leaf_count
+from tokentrie.errors import CancelledError
+from tokentrie.result import Stats
+from tokentrie.runtime.context import Run
+
+
+class Branch(NamedTuple):
+    tokens: tuple
+    parent: int
+    wanted: TokenSet | None
+
+
+class Fuzzer:
+    """Makes jobs that record some of the logits they are given."""
+
+    def __init__(self, sdk, seed):
+        self.engine, self.random = sdk._session.engine, random.Random(seed)
+        self.size = self.engine.context.model.vocabulary_size
+        self.sets = [TokenSet(range(0, self.size, step), self.size) for step in (1, 50)]
+        self.stems = [self.tokens(length) for length in (3, 40, 90, 200, sdk.n_ctx * 2 // 3)]
+        self.seen = []
+
+    def tokens(self, count):
+        return [self.random.randrange(6, self.size) for _ in range(count)]
+
+    def tree(self):
+        branches, path, draw = [], [-1], self.random
+        if not self.engine.context.model.rolls_back:
+            return []
+        for _ in range(draw.choice((0, 2, 6, MAX_BRANCHES))):
+            del path[draw.choice((len(path), draw.randint(1, len(path)))) :]
+            wanted = draw.choice([*self.sets, None])
+            grown = [*branches, Branch(tuple(self.tokens(draw.randint(1, 3))), path[-1], wanted)]
+            if leaf_count(grown) > MAX_LEAVES or branch_tokens(grown) > MAX_BRANCH_TOKENS:
+                break
+            path.append(len(branches))
+            branches = grown
+        return branches
+
+    def job(self, steps):
+        draw = self.random
+        stem = draw.choice(self.stems)
+        tokens = stem[: draw.choice((None, None, draw.randint(1, len(stem))))]
+        tokens += self.tokens(draw.choice((0, 1, 30)))
+        stats = Stats(len(tokens))
+        for _ in range(steps):
+            branches, paths = self.tree(), {-1: tokens}
+            for index, branch in enumerate(branches):
+                paths[index] = [*paths[branch.parent], *branch.tokens]
+            wanted = draw.choice([*self.sets, None] if branches else self.sets)
+            rows = yield Query(list(tokens), wanted, stats, branches)
+            parts = zip(paths.values(), [wanted, *(b.wanted for b in branches)], strict=True)
+            asked = [(path, list(members)) for path, members in parts if members is not None]
+            for (path, members), row in zip(asked, rows, strict=True):
+                if draw.random() < 0.5 / len(rows):
+                    self.seen.append((path, members, np.array(row)[members]))
+            tokens = draw.choice(list(paths.values())) + self.tokens(draw.choice((0, 1, 1, 9)))
+            if draw.random() < 0.15 or len(tokens) > self.engine.limit:
+                tokens = tokens[: max(1, min(self.engine.limit, len(tokens) - draw.randint(1, 40)))]
+        return stats
+
+    def in_turns(self, jobs):
+        queries = {job: next(job) for job in jobs}
+        while queries:
+            job = self.random.choice(list(queries))
+            with self.engine.guard():
+                rows = self.engine.answer(queries.pop(job), lambda: None)
+            try:
+                queries[job] = job.send(rows)
+            except StopIteration:
+                continue
+
+    def together(self, jobs):
+        finished = []
+        with self.engine.guard():
+            Batcher(self.engine, lambda index, _: finished.append(index), lambda: None).run(jobs)
+        assert sorted(finished) == list(range(len(jobs)))
+
+    def cancelled(self, job):
+        checks = iter(range(self.random.randint(1, 4)))
+
+        def check():
+            if next(checks, None) is None:
+                raise CancelledError("enough")
+
+        with pytest.raises(CancelledError):
+            self.engine.run(job, check)
+
+    def verify(self, exact):
+        """Uses the context behind the engine's back, so it comes last."""
+        context = self.engine.context
+        assert len(self.seen) > 30
+        context.resize(self.engine.most_cells + 256)
+        for tokens, members, logits in self.seen:
+            context.clear()
+            for start in range(0, len(tokens), 100):
+                (row,) = context.evaluate([Run(tokens[start : start + 100], start, [0], self.sets[0])])
+            if exact:
+                np.testing.assert_array_equal(logits, np.array(row)[members])
+            else:  # a wrong token anywhere in the context moves logits by several times this
+                np.testing.assert_allclose(logits, np.array(row)[members], atol=0.35)
+
+
+def is_exact(sdk):
+    context = sdk._session.engine.context
+    return len(context.kernels) == 2 and context.model.rolls_back
+
+
+@pytest.mark.parametrize(
+    ("architecture", "n_ctx", "kernels"),
+    [
+        *((architecture, 384, True) for architecture in ARCHITECTURES),
+        ("llama", 128, True),
+        ("llama", 1600, True),  # past the first size of the cache
+        ("gemma3", 1600, True),
+        ("llama", 384, False),
+    ],
+)
+def test_logits_do_not_depend_on_what_was_cached(load, tiny_path, architecture, n_ctx, kernels):
+    sdk = load(tiny_path(architecture), n_ctx=n_ctx, kernels=kernels)
+    fuzzer = Fuzzer(sdk, f"{architecture} {n_ctx}")
+    for _ in range(3):
+        for _ in range(8):
+            fuzzer.engine.run(fuzzer.job(fuzzer.random.randint(1, 8)), lambda: None)
+        fuzzer.in_turns([fuzzer.job(4) for _ in range(3)])
+        fuzzer.together([fuzzer.job(fuzzer.random.randint(1, 8)) for _ in range(10)])
+        fuzzer.cancelled(fuzzer.job(8))
+    fuzzer.verify(is_exact(sdk))
+
+
+def test_more_jobs_than_sequences(tiny):
+    fuzzer = Fuzzer(tiny, 0)
+    fuzzer.stems, fuzzer.tree = fuzzer.stems[:2], lambda tree=fuzzer.tree: tree()[:3]
+    fuzzer.together([fuzzer.job(fuzzer.random.choice((1, 2, 6))) for _ in range(300)])
+    fuzzer.verify(is_exact(tiny))
+
+
+def test_one_long_answer_fills_the_cache_with_litter(load, tiny_path):
+    sdk = load(tiny_path(), n_ctx=384)
+    fuzzer = Fuzzer(sdk, 0)
+    fuzzer.stems = fuzzer.stems[:1]
+    fuzzer.engine.run(fuzzer.job(250), lambda: None)
+    fuzzer.verify(is_exact(sdk))
+
+
+def test_litter_does_not_cost_the_tokens_after_it(tiny):
+    fuzzer = Fuzzer(tiny, 0)
+    wanted, stem = fuzzer.sets[0], fuzzer.stems[1]
+    history, later = [*stem, 8, *fuzzer.stems[3]], Stats(300)
+
+    def job():
+        stats = Stats(len(stem))
+        yield Query(stem, wanted, stats, [Branch((7,), -1, wanted), Branch((8,), -1, wanted)])
+        yield Query(history, wanted, stats)
+        yield Query([*history[:-2], 9], wanted, later)
+
+    fuzzer.engine.run(job(), lambda: None)
+    assert later.reused_tokens == len(history) - 2
+
+
+def test_common_length():
+    draw = random.Random(0)
+    for _ in range(300):
+        left, right = (draw.choices((0, 1), (9, 1), k=draw.randrange(20)) for _ in range(2))
+        assert common_length(left, right) == max(
+            n for n in range(min(len(left), len(right)) + 1) if left[:n] == right[:n]
+        )
