@@ -12,8 +12,14 @@ from tokentrie._vocabulary cimport Vocabulary
 
 from codecs import getincrementaldecoder
 
+from tokentrie.errors import ConstraintError
+
 cdef enum:
     KEPT_BYTES = 1 << 22  # what an automaton may carry from one answer to the next
+
+
+cdef bint splits_character(bytes data, Py_ssize_t cut):
+    return 0 <= cut < len(data) and data[cut] & 0xC0 == 0x80
 
 
 @cython.final
@@ -32,7 +38,8 @@ cdef class Memo:
         self.states, self.vocabulary = States(program), vocabulary
         self.first = self.states.begin(entry)
         self.masks, self.runs, self.spans = {}, {}, {}
-        self.path = bytearray(4 * (max(vocabulary.trie.max_depth, vocabulary.breaking.max_depth) + 1))
+        depth = max(vocabulary.trie.max_depth, vocabulary.breaking.max_depth)
+        self.path = bytearray(4 * (depth + 1))
 
     cdef Py_ssize_t nbytes(self):
         return self.states.nbytes() + self.mask_bytes
@@ -47,16 +54,17 @@ cdef class Memo:
 
     cdef int32_t advance(self, int32_t state, Py_ssize_t token) except -1:
         cdef Vocabulary vocabulary = self.vocabulary
-        cdef int32_t after = DEAD
+        cdef int32_t by_id = DEAD, by_text = DEAD
         if not 0 <= token < vocabulary.size:
             return DEAD
         cdef int32_t start = vocabulary.offsets[token], stop = vocabulary.offsets[token + 1]
+        cdef int32_t symbol = <int32_t>(FIRST_TOKEN + token)
         with self.lock:
             if facts_of(self.states, state).names_tokens:
-                after = self.states.discover(state, <int32_t>(FIRST_TOKEN + token))
-            if after == DEAD and start < stop and token not in vocabulary.reserved:
-                after = self.states.read(state, vocabulary.text + start, stop - start)
-        return after
+                by_id = self.states.discover(state, symbol)
+            if start < stop and token not in vocabulary.reserved:
+                by_text = self.states.read(state, vocabulary.text + start, stop - start)
+            return self.states.join(by_id, by_text, symbol)
 
     cdef TokenSet compute_mask(self, int32_t state):
         cdef Vocabulary vocabulary = self.vocabulary
@@ -85,6 +93,12 @@ cdef class Memo:
         self.mask_bytes += allowed.nbytes + 100
         return allowed
 
+    cdef int check_run(self, Py_ssize_t length) except -1:
+        """A run with more steps than there are states goes round in a circle."""
+        if length > self.states.sets.ends.size:
+            raise ConstraintError("the constraint's fixed text never ends")
+        return 0
+
     cdef tuple forced_bytes(self, int32_t state):
         """The bytes that must come next, and the state after them."""
         cdef bytearray data = bytearray()
@@ -92,10 +106,8 @@ cdef class Memo:
         cdef unsigned char byte
         with self.lock:
             facts = facts_of(self.states, state)[0]
-            # The bound only matters for a damaged program, whose fixed text may loop.
             while facts.only_byte >= 0 and not (facts.accepts or facts.names_tokens):
-                if len(data) > 1 << 24:
-                    break
+                self.check_run(len(data))
                 byte = <unsigned char>facts.only_byte
                 data.append(byte)
                 state = self.states.read(state, &byte, 1)
@@ -130,7 +142,7 @@ cdef class Memo:
                 data = data[:len(data) - len(decoder.getstate()[0])]  # whole characters only
                 tokens = vocabulary.tokenize(data) if settled else []
                 kept = len(data) if settled else 0
-                while kept > settled or (tokens and kept < len(data) and data[kept] & 0xC0 == 0x80):
+                while tokens and (kept > settled or splits_character(data, kept)):
                     kept -= len(vocabulary.piece(tokens.pop()))
                 run += tokens
                 state = self.read(state, data[:kept])
@@ -139,7 +151,8 @@ cdef class Memo:
                 break
             with self.lock:
                 tokens = self.states.named_tokens(state)
-            if len(tokens) != 1 or len(run) > 1 << 24:
+                self.check_run(len(run))
+            if len(tokens) != 1:
                 break
             run += tokens
             state = self.advance(state, tokens[0])

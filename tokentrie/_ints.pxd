@@ -42,7 +42,9 @@ cdef inline Py_ssize_t run_length(const Interner* table, int32_t number) noexcep
     return table.items.at + table.ends.at[number] - run_at(table, number)
 
 
-cdef inline int32_t* slot_for(Interner* table, const int32_t* run, Py_ssize_t length) noexcept nogil:
+cdef inline int32_t* slot_for(
+    Interner* table, const int32_t* run, Py_ssize_t length
+) noexcept nogil:
     cdef uint32_t code = 0
     cdef Py_ssize_t i
     cdef int32_t* slot

@@ -16,6 +16,7 @@ cdef enum:
     SHORT = 1024  # up to here, gathering members' logits beats a pass over the whole row
     SHORT_WORDS = 32
 
+cdef float NOTHING = 1e-30  # the kernels' exponential stops short of 0, even for minus infinity
 cdef const LogitKernels* kernels
 cdef uint32_t[SHORT_WORDS] ALL_ONES
 memset(ALL_ONES, 0xFF, sizeof(ALL_ONES))
@@ -126,7 +127,7 @@ cdef Py_ssize_t shortlist(
     cdef Py_ssize_t size, i
     cdef double mass
     # Sorting a whole vocabulary is slow, so lower a floor until enough lies above it.
-    cdef float floor = 1e-3 if top_k or top_p < 1 else 0
+    cdef float floor = 1e-3 if top_k or top_p < 1 else NOTHING
     while True:
         size, mass = 0, 0
         for i in range(count):
@@ -134,9 +135,9 @@ cdef Py_ssize_t shortlist(
                 kept[size] = Candidate(weights[i], <int32_t>i)
                 size += 1
                 mass += weights[i]
-        if floor == 0 or (size >= top_k if top_k else mass >= top_p * total):
+        if floor == NOTHING or (size >= top_k if top_k else mass >= top_p * total):
             break
-        floor = floor * <float>0.02 if floor > 1e-12 else 0
+        floor = floor * <float>0.02 if floor > 1e-12 else NOTHING
     if not top_k and top_p >= 1:
         return size
     qsort(kept, size, sizeof(Candidate), heavier_first)

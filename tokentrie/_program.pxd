@@ -23,5 +23,5 @@ cdef struct Instruction:
 cdef class Program:
     cdef Ints code  # instructions; a node is an index into them
 
-    cdef int32_t emit(self, Operation operation, int32_t first, int32_t last, int32_t then) except -1
+    cdef int32_t emit(self, Operation kind, int32_t first, int32_t last, int32_t then) except -1
     cdef int32_t checked(self, Py_ssize_t node) except -1

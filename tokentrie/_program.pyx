@@ -31,11 +31,11 @@ cdef class Program:
             raise ValueError(f"the program has no node {node}")
         return <int32_t>node
 
-    cdef int32_t emit(self, Operation operation, int32_t first, int32_t last, int32_t then) except -1:
+    cdef int32_t emit(self, Operation kind, int32_t first, int32_t last, int32_t then) except -1:
         if self.code.size // 4 >= MAX_NODES:
             raise ConstraintError(f"the constraint is larger than {MAX_NODES >> 20} MiB of text")
         self.checked(then)
-        (<Instruction*>extend(&self.code, 4))[0] = Instruction(operation, first, last, then)
+        (<Instruction*>extend(&self.code, 4))[0] = Instruction(kind, first, last, then)
         return <int32_t>(self.code.size // 4 - 1)
 
     def copy(self):

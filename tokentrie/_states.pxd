@@ -24,19 +24,23 @@ cdef struct Facts:
 cdef class States:
     cdef Program program
     cdef const Instruction* code
-    cdef Interner frames   # (node to return to, caller's frame or -1, span)
+    cdef Interner frames   # (node to return to, caller's frame or -1, span, depth)
     cdef Interner threads  # (node, frame or -1)
     cdef Interner sets     # (accepts, plain_loop, threads waiting for a symbol...), one per state
     cdef Ints facts        # a Facts per state
     cdef Ints rows         # 256 successors per state that allows several bytes
     cdef Ints seen, pending, found  # scratch for `settle`
-    cdef int32_t generation
+    cdef uint32_t generation
+    cdef int32_t deepest   # of all frames
 
     cdef Py_ssize_t nbytes(self) noexcept nogil
     cdef int32_t begin(self, int32_t entry) except -1 nogil
     cdef int32_t settle(self, int32_t parent, int32_t symbol) except -1 nogil
+    cdef int32_t join(self, int32_t left, int32_t right, int32_t symbol) except -1 nogil
     cdef int32_t discover(self, int32_t state, int32_t symbol) except -1 nogil
-    cdef int32_t read(self, int32_t state, const unsigned char* data, Py_ssize_t size) except -1 nogil
+    cdef int32_t read(
+        self, int32_t state, const unsigned char* data, Py_ssize_t size
+    ) except -1 nogil
     cdef int walk(
         self, const Node* nodes, int32_t top, int32_t* path, int32_t state, uint32_t* bits
     ) except -1 nogil

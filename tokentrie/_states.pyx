@@ -120,10 +120,12 @@ cdef class States:
 
     cdef int32_t settle(self, int32_t parent, int32_t symbol) except -1 nogil:
         """Runs the pending threads until each waits for a symbol, and numbers the result."""
-        cdef int32_t[3] call
+        cdef int32_t[4] call
         cdef const int32_t* caller
         cdef int32_t thread, frame
         cdef Instruction now
+        # Between two symbols, calls can nest deeper than this only by going round for ever.
+        cdef Py_ssize_t too_deep = self.deepest + self.program.code.size // 4
         self.generation += 1
         self.found.size = 0
         memset(extend(&self.found, FLAGS), 0, 4 * FLAGS)
@@ -135,10 +137,11 @@ cdef class States:
             thread = intern(&self.threads, self.pending.at + self.pending.size, 2)
             while self.seen.size <= thread:
                 push(&self.seen, 0)
-            if self.seen.at[thread] == self.generation:
+            if <uint32_t>self.seen.at[thread] == self.generation:
                 continue
-            self.seen.at[thread] = self.generation
-            now, frame = self.code[run_at(&self.threads, thread)[0]], run_at(&self.threads, thread)[1]
+            self.seen.at[thread] = <int32_t>self.generation
+            now = self.code[run_at(&self.threads, thread)[0]]
+            frame = run_at(&self.threads, thread)[1]
             if now.operation == RANGE:
                 push(&self.found, thread)
             elif now.operation == RETURN and frame < 0:
@@ -149,7 +152,12 @@ cdef class States:
             elif now.operation == CALL:
                 call[0], call[1] = now.then, frame
                 call[2] = now.last if now.last >= 0 else span_of(self, frame)
-                schedule(self, now.first, intern(&self.frames, call, 3))
+                call[3] = run_at(&self.frames, frame)[3] + 1 if frame >= 0 else 0
+                if call[3] > too_deep:
+                    with gil:
+                        raise ConstraintError("a rule calls itself before reading any text")
+                self.deepest = max(self.deepest, call[3])
+                schedule(self, now.first, intern(&self.frames, call, 4))
             else:
                 self.found.at[1] |= now.operation == PLAIN_LOOP
                 if now.operation == SPLIT:
@@ -164,6 +172,21 @@ cdef class States:
         if state == known:
             describe(self, state, parent, symbol)
         return state
+
+    cdef int32_t join(self, int32_t left, int32_t right, int32_t symbol) except -1 nogil:
+        """The state that is in both at once."""
+        cdef int32_t[2] both = [left, right]
+        cdef int32_t state
+        cdef Py_ssize_t i
+        if left == DEAD or right == DEAD:
+            return max(left, right)
+        self.pending.size = 0
+        for state in both:
+            if facts_of(self, state).accepts:
+                schedule(self, 0, -1)  # the node that ends an answer
+            for i in range(thread_count(self, state)):
+                schedule(self, thread_of(self, state, i)[0], thread_of(self, state, i)[1])
+        return self.settle(DEAD, symbol)
 
     cdef int32_t discover(self, int32_t state, int32_t symbol) except -1 nogil:
         """The state after `symbol`, remembered for all neighbouring bytes that act the same."""
@@ -192,7 +215,9 @@ cdef class States:
             self.rows.at[facts_of(self, state).successors + byte] = after
         return after
 
-    cdef int32_t read(self, int32_t state, const unsigned char* data, Py_ssize_t size) except -1 nogil:
+    cdef int32_t read(
+        self, int32_t state, const unsigned char* data, Py_ssize_t size
+    ) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(size):
             state = step(self, state, data[i])

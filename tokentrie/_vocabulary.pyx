@@ -30,6 +30,8 @@ cdef class Vocabulary:
         end_tokens, markers = sorted(set(end_tokens)), sorted(set(markers))
         ordinary = list(pieces)
         for token in end_tokens + markers:
+            if not 0 <= token < len(ordinary):
+                raise ValueError(f"the token {token} lies outside the vocabulary")
             ordinary[token] = b""
         breaking = [
             piece if BREAKS_STRING.search(piece.decode("utf-8", "surrogateescape")) else b""
@@ -123,8 +125,15 @@ cdef class Vocabulary:
         return self.longest(data, len(data))
 
     def starting_with(self, bytes prefix not None):
-        cdef int32_t node = self.node_of(prefix, len(prefix))
-        return self.trie.values_under(node) if node >= 0 else []
+        if not prefix:
+            return self.trie.values_under(0)
+        cdef int32_t parent = self.node_of(prefix, len(prefix) - 1)
+        return [
+            token
+            for node in (self.trie.children(parent) if parent >= 0 else ())
+            if self.trie.nodes[<int32_t>node].symbol == prefix[len(prefix) - 1]  # duplicates too
+            for token in self.trie.values_under(node)
+        ]
 
 
 cdef list split_by_longest_match(Vocabulary vocabulary, bytes data):

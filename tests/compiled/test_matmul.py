@@ -23,13 +23,13 @@ def case(name, rows, width, tokens):
 def test_products_equal_numpy(instruction_set, name, rows, blocks, tokens):
     length = TYPES[name][1]
     kind, packed, matrix, inputs = case(name, rows, -(-32 * blocks // length) * length, tokens)
-    expected = inputs @ matrix.T
+    expected = np.einsum("tw,rw->tr", inputs, matrix)
     error = matmul(instruction_set, kind, packed, inputs) - expected
-    assert np.linalg.norm(error) < 0.015 * np.linalg.norm(expected)
+    assert error.std() < 0.015 * expected.std()
     # Whole numbers that reach 127 in each block lose nothing when the kernel rounds them.
     inputs = np.clip(np.rint(60 * inputs), -127, 127)
     inputs[:, 5::32] = -127
-    expected = inputs @ matrix.T
+    expected = np.einsum("tw,rw->tr", inputs, matrix)
     error = matmul(instruction_set, kind, packed, inputs) - expected
     assert np.abs(error).max() < 1e-5 * np.abs(expected).max()
 
