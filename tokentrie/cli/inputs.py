@@ -16,6 +16,7 @@ from tokentrie.constraints.patterns import terminal
 from tokentrie.constraints.schema_reader import read_schema
 from tokentrie.constraints.skeleton import Skeleton
 from tokentrie.errors import InputError
+from tokentrie.options import check_text
 
 MAX_INPUT_BYTES: Final = 32 << 20
 """For a file, a prompt on standard input, or one line of JSON Lines."""
@@ -56,7 +57,7 @@ def opened(name: str) -> Iterator[io.BufferedReader]:
     """The named file, or standard input for `-`."""
     if name == "-":
         if sys.stdin is None:
-            raise InputError("standard input is closed")
+            raise InputError("there is no input to read")
         yield cast("io.BufferedReader", sys.stdin.buffer)
         return
     with contextlib.ExitStack() as stack:
@@ -72,10 +73,15 @@ def read_prompt(argument: str | None) -> str:
         raise InputError("give a prompt as an argument, or on standard input")
     if argument is None or argument == "-":
         with _blaming("standard input"):
-            argument = _read("-").removesuffix("\n")
-    if not argument.strip():
+            argument = _read("-").rstrip("\n")
+    return checked_prompt(argument)
+
+
+def checked_prompt(value: object) -> str:
+    """An empty one comes from a failed command or a blank cell, and would get a made-up answer."""
+    if not (prompt := check_text("the prompt", value)).strip():
         raise InputError("the prompt is empty")
-    return argument
+    return prompt
 
 
 def read_constraint(arguments: Namespace) -> dict[str, Any]:
@@ -138,7 +144,8 @@ def _grammar(text: str) -> str:
 
 def _choices(text: str) -> tuple[str, ...]:
     text = text.strip()
-    if text.startswith("["):
+    # An array behind a comment or a Markdown fence is bad JSON, not a list of odd choices.
+    if text.startswith(("[", "{")) or re.search(r'\n[ \t]*\[\s*"', text):
         return checked_choices(parse_json(text))
     parts = map(str.strip, text.split("\n" if "\n" in text else ","))
     choices = [part for part in parts if part]

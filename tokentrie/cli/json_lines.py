@@ -12,7 +12,7 @@ from tokentrie import Error, GenerationError, InputError, Request, Result
 from tokentrie.cli import inputs
 from tokentrie.cli.output import Exit, tell, to_json
 from tokentrie.cli.requests import Requests
-from tokentrie.options import Options, check_text
+from tokentrie.options import Options
 
 CHUNK_LINES: Final = 64
 
@@ -83,7 +83,7 @@ def _prompt(fields: dict[str, Any]) -> str | list[Any]:
     if (prompt is None) == (messages is None):
         raise InputError('a line needs exactly one of "prompt" and "messages"')
     if messages is None:
-        return check_text("prompt", prompt)
+        return inputs.checked_prompt(prompt)
     if not isinstance(messages, list):
         raise InputError("messages must be a list")
     return messages
