@@ -87,7 +87,7 @@ class MemoryCache(Generic[T]):
 
 
 class DiskCache:
-    """Entries of byte sections, one owner-only file each. Any fault is a miss or a skipped write."""
+    """Entries of byte sections, one owner-only file each. A fault is a miss or a skipped write."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -130,8 +130,8 @@ class DiskCache:
         body: list[Buffer] = [struct.pack(f"<{len(views)}Q", *(view.nbytes for view in views))]
         for view in views:
             body += [view, bytes(-view.nbytes % 8)]
-        if sum(view.nbytes for view in views) > BUDGETS[kind]:
-            return False
+        if _HEADER.size + sum(memoryview(part).nbytes for part in body) > BUDGETS[kind]:
+            return False  # it would push out every other entry, and then itself
         checksum = len(views)
         for part in body:
             checksum = zlib.crc32(part, checksum)
@@ -154,7 +154,7 @@ class DiskCache:
         return True
 
     def trim(self, kind: str) -> None:
-        """Remove the least recently used files, leftovers of killed writers too, past the budget."""
+        """Remove the least recently used files past the budget, leftovers of killed writers too."""
         room = BUDGETS[kind]
         for path, status in sorted(self._files(kind), key=lambda entry: -entry[1].st_mtime_ns):
             room -= max(status.st_size, _BLOCK)
@@ -181,9 +181,8 @@ class DiskCache:
         found = []
         with contextlib.suppress(OSError):
             for path in (self.root / kind).iterdir():
-                with contextlib.suppress(
-                    OSError, ValueError
-                ):  # another process may have evicted it
+                # Another process may have evicted it.
+                with contextlib.suppress(OSError, ValueError):
                     if path.suffix == ".part" or len(bytes.fromhex(path.name)) == 32:
                         found.append((path, path.stat()))
         return found

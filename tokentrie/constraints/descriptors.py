@@ -18,10 +18,12 @@ from tokentrie.errors import ConstraintError
 
 class Descriptors:
     def __init__(self, vocabulary: Vocabulary, disk: DiskCache) -> None:
+        from tokentrie import __version__
+
         self._vocabulary, self._disk = vocabulary, disk
         self._memory: MemoryCache[_Entry] = MemoryCache()
-        # Stored programs embed the shared rules, so they go stale when those change.
-        self._scope = content_key(vocabulary.digest, new_program().dump())
+        # Stored programs go stale when the lowering or the shared rules in them change.
+        self._scope = content_key(vocabulary.digest, __version__, new_program().dump())
 
     def get(self, content: object, build: Callable[[], Language]) -> Language:
         """`content` is JSON data that determines the language. The order of its keys counts."""

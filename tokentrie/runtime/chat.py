@@ -33,7 +33,9 @@ class Chat:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self._special = re.compile(f"({alternation(tokenizer.specials)})")
-        # Conversations repeat their earlier turns, and tokenizing them again would take milliseconds.
+        self._openings = {name[:n] for name in tokenizer.specials for n in range(1, len(name))}
+        self._longest = max(map(len, self._openings), default=0)
+        # Conversations repeat their earlier turns, which take milliseconds to tokenize again.
         self._encode = functools.lru_cache(maxsize=512)(self._encode_turn)
 
     @functools.cached_property
@@ -84,6 +86,10 @@ class Chat:
                 text, before = self._special.sub(lambda m: _BREAK.join(m[0]), text), text
                 if text == before:
                     break
+            # The template may trim this text and join it to one that completes a name.
+            head = text.rstrip()
+            if any(head[-n:] in self._openings for n in range(1, self._longest + 1)):
+                return head + _BREAK + text[len(head) :]
             return text
         if isinstance(value, Mapping):
             return {self._defuse(key): self._defuse(item) for key, item in value.items()}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -13,19 +15,25 @@ from typing import Final
 MAX_DEFAULT_THREADS: Final = 16  # past this, small models wait on memory and barriers
 
 
-def _numbers(path: Path) -> list[int]:
+def _text(path: Path) -> str:
     try:
-        return [int(word) for word in path.read_text().split()]
-    except (OSError, ValueError):  # absent, or "max"
-        return []
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _numbers(path: Path) -> list[int]:
+    """Without the words that stand for no limit, "max" and "-1"."""
+    return [int(word) for word in _text(path).split() if word.isdecimal()]
+
+
+def _entry(path: Path, label: str) -> list[int]:
+    return [int(number) for number in re.findall(rf"(?m)^{label}\s+(\d+)", _text(path))]
 
 
 def _control_groups(root: Path) -> Iterator[Path]:
     """This process's version 2 cgroup and those above it."""
-    try:
-        lines = (root / "proc/self/cgroup").read_text().splitlines()
-    except OSError:
-        lines = []
+    lines = _text(root / "proc/self/cgroup").splitlines()
     own = Path(next((line[4:] for line in lines if line.startswith("0::/")), ""))
     return (root / "sys/fs/cgroup" / group for group in (own, *own.parents))
 
@@ -39,31 +47,28 @@ def default_threads(root: Path = Path("/"), cpus: set[int] | None = None) -> int
     speeds = {}
     for cpu in cpus:
         folder = root / f"sys/devices/system/cpu/cpu{cpu}"
-        siblings = folder / "topology/thread_siblings_list"
+        core = _text(folder / "topology/thread_siblings_list") or cpu
         speed = _numbers(folder / "cpu_capacity") or _numbers(folder / "cpufreq/cpuinfo_max_freq")
-        speeds[siblings.read_text() if os.access(siblings, os.R_OK) else cpu] = max(
-            speed, default=1
-        )
+        speeds[core] = max(speed, default=1)
     # Every thread waits for the slowest at each node, so little cores do more harm than good.
-    fastest = max(speeds.values())
-    limits = [sum(speed >= 0.7 * fastest for speed in speeds.values()), MAX_DEFAULT_THREADS]
+    # A phone's lone prime core must not make its other big cores look little.
+    *_, big = heapq.nlargest(2, speeds.values())
+    limits = [sum(speed >= 0.7 * big for speed in speeds.values()), MAX_DEFAULT_THREADS]
     old = root / "sys/fs/cgroup/cpu"
     quotas = [_numbers(group / "cpu.max") for group in _control_groups(root)]
     quotas.append(_numbers(old / "cpu.cfs_quota_us") + _numbers(old / "cpu.cfs_period_us"))
-    limits += [quota[0] // quota[1] for quota in quotas if len(quota) == 2 and quota[0] > 0]
+    limits += [quota[0] // quota[1] for quota in quotas if len(quota) == 2]
     return max(1, min(limits))
 
 
 def available_memory(root: Path = Path("/")) -> int:
     """Bytes that this process could still use; 2 GiB where the system does not say."""
-    try:
-        lines = (root / "proc/meminfo").read_text().splitlines()
-        limits = [int(line.split()[1]) << 10 for line in lines if line.startswith("MemAvailable:")]
-    except OSError:
-        limits = []
-    limits += _numbers(root / "sys/fs/cgroup/memory/memory.limit_in_bytes")
-    for group in _control_groups(root):
-        limits += _numbers(group / "memory.max")
+    limits = [kibibytes << 10 for kibibytes in _entry(root / "proc/meminfo", "MemAvailable:")]
+    caps = [(group / "memory.max", "anon") for group in _control_groups(root)]
+    caps.append((root / "sys/fs/cgroup/memory/memory.limit_in_bytes", "total_rss"))
+    for cap, label in caps:
+        used = sum(_entry(cap.with_name("memory.stat"), label))  # cached files would give way
+        limits += [max(0, limit - used) for limit in _numbers(cap)]
     return min(limits, default=2 << 30)
 
 

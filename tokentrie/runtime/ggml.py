@@ -143,7 +143,8 @@ class Workspace:
         return int(call("ggml_flash_attn_ext_rows", self.context, *operands))
 
     def run(self, node: int, threads: int = 1) -> NDArray[np.float32]:
-        """The node's result, flattened."""
+        """The node's result, flattened. What it does not write is NaN, not an earlier result."""
+        ctypes.memset(call("ggml_get_data", node), 0xFF, call("ggml_nbytes", node))
         graph = call("ggml_new_graph", self.context)
         call("ggml_build_forward_expand", graph, node)
         call("ggml_graph_compute_with_ctx", self.context, graph, threads)

@@ -1,4 +1,4 @@
-"""Decides which of our kernels may run: those that this llama.cpp fits, agrees with, and loses to."""
+"""Decides which of our kernels may run: those that fit this llama.cpp, match it and beat it."""
 
 from __future__ import annotations
 
@@ -95,11 +95,8 @@ def op_numbers() -> tuple[int, int, int] | None:
             != [b"MUL_MAT", b"FLASH_ATTN_EXT", b"CUSTOM"]
         ):
             return None
-        return (
-            read(product, "op", "i")[0],
-            read(attention, "op", "i")[0],
-            read(custom, "op", "i")[0],
-        )
+        first, second, third = (read(node, "op", "i")[0] for node in nodes)
+        return (first, second, third) if 0 < first < second < third else None
 
 
 def _examine(name: str) -> tuple[tuple[int, int, int], dict[str, str]]:
@@ -124,8 +121,6 @@ def _examine(name: str) -> tuple[tuple[int, int, int], dict[str, str]]:
 
 def _race(choice: KernelChoice, cases: Callable[[ggml.Workspace], list[int]]) -> str:
     """One verdict for all batch sizes: mixing kernels would let drafts change results."""
-    hook = choice.hook(threads=1)
-    assert hook is not None
     stock_seconds = our_seconds = 0.0
     with ggml.Workspace() as space:
 
@@ -140,10 +135,13 @@ def _race(choice: KernelChoice, cases: Callable[[ggml.Workspace], list[int]]) ->
         for node in cases(space):
             seconds, stock = best_of_three(node)
             stock_seconds += seconds
-            hook.begin_pass(())
+            hook = choice.hook(threads=1)
+            assert hook is not None
             hook.offer(node)
             seconds, ours = best_of_three(node)
             our_seconds += seconds
+            if not hook.ran:
+                return "it does not recognize this llama.cpp's nodes"
             # The two round their activations differently, which accounts for about 1%.
             if not np.linalg.norm(ours - stock) <= 0.03 * np.linalg.norm(stock):
                 return "it disagrees with stock llama.cpp"

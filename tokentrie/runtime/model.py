@@ -33,17 +33,19 @@ def load_weights(path: Path, **settings: object) -> int:
 class Model:
     def __init__(self, path: Path, cache: DiskCache, *, n_gpu_layers: int, kernels: bool) -> None:
         self.path = path
-        self.identity = content_key(str(path.resolve()), file_identity(path))
+        try:
+            self.identity = content_key(str(path.resolve()), file_identity(path))
+        except OSError as error:
+            raise ModelError(f"cannot read {path}: {error.strerror}") from error
         self.on_gpu = n_gpu_layers != 0 and bool(llama.llama_supports_gpu_offload())
         self._cache = cache
         self.kernels = self._choose_kernels(kernels)
-        self.pointer = load_weights(
-            path,
-            n_gpu_layers=n_gpu_layers,
-            use_extra_bufts=not self.kernels.matmul,  # ours reads the mapped file, not a repacked copy
-        )
-        if llama.llama_model_has_encoder(self.pointer) or llama.llama_model_is_diffusion(
-            self.pointer
+        repack = not self.kernels.matmul  # ours reads the mapped file
+        self.pointer = load_weights(path, n_gpu_layers=n_gpu_layers, use_extra_bufts=repack)
+        if (
+            llama.llama_model_has_encoder(self.pointer)
+            or llama.llama_model_is_diffusion(self.pointer)
+            or self.metadata("{}.attention.causal") == "false"  # an embedding model
         ):
             self.close()
             raise ModelError(f"{path} is not a left-to-right language model")

@@ -8,6 +8,7 @@ import functools
 import json
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Final
 
 from tokentrie._vocabulary import Vocabulary
@@ -54,10 +55,8 @@ class Tokenizer:
         self.vocabulary.encode = self.continuation
         bos = llama.llama_vocab_bos(self._pointer)
         self.bos: list[int] = [bos] if llama.llama_vocab_get_add_bos(self._pointer) else []
-        self.bos_text, self.eos_text = (
-            self._name(bos),
-            self._name(llama.llama_vocab_eos(self._pointer)),
-        )
+        self.bos_text = self._name(bos)
+        self.eos_text = self._name(llama.llama_vocab_eos(self._pointer))
 
     def encode(self, text: str) -> list[int]:
         """Plain text at the start of a prompt or after a control token."""
@@ -71,9 +70,8 @@ class Tokenizer:
     def strips(self, token: int) -> tuple[bool, bool]:
         """Whether a special token swallows the whitespace before it, and that after it."""
         traits = llama.llama_vocab_get_attr(self._pointer, token)
-        return bool(traits & llama.LLAMA_TOKEN_ATTR_LSTRIP), bool(
-            traits & llama.LLAMA_TOKEN_ATTR_RSTRIP
-        )
+        before, after = llama.LLAMA_TOKEN_ATTR_LSTRIP, llama.LLAMA_TOKEN_ATTR_RSTRIP
+        return bool(traits & before), bool(traits & after)
 
     def close(self) -> None:
         """Constraints outlive the model, and from now on split text by longest match."""
@@ -94,7 +92,7 @@ class Tokenizer:
         for run in re.finditer(r"\S+|\s+", text) if len(text) > _LONGEST_RUN else ():
             cuts += range(run.start() + _LONGEST_RUN, run.end(), _LONGEST_RUN)
         edges = [0, *sorted(cuts), len(text)]
-        return [text[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
+        return [text[start:stop] for start, stop in pairwise(edges)]
 
     def _encode(self, text: str) -> list[int]:
         try:
@@ -110,11 +108,8 @@ class Tokenizer:
         return list(tokens[:count])
 
     def _name(self, token: int) -> str:
-        return (
-            llama.llama_vocab_get_text(self._pointer, token).decode(errors="replace")
-            if token >= 0
-            else ""
-        )
+        name: bytes = llama.llama_vocab_get_text(self._pointer, token) if token >= 0 else b""
+        return name.decode(errors="replace")
 
     def _index(self, key: bytes, cache: DiskCache) -> tuple[Vocabulary, dict[str, int]]:
         with contextlib.suppress(ValueError):

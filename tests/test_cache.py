@@ -1,0 +1,223 @@
+import errno
+import os
+import subprocess
+import sys
+import tempfile
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import pytest
+
+from tests.compiled.vocabularies import BPE, SPM, automaton_of, walk
+from tokentrie import cache
+from tokentrie.cache import DiskCache, MemoryCache, content_key
+from tokentrie.constraints.descriptors import Descriptors
+from tokentrie.constraints.skeleton import Span
+from tokentrie.errors import ConstraintError
+
+KIND, KEY, SECTIONS = "constraints", content_key("key"), [b"first", b"", b"12345678"]
+SPANS = [Span.literal('{"a": '), Span.json(), Span.literal(', "b": "'), Span.string()]
+SPANS.append(Span.literal('"}'))
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes and limits")
+
+
+@pytest.fixture
+def disk(tmp_path):
+    return DiskCache(tmp_path / "cache")
+
+
+def path_of(disk, key=KEY):
+    return disk.root / KIND / key.hex()
+
+
+def start_python(code, *arguments):
+    prelude = "import sys, pathlib; from tokentrie.cache import *\n"
+    prelude += "disk = DiskCache(pathlib.Path(sys.argv[1]))\n"
+    return subprocess.Popen([sys.executable, "-c", prelude + code, *map(str, arguments)])
+
+
+def build():
+    return automaton_of(SPANS)
+
+
+def never():
+    raise AssertionError("it was built again")
+
+
+def trace(automaton, seed):
+    steps = walk(automaton, BPE, Random(seed))
+    return [(text, state.span, list(state.allowed())) for state, text in steps]
+
+
+def test_keys_keep_parts_apart():
+    assert len({content_key("ab", "c"), content_key("a", "bc"), content_key("abc", "\ud800")}) == 3
+
+
+def test_memory_drops_the_least_recently_used_but_not_what_is_in_use():
+    memory = MemoryCache()
+    in_use = memory.get_or_build(b"in use", lambda: {1})
+    idle = weakref.ref(memory.get_or_build(b"idle", set))
+    for number in range(200):
+        memory.get_or_build(b"recent", set if number == 0 else never)
+        memory.get_or_build(b"%d" % number, set)
+    assert dict(memory.items()).keys() == {b"recent", *(b"%d" % n for n in range(73, 200))}
+    assert (in_use, idle()) == ({1}, None)
+
+
+def test_threads_agree_on_one_value_for_each_key():
+    memory, keys = MemoryCache(), [bytes([number % 50]) for number in range(2000)]
+
+    def slowly():
+        os.stat(".")  # lets another thread in
+        return object()
+
+    with ThreadPoolExecutor(8) as pool:
+        values = list(pool.map(lambda key: memory.get_or_build(key, slowly), keys))
+    assert len(set(zip(keys, values, strict=True))) == 50
+
+
+def test_descriptors_go_by_content_in_order(disk):
+    descriptors = Descriptors(BPE, disk)
+    first = descriptors.get({"a": 1, "b": 2}, build)
+    assert descriptors.get({"a": 1, "b": 2}, never) is first
+    for other in ({"b": 2, "a": 1}, {"a": True, "b": 2}):
+        assert descriptors.get(other, build) is not first
+    with pytest.raises(ConstraintError, match="not JSON"):
+        descriptors.get({"a": {1}}, never)
+
+
+def test_a_saved_automaton_behaves_as_a_fresh_one(disk):
+    descriptors = Descriptors(BPE, disk)
+    original = descriptors.get("content", build)
+    trace(original, 0)
+    descriptors.save()
+    loaded = Descriptors(BPE, disk).get("content", never)
+    assert len(loaded.known_masks()) == len(original.known_masks()) > 3
+    assert [trace(loaded, seed) for seed in range(9)] == [trace(build(), seed) for seed in range(9)]
+
+
+def test_saved_automata_belong_to_one_vocabulary_and_release(disk, monkeypatch):
+    descriptors, fresh = Descriptors(BPE, disk), build()
+    descriptors.get("content", build).start().allowed()
+    descriptors.save()
+    assert Descriptors(SPM, disk).get("content", lambda: fresh) is fresh
+    monkeypatch.setattr("tokentrie.__version__", "99")
+    assert Descriptors(BPE, disk).get("content", lambda: fresh) is fresh
+
+
+def test_a_whole_entry_that_makes_no_sense_is_rebuilt(disk):
+    descriptors, fresh = Descriptors(BPE, disk), build()
+    descriptors.get("content", build).start().allowed()
+    descriptors.save()
+    (key,) = map(bytes.fromhex, disk.keys(KIND))
+    entry, code, text, mask = map(bytes, disk.read(KIND, key))
+    for sections in (
+        [entry],
+        [b"9" * 30, code],
+        [entry, code[:-1]],
+        [entry, code, text],
+        [entry, code, b"illegal", mask],
+        [entry, code, text, b"\xff" * 4],
+    ):
+        disk.write(KIND, key, sections)
+        assert Descriptors(BPE, disk).get("content", lambda: fresh) is fresh
+
+
+def test_another_version_or_key_is_a_miss(disk, monkeypatch):
+    disk.write(KIND, KEY, SECTIONS)
+    assert disk.read(KIND, KEY) == SECTIONS
+    path_of(disk, bytes(32)).write_bytes(path_of(disk).read_bytes())
+    assert disk.read(KIND, bytes(32)) is None
+    monkeypatch.setattr(cache, "FORMAT_VERSION", cache.FORMAT_VERSION + 1)
+    assert disk.read(KIND, KEY) is None
+
+
+def test_every_truncation_and_flipped_bit_is_a_miss(disk):
+    disk.write(KIND, KEY, SECTIONS)
+    whole = path_of(disk).read_bytes()
+    number, random, bits = int.from_bytes(whole), Random(0), range(8 * len(whole))
+    flips = [[bit] for bit in bits] + [random.sample(bits, 5) for _ in range(200)]
+    flipped = [(number ^ sum(1 << bit for bit in flip)).to_bytes(len(whole)) for flip in flips]
+    for data in [*(whole[:size] for size in range(len(whole))), whole + bytes(8), *flipped]:
+        path_of(disk).unlink()
+        path_of(disk).write_bytes(data)
+        assert disk.read(KIND, KEY) is None
+
+
+def test_measurements_are_taken_once(disk):
+    assert disk.remember(KEY, lambda: [1.5]) == disk.remember(KEY, never) == [1.5]
+
+
+def test_a_read_only_disk_costs_only_time(disk, monkeypatch):
+    disk.write(KIND, KEY, SECTIONS)
+
+    def refuse(*_, **__):  # modes would not stop the root user
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    for module, name in ((tempfile, "mkstemp"), (os, "utime"), (os, "mkdir"), (os, "unlink")):
+        monkeypatch.setattr(module, name, refuse)
+    monkeypatch.setitem(cache.BUDGETS, KIND, 1000)
+    assert not disk.write(KIND, KEY, [b"new"])
+    disk.trim(KIND)
+    assert disk.read(KIND, KEY) == SECTIONS
+    assert disk.remember(KEY, lambda: 7) == 7
+
+
+def test_a_file_in_place_of_the_folder_costs_only_time(disk):
+    disk.root.write_text("")
+    assert (disk.write(KIND, KEY, SECTIONS), disk.read(KIND, KEY)) == (False, None)
+    assert disk.usage()[KIND] == (0, 0)
+
+
+@posix_only
+def test_a_write_that_runs_out_of_room_leaves_the_old_entry_and_no_litter(disk):
+    disk.write(KIND, KEY, SECTIONS)
+    code = """import resource
+resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+assert not disk.write("constraints", content_key("key"), [bytes(100_000)])"""
+    assert start_python(code, disk.root).wait() == 0
+    assert disk.read(KIND, KEY) == SECTIONS
+    assert list((disk.root / KIND).iterdir()) == [path_of(disk)]
+
+
+def test_eviction_goes_by_last_use_and_spares_strangers(disk, monkeypatch):
+    monkeypatch.setitem(cache.BUDGETS, KIND, 31_000)
+    keys = [content_key(str(number)) for number in range(4)]
+    for age, key in enumerate(keys[:3], 1):
+        disk.write(KIND, key, [bytes(10_000)])
+        os.utime(path_of(disk, key), (age, age))
+    for name in ("notes.txt", "killed.part"):
+        (disk.root / KIND / name).write_text("")
+        os.utime(disk.root / KIND / name, (0, 0))
+    disk.read(KIND, keys[0])
+    disk.write(KIND, keys[3], [bytes(10_000)])
+    assert not disk.write(KIND, KEY, [bytes(31_000)])
+    assert disk.keys(KIND) == {keys[index].hex() for index in (0, 2, 3)}
+    disk.clear()
+    assert [path.name for path in (disk.root / KIND).iterdir()] == ["notes.txt"]
+
+
+@posix_only
+def test_entries_are_private_and_outlive_their_files(disk):
+    disk.write(KIND, KEY, SECTIONS)
+    assert [path.stat().st_mode & 0o77 for path in (path_of(disk), disk.root / KIND)] == [0, 0]
+    held = disk.read(KIND, KEY)
+    disk.write(KIND, KEY, [b"other"])
+    disk.clear()
+    assert held == SECTIONS
+
+
+def test_four_processes_never_read_a_torn_entry(disk):
+    code = """BUDGETS["constraints"] = 200_000
+hits = 0
+for turn in range(100):
+    key, fill = content_key(str(turn % 5)), sys.argv[2].encode()
+    disk.write("constraints", key, [key, fill * 50_000])
+    if found := disk.read("constraints", key):
+        assert found[0] == key and found[1] == bytes(found[1][:1]) * 50_000
+        hits += 1
+assert hits"""
+    workers = [start_python(code, disk.root, number) for number in range(4)]
+    assert [worker.wait() for worker in workers] == [0] * 4
+    assert not list(disk.root.glob("*/*.part"))
