@@ -79,6 +79,8 @@ class Drafter:
             run, after = after.forced_run()
             if after.finished or 1 + len(run) > room or not pays(-negated, 1 + len(run)):
                 continue
+            if not len(after.allowed()):  # a dead end is an error only if the model goes there
+                continue
             leaves += bool(parent.children)
             child = parent.children[token] = Decision(after, (token, *run))
             size, room, count = size + 1 + len(run), room - 1 - len(run), count + 1
