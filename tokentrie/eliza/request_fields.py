@@ -87,6 +87,8 @@ def chat_request_body(
         body |= {"continue_final_message": True, "add_generation_prompt": False}
         if stock:  # streamed replies then repeat the prefill, as whole replies do
             body["echo"] = True
+        if "grammar" in body:  # a grammar may fit either way; llama-server ignores this field
+            body["grammar_after_prefill"] = guided.prefix_removed or not guided.grammar
     if call.thinking != "auto":
         body["chat_template_kwargs"] = {"enable_thinking": call.thinking == "on"}
     body |= prefill_plan_request_fields(guided.prefill_plan)

@@ -1,0 +1,146 @@
+"""`/v1/chat/completions`: queues a request, answers it, and stops if the client leaves."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Final
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from tokentrie.errors import Error
+from tokentrie.events import Reasoning, Text
+from tokentrie.result import Result
+from tokentrie.sdk import SDK
+from tokentrie.server.chat_request import ChatRequest, read_request
+from tokentrie.server.failures import describe
+from tokentrie.server.replies import Reply, server_event
+from tokentrie.server.worker import Worker
+
+MAX_BODY_BYTES: Final = 8 << 20
+MAX_BODY_SECONDS: Final = 60
+MAX_QUEUE: Final = 64
+
+_CHUNK_SECONDS: Final = 0.05
+"""Text is gathered for this long: each chunk takes a core from ggml, whose threads all wait."""
+_STREAM_HEADERS: Final = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache"),
+]
+
+
+class Completions:
+    def __init__(
+        self, sdk: SDK, worker: Worker, model: str, max_queue: int, max_body_bytes: int
+    ) -> None:
+        self._sdk, self._worker, self._model = sdk, worker, model
+        self._max_queue, self._max_body_bytes = max_queue, max_body_bytes
+        self._admitted = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._admitted > self._max_queue:  # one of them has the model
+            raise HTTPException(429, "too many requests are waiting", {"retry-after": "1"})
+        self._admitted += 1
+        try:
+            await self._serve(Request(scope, receive), send)
+        except ClientDisconnect:
+            pass
+        finally:
+            self._admitted -= 1
+
+    async def _serve(self, http: Request, send: Send) -> None:
+        request = read_request(await self._body(http), http.headers.get("x-eliza-span-samplers"))
+        reply, cancel = Reply(request, self._model), threading.Event()
+        ready, loop = asyncio.Event(), asyncio.get_running_loop()
+        written: deque[Text | Reasoning] = deque()
+
+        def run() -> Result:
+            options = request.options | request.guidance.options(self._sdk, request.options)
+            options["cancel"] = cancel
+            if not request.stream:
+                return self._sdk.generate(request.messages, **options)
+            return self._stream(
+                request, options, written, lambda: loop.call_soon_threadsafe(ready.set)
+            )
+
+        job = asyncio.wrap_future(self._worker.submit(run))
+        gone = asyncio.ensure_future(http.receive())  # after the body, only a disconnect can come
+        job.add_done_callback(lambda _: ready.set())
+        gone.add_done_callback(lambda _: ready.set())
+
+        async def progress() -> None:
+            await ready.wait()
+            ready.clear()
+            if gone.done():
+                raise ClientDisconnect
+
+        try:
+            await progress()
+            # The status waits for the first text, so that most errors get their own.
+            if not request.stream or (job.done() and job.exception()):
+                return await JSONResponse(reply.whole(job.result()))(http.scope, http.receive, send)
+            await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
+            body = reply.opening()
+            while True:
+                more = not job.done()
+                body += reply.pieces([written.popleft() for _ in range(len(written))])
+                body += b"" if more else _ending(reply, job)
+                await send({"type": "http.response.body", "body": body, "more_body": more})
+                if not more:
+                    return None
+                body = b""
+                await progress()
+        finally:
+            cancel.set()
+            job.cancel()
+            gone.cancel()
+
+    def _stream(
+        self,
+        request: ChatRequest,
+        options: dict[str, Any],
+        written: deque[Text | Reasoning],
+        wake: Callable[[], object],
+    ) -> Result:
+        due = 0.0
+        for event in self._sdk.stream(request.messages, **options):
+            if isinstance(event, Text | Reasoning):
+                written.append(event)
+                if (now := time.monotonic()) >= due:
+                    due = now + _CHUNK_SECONDS
+                    wake()
+        assert isinstance(event, Result)
+        return event
+
+    async def _body(self, http: Request) -> bytearray:
+        # A web page can post other types without asking the server first.
+        kind = http.headers.get("content-type", "").partition(";")[0]
+        if kind.strip().lower() != "application/json":
+            raise HTTPException(415, "the Content-Type must be application/json")
+        body, limit = bytearray(), self._max_body_bytes
+        try:
+            async with asyncio.timeout(MAX_BODY_SECONDS):
+                async for part in http.stream():
+                    body += part
+                    if len(body) > limit:
+                        raise HTTPException(413, f"the body is over {limit} bytes")
+        except TimeoutError:
+            raise HTTPException(408, f"the body took over {MAX_BODY_SECONDS} s to come") from None
+        return body
+
+
+def _ending(reply: Reply, job: asyncio.Future[Result]) -> bytes:
+    """A failed stream ends with an error event, and neither a finish reason nor `[DONE]`."""
+    try:
+        return reply.ending(job.result())
+    except Exception as error:
+        if not isinstance(error, Error):
+            logging.getLogger(__name__).exception("a stream failed")
+        return server_event(describe(error)[1])

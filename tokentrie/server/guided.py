@@ -1,0 +1,170 @@
+"""Turns the elizaOS request fields into options for the SDK."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tokentrie._mask import TokenSet
+from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints.constraint import Constraint
+from tokentrie.constraints.matcher import Language, Matcher
+from tokentrie.constraints.payload import present
+from tokentrie.constraints.span_samplers import SpanSamplerPlan
+from tokentrie.constraints.token_tree import TokenTreePayload
+from tokentrie.constraints.wrappers import Healing, Labelled
+from tokentrie.eliza.gbnf_prefill import grammar_after
+from tokentrie.eliza.plans import PrefillPlan
+from tokentrie.errors import GenerationError
+from tokentrie.sdk import SDK
+from tokentrie.server.failures import FieldError
+from tokentrie.server.layouts import Pieces, grammar_layouts, plan_layouts, skeleton_of
+
+
+@dataclass(frozen=True, slots=True)
+class Guidance:
+    grammar: str | None
+    trigger: str | None
+    after_prefill: bool | None
+    """Whether the grammar describes only what follows the continued message, if the client says."""
+    plan: PrefillPlan | None
+    samplers: SpanSamplerPlan
+    trees: TokenTreePayload | None
+
+    def options(self, sdk: SDK, given: dict[str, Any]) -> dict[str, Any]:
+        """What to add to the options `given` by the other fields."""
+        layouts = plan_layouts(self.plan) if self.plan else []
+        if "schema" in given or "tools" in given:
+            if self.grammar or self.trees:
+                field = "grammar" if self.grammar else "eliza_token_tree"
+                raise FieldError(field, "cannot be used with response_format or tools")
+            layouts = []  # a schema's layout is the SDK's own
+        grammar = sdk.compile(grammar=self.grammar) if self.grammar else None
+        if grammar and self._follows(grammar, prefill := given["prefill"]):
+            grammar = replace(
+                grammar, language=_Prefixed(prefill, grammar.language, grammar.vocabulary)
+            )
+        elif self.grammar and not layouts and (self.samplers.overrides or self.trees):
+            layouts = grammar_layouts(self.grammar)
+
+        fitting = [layout for layout in layouts if self._fits(layout)]
+        sampled = bool(self.samplers.overrides) and len(fitting) == 1
+        if self.samplers.strict and self.samplers.overrides and not sampled:
+            raise FieldError(
+                "eliza_span_samplers",
+                "is strict, but neither eliza_prefill_plan nor the grammar's root shows "
+                "which free spans it names",
+            )
+        if layouts and (sampled or self.trees or not grammar):
+            constraint = self._over_spans(sdk, grammar, (fitting or layouts)[0], sampled)
+        elif self.trees and grammar:
+            raise FieldError("eliza_token_tree", "needs eliza_prefill_plan to find its spans")
+        elif self.trees:
+            constraint = sdk.compile(token_tree=self.trees)
+        elif grammar:
+            constraint = grammar
+        else:
+            return {}
+        return present(
+            constraint=constraint,
+            lazy=self.trigger,
+            span_samplers=self.samplers if sampled else None,
+        )
+
+    def _follows(self, grammar: Constraint, prefill: str) -> bool:
+        """Whether the grammar starts after the prefill, and not with it."""
+        if not prefill or self.trigger:
+            return False
+        if self.after_prefill is not None:
+            return self.after_prefill
+        if grammar.language.start().after_bytes(prefill.encode()) is None:
+            return True
+        # elizaOS cuts its plan's prefix, and a free value that follows may happen to start alike.
+        is_prefix = self.plan is not None and self.plan.prefix == prefill
+        return is_prefix and grammar_after(self.grammar or "", prefill) is None
+
+    def _fits(self, layout: Pieces) -> bool:
+        free = {index for index, text in enumerate(layout) if text is None}
+        return all(override.span_index in free for override in self.samplers.overrides)
+
+    def _over_spans(
+        self, sdk: SDK, grammar: Constraint | None, layout: Pieces, sampled: bool
+    ) -> Constraint:
+        paths = [tree.path for tree in self.trees.in_use()] if self.trees else []
+        spans = sdk.compile(skeleton=skeleton_of(layout, paths), token_tree=self.trees)
+        if grammar is None:
+            return spans
+        labels = spans.any_spelling or spans.language
+
+        def load(text: str) -> str:
+            if sampled and self.samplers.strict and not spans.accepts(text):
+                raise GenerationError(
+                    "eliza_span_samplers is strict, but the answer left the spans' layout", text
+                )
+            return text
+
+        language: Language = Labelled(grammar.language, labels)
+        if self.trees:
+            language = _Both(grammar.language, labels, spans.vocabulary)
+        return replace(spans, language=language, any_spelling=None, load=load)
+
+
+@dataclass(frozen=True, slots=True)
+class _Prefixed:
+    """A text, and then a language."""
+
+    text: str
+    rest: Language
+    vocabulary: Vocabulary
+
+    def start(self) -> Matcher:
+        tokens = tuple(self.vocabulary.tokenize(self.text.encode()))
+        return Healing(tokens, self.rest.start(), self.vocabulary)
+
+
+@dataclass(frozen=True, slots=True)
+class _Both:
+    """The texts that fit both a grammar and a skeleton, which numbers the spans."""
+
+    grammar: Language
+    skeleton: Language
+    vocabulary: Vocabulary
+
+    def start(self) -> Matcher:
+        return _BothMatcher(self.grammar.start(), self.skeleton.start(), self.vocabulary)
+
+
+@dataclass(frozen=True, slots=True)
+class _BothMatcher:
+    grammar: Matcher
+    skeleton: Matcher
+    vocabulary: Vocabulary
+
+    @property
+    def may_end(self) -> bool:
+        return self.grammar.may_end and self.skeleton.may_end
+
+    @property
+    def finished(self) -> bool:
+        return self.may_end and (self.grammar.finished or self.skeleton.finished)
+
+    @property
+    def span(self) -> int:
+        return self.skeleton.span
+
+    def allowed(self) -> TokenSet:
+        return self.grammar.allowed() & self.skeleton.allowed()
+
+    def after(self, token: int) -> Matcher | None:
+        return self._at(self.grammar.after(token), self.skeleton.after(token))
+
+    def after_bytes(self, data: bytes) -> Matcher | None:
+        return self._at(self.grammar.after_bytes(data), self.skeleton.after_bytes(data))
+
+    def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
+        run = self.grammar.forced_run()[0] or self.skeleton.forced_run()[0]
+        end = self.after_bytes(self.vocabulary.spell(run))
+        return (run, end) if end else ((), self)
+
+    def _at(self, grammar: Matcher | None, skeleton: Matcher | None) -> Matcher | None:
+        return grammar and skeleton and _BothMatcher(grammar, skeleton, self.vocabulary)

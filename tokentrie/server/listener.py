@@ -1,0 +1,62 @@
+"""Binds the port, loads the model and runs uvicorn."""
+
+import socket
+import sys
+from collections.abc import Callable, Sequence
+from typing import Final
+
+import uvicorn
+
+from tokentrie.errors import InputError
+from tokentrie.options import check_number, check_text
+from tokentrie.sdk import SDK
+from tokentrie.server.app import create_app
+from tokentrie.server.guards import Access, is_outside
+from tokentrie.server.worker import Worker
+
+SHUTDOWN_SECONDS: Final = 5
+
+
+def serve(
+    sdk_factory: Callable[[], SDK],
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8080,
+    api_key: str | None = None,
+    allowed_hosts: Sequence[str] = (),
+) -> None:
+    """Serves until SIGINT or SIGTERM. The model is loaded only once the port is bound."""
+    Access(api_key, allowed_hosts)
+    with listen(host, port, has_key=api_key is not None) as listener:
+        worker = Worker()
+        with worker.submit(sdk_factory).result() as sdk:
+            app = create_app(
+                sdk, api_key=api_key, allowed_hosts=[*allowed_hosts, host], worker=worker
+            )
+            config = uvicorn.Config(
+                app,
+                log_level="warning",
+                proxy_headers=False,
+                ws="none",
+                timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            )
+            url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
+            print(f"Serving {sdk.model_path.stem} at {url}", file=sys.stderr, flush=True)
+            uvicorn.Server(config).run([listener])
+
+
+def listen(host: str, port: int, *, has_key: bool) -> socket.socket:
+    check_number("port", port, 0, 65535, whole=True)
+    if not check_text("host", host) or "\0" in host:
+        raise InputError("host must be an address or a host name")
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        if is_outside(str(address[0])) and not has_key:
+            raise InputError(f"{host} is not a loopback address, so the server needs an API key")
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"cannot listen on {host} port {port}: {error}") from None
+    # asyncio leaves Nagle's algorithm on for this socket's connections, which inherit the option.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
