@@ -69,7 +69,7 @@ class Session:
                 context, Prefixes(min(spare // 8, MAX_PREFIX_BYTES), disk, scope), limit
             )
 
-            self.prompts = Prompts(self.tokenizer)
+            self.prompts = Prompts(self.tokenizer, limit)
             self._free_text = self.compiler.free_text()
             self._scorer = Scorer(vocabulary, limit, branching=model.rolls_back)
             self._experience = Experience(vocabulary)
@@ -106,7 +106,9 @@ class Session:
         tokens = self.prompts.render(prompt, constraint, settings).tokens
         lead = take_back(tokens, self.tokenizer.vocabulary) if settings.raw else b""
         stats = Stats(len(tokens))
-        scores = yield from self._scorer.scores(tokens, constraint.choices, stats, lead=lead)
+        scores = yield from self._scorer.scores(
+            tokens, constraint.choices, stats, lead=lead, raw=settings.raw
+        )
         top = max(scores.values())
         weights = {choice: math.exp(scores[choice] - top) for choice in constraint.choices}
         total = sum(weights.values())

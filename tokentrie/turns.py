@@ -49,11 +49,11 @@ class Turns:
             if self._is_orphaned():
                 raise ClosedError("this process was forked during a request; make a new SDK")
         try:
-            check()
             if self._holder:
                 raise InputError("the SDK cannot be called from within one of its own requests")
             try:
                 self._holder = os.getpid()
+                check()
                 yield self._session
             finally:
                 self._holder = 0

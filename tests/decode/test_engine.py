@@ -29,7 +29,8 @@ class Fuzzer:
         self.engine, self.random = sdk._session.engine, random.Random(seed)
         self.size = self.engine.context.model.vocabulary_size
         self.sets = [TokenSet(range(0, self.size, step), self.size) for step in (1, 50)]
-        self.stems = [self.tokens(length) for length in (3, 40, 90, 200, sdk.n_ctx * 2 // 3)]
+        longest = sdk.n_ctx * 2 // 3
+        self.stems = [self.tokens(min(length, longest)) for length in (3, 40, 90, 200, longest)]
         self.seen = []
 
     def tokens(self, count):
@@ -106,7 +107,9 @@ class Fuzzer:
         for tokens, members, logits in self.seen:
             context.clear()
             for start in range(0, len(tokens), 100):
-                (row,) = context.evaluate([Run(tokens[start : start + 100], start, [0], self.sets[0])])
+                (row,) = context.evaluate(
+                    [Run(tokens[start : start + 100], start, [0], self.sets[0])]
+                )
             if exact:
                 np.testing.assert_array_equal(logits, np.array(row)[members])
             else:  # a wrong token anywhere in the context moves logits by several times this

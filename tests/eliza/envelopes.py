@@ -27,6 +27,27 @@ LOOSE_PLANNER = envelope(
     Span.string("thought"),
 )
 
+RESPONSE_HANDLER_CALL = {
+    "responseSkeleton": RESPONSE_HANDLER.to_json(),
+    "grammar": r"""root ::= "{\"shouldRespond\":" respond ",\"contexts\":" contextsarray rest
+rest ::= ",\"replyText\":" jsonstring ",\"emotion\":" emotion "}"
+respond ::= "\"RESPOND\"" | "\"IGNORE\"" | "\"STOP\""
+contextsarray ::= "[" (context ("," context){0,2})? "]"
+context ::= "\"simple\"" | "\"general\""
+emotion ::= "\"none\"" | "\"happy\"" | "\"sad\""
+"""
+    + _STRING,
+}
+
+STRICT_PLANNER_CALL = {
+    "responseSkeleton": {"spans": [{"kind": "free-json", "key": "envelope"}]},
+    "grammar": r"""root ::= "{\"action\":" (reply | timer) ",\"thought\":" jsonstring "}"
+reply ::= "\"REPLY\",\"parameters\":{\"text\":" jsonstring "}"
+timer ::= "\"SET_TIMER\",\"parameters\":{\"minutes\":" [1-9] [0-9]? "}"
+"""
+    + _STRING,
+}
+
 LOOSE_PLANNER_CALL = {
     "prompt": "ignored",
     "responseSkeleton": LOOSE_PLANNER.to_json(),

@@ -101,6 +101,44 @@ class Healing:
 
 
 @dataclass(frozen=True, slots=True)
+class OpenEnded:
+    """Once the answer is whole, any illegal token ends it.
+
+    Raw text does not stop with an end token: the model shows that it is done by going on.
+    """
+
+    inner: Matcher
+    everything: TokenSet
+
+    @property
+    def may_end(self) -> bool:
+        return self.inner.may_end
+
+    @property
+    def finished(self) -> bool:
+        return self.inner.finished
+
+    @property
+    def span(self) -> int:
+        return self.inner.span
+
+    def allowed(self) -> TokenSet:
+        return self.everything if self.inner.may_end else self.inner.allowed()
+
+    def after(self, token: int) -> Matcher | None:
+        inner = self.inner.after(token)
+        return inner and OpenEnded(inner, self.everything)
+
+    def after_bytes(self, data: bytes) -> Matcher | None:
+        inner = self.inner.after_bytes(data)
+        return inner and OpenEnded(inner, self.everything)
+
+    def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
+        run, inner = self.inner.forced_run()
+        return run, OpenEnded(inner, self.everything)
+
+
+@dataclass(frozen=True, slots=True)
 class Labelled:
     """A grammar that takes its span numbers from a skeleton, for as long as the two agree."""
 

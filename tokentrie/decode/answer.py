@@ -11,7 +11,7 @@ from typing import Final
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.constraints.tools import CALL_MARK
-from tokentrie.constraints.wrappers import heal, take_back
+from tokentrie.constraints.wrappers import OpenEnded, heal, take_back
 from tokentrie.decode.fields import scalar_fields
 from tokentrie.decode.loop import Outcome, Writer
 from tokentrie.decode.passage import Passage
@@ -72,8 +72,7 @@ class Answer:
         if not opening and self._can_score(lead):
             outcome = yield from self._best_choice(lead)
         else:
-            language = ((opening or lead) and constraint.any_spelling) or constraint.language
-            matcher = self._open(language.start(), lead, opening, passage)
+            matcher = self._open_answer(lead, opening, passage)
             free, close = constraint.is_free_text, self._settings.on_limit == "close"
             close &= not free or constraint.read_call is not None
             outcome = yield from writer.write(
@@ -111,6 +110,13 @@ class Answer:
     ) -> Callable[[str], None] | None:
         on_text = self._on_text
         return on_text and (lambda text: on_text(kind(text), is_answer))
+
+    def _open_answer(self, lead: bytes, opening: str, passage: Passage) -> Matcher:
+        constraint = self.constraint
+        start = (((opening or lead) and constraint.any_spelling) or constraint.language).start()
+        if self._settings.raw and not constraint.is_free_text:
+            start = OpenEnded(start, self._scorer.everything)
+        return self._open(start, lead, opening, passage)
 
     def _open(self, start: Matcher, lead: bytes, opening: str, passage: Passage) -> Matcher:
         """Feeds `lead`, which is no part of the passage, and `opening`, which is; heals the end."""
@@ -205,13 +211,18 @@ class Answer:
         earlier = stats.forced_tokens, stats.sampled_tokens
         if len(choices) > MOST_SCORED_CHOICES:
             draft = Passage(self.passage.budget)
-            matcher = self._open(self.constraint.language.start(), lead, "", draft)
-            yield from writer.write(matcher, draft, self._sampler)
+            yield from writer.write(self._open_answer(lead, "", draft), draft, self._sampler)
             best = draft.text
             most_passes = _RESCORING_PASSES if self._may_be_dragged(draft, prompt) else 0
         if most_passes:
             scores = yield from self._scorer.scores(
-                prompt, choices, stats, lead=lead, only_best=True, most_passes=most_passes
+                prompt,
+                choices,
+                stats,
+                lead=lead,
+                raw=self._settings.raw,
+                only_best=True,
+                most_passes=most_passes,
             )
             if scores and (winner := max(scores, key=scores.__getitem__)) != best:
                 best, spelled = winner, self._vocabulary.tokenize(winner.encode())

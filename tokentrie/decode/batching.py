@@ -158,7 +158,8 @@ class Batcher(Generic[T]):
         for slot, task in self._running.items():
             query = task.query
             size = len(query.tokens) - len(slot.tokens) + branch_tokens(query.branches)
-            wanted = sum(part.wanted is not None for part in (query, *query.branches))
+            sets = [query.wanted, *(branch.wanted for branch in query.branches)]
+            wanted = len(sets) - sets.count(None)
             sequences = leaf_count(query.branches) - 1
             if size <= room and wanted <= rows and sequences <= len(slots.free):
                 runs += slots.lay_out(slot, query)

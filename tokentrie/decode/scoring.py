@@ -36,7 +36,7 @@ class Scorer:
 
     def __init__(self, vocabulary: Vocabulary, limit: int, *, branching: bool) -> None:
         self._vocabulary, self._limit, self._branching = vocabulary, limit, branching
-        self._everything = TokenSet.from_bitmask(
+        self.everything = TokenSet.from_bitmask(
             b"\xff" * (vocabulary.size // 8 + 1), vocabulary.size
         )
         self._ends = TokenSet(vocabulary.end_tokens, vocabulary.size)
@@ -48,11 +48,13 @@ class Scorer:
         stats: Stats,
         *,
         lead: bytes = b"",
+        raw: bool = False,
         only_best: bool = False,
         most_passes: float = math.inf,
     ) -> Job[dict[str, float]]:
         """Log-probabilities of `lead` and each choice together; none if `most_passes` are too few.
 
+        In `raw` text, all that does not continue a choice ends it.
         With `only_best`, choices that cannot win may be left out.
         """
         spellings = [self._vocabulary.tokenize(lead + choice.encode()) for choice in choices]
@@ -76,16 +78,18 @@ class Scorer:
             for path, logits in zip(paths, rows, strict=True):
                 node, score = path[-1] if path else 0, frontier.pop(path)
                 try:
-                    score -= self._everything.log_total(logits)
-                    index = trie.value(node) if path else empty
-                    if index >= 0:
-                        ending = self._ends.log_total(logits) if len(self._ends) else 0
+                    total = self.everything.log_total(logits)
+                    onward = {c: logits[trie.symbol(c)] - total for c in trie.children(node)}
+                    if (index := trie.value(node) if path else empty) >= 0:
+                        if raw or not len(self._ends):
+                            ending = math.log(max(1 - sum(map(math.exp, onward.values())), 1e-9))
+                        else:
+                            ending = self._ends.log_total(logits) - total
                         scores[choices[index]] = score + ending
                         best = max(best, score + ending)
                 except FloatingPointError:
                     raise bad_logits() from None
-                for child in trie.children(node):
-                    frontier[*path, child] = score + logits[trie.symbol(child)]
+                frontier |= {(*path, child): score + step for child, step in onward.items()}
             if only_best:  # a longer text is never likelier than its start
                 frontier = {path: score for path, score in frontier.items() if score > best}
         return scores
@@ -119,7 +123,7 @@ class Scorer:
         index = {path: number for number, path in enumerate(below)}
 
         def wanted(path: Path) -> TokenSet | None:
-            return self._everything if path in paths else None
+            return self.everything if path in paths else None
 
         steps = [
             _Step((trie.symbol(path[-1]),), index.get(path[:-1], -1), wanted(path))
