@@ -132,7 +132,9 @@ cdef class States:
         while self.pending.size:
             if self.nbytes() > MAX_BYTES:
                 with gil:
-                    raise ConstraintError("the constraint is too ambiguous, or the text too nested")
+                    raise ConstraintError(
+                        "the constraint is too long or ambiguous, or the text too deeply nested"
+                    )
             self.pending.size -= 2
             thread = intern(&self.threads, self.pending.at + self.pending.size, 2)
             while self.seen.size <= thread:

@@ -117,7 +117,7 @@ class DiskCache:
     def remember(self, key: bytes, measure: Callable[[], T]) -> T:
         """A small JSON value that is slow to find out."""
         with contextlib.suppress(ValueError):
-            (stored,) = self.read("measurements", key) or ()
+            (stored,) = self.read("measurements", key) or []
             return cast("T", json.loads(bytes(stored)))
         value = measure()
         self.write("measurements", key, [json.dumps(value).encode()])

@@ -60,7 +60,7 @@ class Descriptors:
 
     def _load(self, key: bytes) -> _Entry | None:
         with contextlib.suppress(ValueError, OverflowError):
-            entry, code, *masks = self._disk.read("constraints", key) or ()
+            entry, code, *masks = self._disk.read("constraints", key) or []
             automaton = Automaton(Program.load(code), int(bytes(entry)), self._vocabulary)
             for text, allowed in zip(masks[::2], masks[1::2], strict=True):
                 automaton.adopt_mask(bytes(text), TokenSet.load(allowed, self._vocabulary.size))

@@ -69,7 +69,7 @@ class Chat:
             )
         except Error:
             raise
-        except jinja2.sandbox.SecurityError as error:
+        except jinja2.exceptions.SecurityError as error:
             raise ModelError(f"the model's chat template is unsafe: {error}") from error
         except Exception as error:  # a template is a program, and can fail in any way
             raise InputError(

@@ -9,9 +9,11 @@ import hashlib
 import os
 from pathlib import Path
 
+from tokentrie._mask import use_instruction_set
 from tokentrie.cache import DiskCache, content_key, file_identity
 from tokentrie.errors import ModelError
 from tokentrie.kernels import _graph
+from tokentrie.kernels.dispatch import chosen_instruction_set
 from tokentrie.runtime import ggml
 from tokentrie.runtime.kernel_choice import KernelChoice, choose_kernels
 from tokentrie.runtime.library import llama, take_errors
@@ -39,6 +41,8 @@ class Model:
             raise ModelError(f"cannot read {path}: {error.strerror}") from error
         self.on_gpu = n_gpu_layers != 0 and bool(llama.llama_supports_gpu_offload())
         self._cache = cache
+        # Here, so that a wrong TOKENTRIE_ISA does not break `import tokentrie`.
+        use_instruction_set(chosen_instruction_set())
         self.kernels = self._choose_kernels(kernels)
         repack = not self.kernels.matmul  # ours reads the mapped file
         self.pointer = load_weights(path, n_gpu_layers=n_gpu_layers, use_extra_bufts=repack)

@@ -113,7 +113,7 @@ class Tokenizer:
 
     def _index(self, key: bytes, cache: DiskCache) -> tuple[Vocabulary, dict[str, int]]:
         with contextlib.suppress(ValueError):
-            names, *sections = cache.read("vocabularies", key) or ()
+            names, *sections = cache.read("vocabularies", key) or []
             return Vocabulary.load(sections), json.loads(bytes(names))
         pieces, ends, markers, specials = [], [], [], {}
         buffer = ctypes.create_string_buffer(1 << 16)
