@@ -111,12 +111,15 @@ class SDK:
                 yield from tracker.push(answer_text)
 
         def events() -> Generator[Event, None, None]:
-            with _attaching(lambda: answer.passage.text):
-                for result in self._steps(answer.run(), check):
-                    yield from flush()
-                    if result is not None:
-                        yield from tracker.finish() if answer.constraint.has_fields else ()
-                        yield result
+            try:
+                with _attaching(lambda: answer.passage.text):
+                    result = yield from self._in_steps(answer.run(), check, flush)
+            except GenerationError:
+                yield from flush()
+                raise
+            yield from flush()
+            yield from tracker.finish() if answer.constraint.has_fields else ()
+            yield result
 
         return events()
 
@@ -163,8 +166,6 @@ class SDK:
 
         With `return_errors`, a request that fails leaves its error in its place.
         """
-        from tqdm import tqdm
-
         from tokentrie.decode.batching import Batcher
 
         if isinstance(prompts, str | bytes | dict) or not isinstance(prompts, Iterable):
@@ -178,7 +179,7 @@ class SDK:
                 outcome.add_note(f"in prompt {index} of generate_many")
                 raise outcome
             outcomes[index] = outcome
-            bar.update()
+            tick()
 
         def job(request: Request) -> Job[Result]:
             if own := {"timeout", "cancel"} & request.options.keys():
@@ -187,10 +188,7 @@ class SDK:
             answer = session.answer(request.prompt, given, settings, crowd=lambda: batcher.crowd)
             return (yield from answer.run())
 
-        with (
-            self._turns.take(check) as session,
-            tqdm(total=len(requests), disable=not progress) as bar,
-        ):
+        with self._turns.take(check) as session, _progress(len(requests), progress) as tick:
             batcher = Batcher(session.engine, finish, check)
             with session.engine.guard():
                 batcher.run([job(request) for request in requests])
@@ -237,23 +235,30 @@ class SDK:
         with self._turns.take(self._turns.check_for(Settings())) as session:
             return session.tokenizer.continuation(check_text("text", text))
 
-    def _steps(self, job: Job[T], check: Check) -> Iterator[T | None]:
-        """None after each pass, then the job's value. Other requests may run in between."""
+    def _in_steps(
+        self, job: Job[T], check: Check, between: Callable[[], Iterator[Event]]
+    ) -> Generator[Event, None, T]:
+        """Takes a turn for each pass, so that a slow or absent reader holds up nobody."""
         query = None
         while True:
             with self._turns.take(check) as session:
                 try:
-                    if query is None:
-                        query = next(job)
-                    else:
-                        with session.engine.guard():
-                            rows = session.engine.answer(query, check)
-                        query = job.send(rows)
+                    query = next(job) if query is None else session.engine.step(job, query, check)
                 except StopIteration as stop:
-                    value = stop.value
-                    break
-            yield None
-        yield value
+                    value: T = stop.value
+                    return value
+            yield from between()
+
+
+@contextlib.contextmanager
+def _progress(total: int, shown: bool) -> Iterator[Callable[[], object]]:
+    if not shown:  # even a disabled bar would start a thread
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total) as bar:
+        yield bar.update
 
 
 @contextlib.contextmanager

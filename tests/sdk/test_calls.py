@@ -58,7 +58,7 @@ def test_a_stream_checks_its_options_at_once_and_gives_its_text_before_an_error(
         tiny.stream("x", max_tokens=0)
     events = []
     with pytest.raises(TokenLimitError) as caught:
-        events.extend(tiny.stream("x", max_tokens=5, **ENDLESS))
+        events.extend(tiny.stream("x", max_tokens=9, regex="[a-z]" + "0123456789" * 2))
     assert joined(Text, events) == caught.value.text != ""
 
 
@@ -136,6 +136,13 @@ def test_generate_many_shares_passes_and_keeps_order(tiny, monkeypatch):
     assert [int(result.text.split(":")[0]) for result in results] == list(numbers)
     assert len(passes) < sum(result.stats.passes for result in results) / 5
     assert tiny.generate_many([]) == []
+
+
+def test_generate_many_shows_progress_on_request(tiny, capsys):
+    tiny.generate_many(["a", "b"], max_tokens=1)
+    assert capsys.readouterr().err == ""
+    tiny.generate_many(["a", "b"], max_tokens=1, progress=True)
+    assert "2/2" in capsys.readouterr().err
 
 
 def test_generate_many_with_errors(tiny):

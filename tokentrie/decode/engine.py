@@ -25,7 +25,7 @@ _COPIED_PER_EVALUATED: Final = 32  # tokens whose state can be copied while one 
 
 
 class Engine:
-    """Not thread-safe. Except for `run`, use it only within `guard`."""
+    """Not thread-safe. Except for `run` and `step`, use it only within `guard`."""
 
     def __init__(self, context: Context, prefixes: Prefixes, limit: int) -> None:
         self.context, self.prefixes, self.limit = context, prefixes, limit
@@ -51,13 +51,17 @@ class Engine:
         try:
             query = next(job)
             while True:
-                check()  # outside the guard, so that a cancel between passes costs no cache
-                with self.guard():
-                    rows = self.answer(query, check)
-                query = job.send(rows)
+                query = self.step(job, query, check)
         except StopIteration as stop:
             value: T = stop.value
             return value
+
+    def step(self, job: Job[T], query: Query, check: Check) -> Query:
+        """Answers a job's query and returns its next, or raises StopIteration."""
+        check()  # outside the guard, so that a cancel between passes costs no cache
+        with self.guard():
+            rows = self.answer(query, check)
+        return job.send(rows)
 
     def answer(self, query: Query, check: Check) -> Rows:
         self._prepare(query, check)
