@@ -6,7 +6,7 @@ import dataclasses
 import enum
 import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tokentrie.constraints import descriptions
@@ -29,8 +29,8 @@ class Rendered(NamedTuple):
 
 
 class Prompts:
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer, self._chat = tokenizer, Chat(tokenizer)
+    def __init__(self, tokenizer: Tokenizer, limit: int) -> None:
+        self._tokenizer, self._chat, self._limit = tokenizer, Chat(tokenizer), limit
 
     def render(self, prompt: object, constraint: Constraint, settings: Settings) -> Rendered:
         if settings.raw:
@@ -38,10 +38,22 @@ class Prompts:
             if not (tokens := self._tokenizer.bos + self._tokenizer.encode(text)):
                 raise InputError("a raw prompt cannot be empty")
             return Rendered(tokens, text)
-        messages = _messages(prompt, constraint)
-        focus = prompt if isinstance(prompt, str) else messages[-1]["content"]
-        messages = _with_tools(messages, constraint)
-        return Rendered(self._chat.tokens(messages, settings.thinking), focus)
+        if not isinstance(prompt, str):
+            messages = _messages(prompt)
+            return Rendered(self._tokens(messages, constraint, settings), messages[-1]["content"])
+        messages = described(prompt, constraint)
+        tokens = self._tokens(messages, constraint, settings)
+        if len(messages) > 1 and len(tokens) > self._limit // 2:  # no room for worked examples
+            tokens = self._tokens(messages[-1:], constraint, settings)
+        return Rendered(tokens, prompt)
+
+    def _tokens(
+        self, messages: list[Message], constraint: Constraint, settings: Settings
+    ) -> list[int]:
+        """Tools come right after the system messages, so that later turns share their tokens."""
+        system = list(itertools.takewhile(lambda each: each["role"] == "system", messages))
+        tools = _turns(constraint.describe_tools())
+        return self._chat.tokens([*system, *tools, *messages[len(system) :]], settings.thinking)
 
     def prefix(self, prompt: object, constraint: Constraint, settings: Settings) -> list[int]:
         """The tokens that every request shares which starts with these messages, or this text."""
@@ -49,7 +61,7 @@ class Prompts:
         def followed_by(text: str) -> list[int]:
             if isinstance(prompt, str):
                 return self.render(f"{prompt}{text}", constraint, settings).tokens
-            messages = _messages(prompt, constraint)
+            messages = _messages(prompt)
             if messages[-1]["role"] != "user":
                 messages.append({"role": "user", "content": text})
             return self.render(messages, constraint, settings).tokens[:-1]
@@ -58,38 +70,27 @@ class Prompts:
         return one[: common_length(one, other)]
 
 
-def _messages(prompt: object, constraint: Constraint) -> list[Message]:
-    if isinstance(prompt, str):
-        check_text("the prompt", prompt)
-        description = constraint.describe()
-        return [
-            {"role": "user", "content": f"{description}\n\n{prompt}" if description else prompt}
-        ]
+def described(prompt: str, constraint: Constraint) -> list[Message]:
+    """The messages that a string prompt stands for."""
+    return _turns(constraint.describe(check_text("the prompt", prompt)))
+
+
+def _turns(texts: Sequence[str]) -> list[Message]:
+    roles = itertools.cycle(("user", "assistant"))
+    return [{"role": next(roles), "content": text} for text in texts]
+
+
+def _messages(prompt: object) -> list[Message]:
     if not isinstance(prompt, list | tuple) or not prompt:
         raise InputError("the prompt must be a string or a list of at least one message")
     messages = [_message(message, f"message {index}") for index, message in enumerate(prompt)]
-    return _with_results_as_text(messages)
-
-
-def _with_tools(messages: list[Message], constraint: Constraint) -> list[Message]:
-    """The tools come right after the system messages, so that later turns share their tokens."""
-    roles = itertools.cycle(("user", "assistant"))
-    turns = [{"role": next(roles), "content": text} for text in constraint.describe_tools()]
-    leading = list(itertools.takewhile(lambda message: message["role"] == "system", messages))
-    return [*leading, *turns, *messages[len(leading) :]]
-
-
-def _with_results_as_text(messages: list[Message]) -> list[Message]:
-    """Tool results in a row, and what the user adds, make one turn: roles must often alternate."""
     turns: list[Message] = []
-    for from_user, run in itertools.groupby(messages, lambda m: m["role"] in ("user", "tool")):
+    for _, run in itertools.groupby(messages, lambda each: each["role"] in ("user", "tool")):
         group = list(run)
-        if from_user and any(message["role"] == "tool" for message in group):
-            texts = [
-                descriptions.of_result(m["content"]) if m["role"] == "tool" else m["content"]
-                for m in group
-            ]
-            group = [{"role": "user", "content": "\n".join(texts)}]
+        # Tool results, and what the user adds to them, make one turn: roles must often alternate.
+        if results := [each["content"] for each in group if each["role"] == "tool"]:
+            said = [each["content"] for each in group if each["role"] == "user"]
+            group = _turns(["\n\n".join([descriptions.of_results(results), *said])])
         turns += group
     return turns
 

@@ -45,11 +45,11 @@ def test_options_mean_what_they_mean_to_the_sdk(generate, sdk, arguments, option
 def test_a_system_message_keeps_the_description_of_the_constraint(sdk):
     system = {"role": "system", "content": "Be brief."}
     requests = Requests(sdk, {"schema": SCHEMA}, {}, "Be brief.")
-    first, user = requests.make(PROMPT).prompt
+    first, *examples, user = requests.make(PROMPT).prompt
     assert first == system
     assert requests.make([user]).prompt == [system, user]
     assert requests.make([system, user], system="Other.").prompt == [system, user]
-    plain, spelled = (sdk.generate(prompt, schema=SCHEMA) for prompt in (PROMPT, [user]))
+    plain, spelled = (sdk.generate(each, schema=SCHEMA) for each in (PROMPT, [*examples, user]))
     assert (plain.text, plain.stats.prompt_tokens) == (spelled.text, spelled.stats.prompt_tokens)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tokentrie import SDK, InputError, Request
+from tokentrie import SDK, Constraint, InputError, Request
 from tokentrie.options import check_text, split_options
 
 
@@ -28,14 +28,15 @@ class Requests:
             if name not in described and value is not None
         }
         if (system := self._system if system is None else system) is not None:
-            prompt = _with_system(prompt, check_text("system", system), constraint.describe())
+            prompt = _with_system(prompt, check_text("system", system), constraint)
         return Request(prompt, constraint=constraint, **{**self._settings, **settings})
 
 
-def _with_system(prompt: str | list[Any], system: str, description: str) -> list[Any]:
+def _with_system(prompt: str | list[Any], system: str, constraint: Constraint) -> list[Any]:
     if isinstance(prompt, str):  # the SDK describes the constraint only to a plain string
-        content = f"{description}\n\n{prompt}" if description else prompt
-        prompt = [{"role": "user", "content": content}]
+        from tokentrie.prompts import described
+
+        prompt = described(prompt, constraint)
     if not prompt:
         raise InputError("messages cannot be empty")
     if isinstance(prompt[0], dict) and prompt[0].get("role") in ("system", "developer"):

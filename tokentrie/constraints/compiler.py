@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Final
 
 from tokentrie._program import END, Program
@@ -95,7 +96,7 @@ class Compiler:
             self.vocabulary,
             language,
             typed.load,
-            lambda: descriptions.of_schema(typed.schema),
+            partial(descriptions.of_schema, typed.schema),
             argmax_spans=frozenset({NO_SPAN}),
             trigger={"object": "{", "array": "["}.get(str(typed.schema.get("type")), ""),
             has_fields=True,
@@ -109,6 +110,7 @@ class Compiler:
         if not (offered := callable_tools(named, tool_choice)):
             return plain
         calls, is_optional = call_schema(offered), tool_choice == "auto"
+        answer = None if schema is None else typed_schema(schema).schema
 
         def build() -> Language:
             check_parameters(offered)
@@ -123,8 +125,9 @@ class Compiler:
             ),
             argmax_spans=frozenset({NO_SPAN}),
             trigger="",
-            read_call=lambda text: read_call(named, text),
-            describe_tools=lambda: descriptions.of_tools(named.values()),
+            describe=descriptions.of_nothing,
+            read_call=partial(read_call, named),
+            describe_tools=partial(descriptions.of_tools, named.values(), answer),
         )
 
     def _choices(self, source: object) -> Constraint:
@@ -139,7 +142,7 @@ class Compiler:
             self.vocabulary,
             language,
             str,
-            lambda: descriptions.of_choices(choices),
+            partial(descriptions.of_choices, choices),
             choices=choices,
         )
 
@@ -149,7 +152,7 @@ class Compiler:
         language = self.descriptors.get(
             ["regex", pattern], lambda: compile_regex(pattern, self.vocabulary)
         )
-        return Constraint(self.vocabulary, language, str, lambda: descriptions.of_regex(pattern))
+        return Constraint(self.vocabulary, language, str, partial(descriptions.of_regex, pattern))
 
     def _eliza(
         self,
@@ -212,7 +215,7 @@ class Compiler:
             self.vocabulary,
             language(True),
             _json_or_text,
-            lambda: descriptions.of_skeleton(skeleton),
+            partial(descriptions.of_skeleton, skeleton),
             argmax_spans=frozenset(closed - bound if sampled else closed | bound),
             sampled_spans=frozenset(bound if sampled else ()),
             span_count=len(spans),
@@ -233,7 +236,7 @@ class Compiler:
             self.vocabulary,
             language(True),
             str,
-            lambda: descriptions.of_choices(names),
+            partial(descriptions.of_choices, names),
             argmax_spans=frozenset(() if sampled else {FREE_SPAN}),
             sampled_spans=frozenset({FREE_SPAN} if sampled else ()),
             any_spelling=language(False),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints.descriptions import of_nothing
 from tokentrie.constraints.matcher import Language
 from tokentrie.result import ToolCall
 
@@ -18,8 +19,8 @@ class Constraint:
     vocabulary: Vocabulary
     language: Language
     load: Callable[[str], Any] = str
-    describe: Callable[[], str] = str
-    """What to tell the model when the prompt is a plain string."""
+    describe: Callable[[str], Sequence[str]] = of_nothing
+    """The turns that stand for a string prompt: worked examples, if any, then the request."""
     argmax_spans: frozenset[int] = frozenset()
     """Where the best token is taken whatever the temperature."""
     sampled_spans: frozenset[int] = frozenset()

@@ -1,47 +1,114 @@
-"""What the model is told about a constraint when the prompt is a plain string."""
+"""What the model is told about a constraint. `benchmarks/wording.py` measures the wording.
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+Each description is a list of turns, the user's and the assistant's in alternation: small models
+follow worked examples far better than instructions, and some templates have no system turn. What
+is the same for every request comes first, so that it stays evaluated.
+"""
 
-from tokentrie.constraints.outlines import outline
-from tokentrie.constraints.skeleton import Skeleton
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Final
+
+from tokentrie.constraints.outlines import MAX_DESCRIBED_CHARACTERS, outline
+from tokentrie.constraints.skeleton import Skeleton, Span
 from tokentrie.constraints.tools import Tool, write_call
 
+_FORM_EXAMPLES: Final = (
+    "Answer in JSON of the given form. Copy values from the text. Use null for what is not said."
+    '\n\nForm: {"brand": string | null, "colour": string | null, "count": integer, '
+    '"item": string | null, "size": string | null}\nText: Send me two Oakley lamps',
+    '{"brand": "Oakley", "colour": null, "count": 2, "item": "lamps", "size": null}',
+    'Form: {"date": string | null, "guest": string | null, "hotel": string | null, '
+    '"room_type": string | null}\nText: I need a room for next friday',
+    '{"date": "next friday", "guest": null, "hotel": null, "room_type": null}',
+    "Form: integer\nText: What is 20 + 6?",
+    "26",
+    "Form: [string, ...]\nText: Name the two longest rivers.",
+    '["Nile", "Amazon"]',
+)
+_CHOICE_EXAMPLES: Final = (
+    ("sport, cooking, travel", "Simmer the sauce for ten minutes.", "cooking"),
+    ("true, false", "Is snow black?", "false"),
+    ("happy, angry, calm", "We won, what a day!", "happy"),
+    ("metal, plant, animal", "It barks at the postman.", "animal"),
+)
+_REGEX_EXAMPLES: Final = (
+    "Answer with text that matches the pattern.\n\n"
+    "Pattern: [A-Z]\\d+\nText: Boarding is at gate B12 today.",
+    "B12",
+    "Pattern: \\d+\\.\\d{2}\nText: What is half of nine?",
+    "4.50",
+)
+_RESULT: Final = "<tool_response>\n{}\n</tool_response>"
+_SPAN_TYPES: Final = {"free-string": "string", "free-json": "any"}
 
-def of_schema(schema: Mapping[str, Any]) -> str:
-    return f"Answer in JSON that fits this schema:\n{json.dumps(schema, ensure_ascii=False)}"
+
+def of_nothing(prompt: str) -> list[str]:
+    return [prompt]
 
 
-def of_choices(choices: Sequence[str]) -> str:
-    return f"Answer with one of: {', '.join(choices)}" if len(choices) <= 200 else ""
+def of_schema(schema: Mapping[str, Any], prompt: str) -> list[str]:
+    return _of_form(outline(schema), prompt)
 
 
-def of_tools(tools: Iterable[Tool]) -> list[str]:
-    """Turns of the user and the assistant in alternation, since some templates have no system."""
-    lines = [f"{t.name} {outline(t.parameters.schema)}: {t.description}" for t in tools]
+def of_skeleton(skeleton: Skeleton, prompt: str) -> list[str]:
+    def part(span: Span, inside_string: bool) -> str:
+        if span.kind == "literal":
+            return span.value or ""
+        if span.kind == "enum":
+            values = " | ".join(span.spellings(inside_string))
+            return values if len(values) <= MAX_DESCRIBED_CHARACTERS // 2 else "string"
+        return _SPAN_TYPES.get(span.kind, span.kind)
+
+    form = "".join(map(part, skeleton.spans, skeleton.inside_string()))
+    return _of_form(form[:MAX_DESCRIBED_CHARACTERS], prompt)
+
+
+def _of_form(form: str, prompt: str) -> list[str]:
+    return [*_FORM_EXAMPLES, f"Form: {form}\nText: {prompt}"]
+
+
+def of_choices(choices: Sequence[str], prompt: str) -> list[str]:
+    def question(listed: str, text: str) -> str:
+        return f'Categories: {listed}\nWhich category fits this text? "{text}"'
+
+    # Listing only some would favour them.
+    if len(listed := ", ".join(choices[:MAX_DESCRIBED_CHARACTERS])) > MAX_DESCRIBED_CHARACTERS:
+        return [prompt]
+    examples = [turn for *asked, answer in _CHOICE_EXAMPLES for turn in (question(*asked), answer)]
+    return [*examples, question(listed, prompt)]
+
+
+def of_regex(pattern: str, prompt: str) -> list[str]:
+    if len(pattern) > MAX_DESCRIBED_CHARACTERS:
+        return [prompt]
+    return [*_REGEX_EXAMPLES, f"Pattern: {pattern}\nText: {prompt}"]
+
+
+def of_tools(tools: Collection[Tool], answer: Mapping[str, Any] | None) -> list[str]:
+    """`answer` is the schema of a plain answer. The last turn is the assistant's."""
+    lines = [
+        f"- {tool.name}: {tool.description} Arguments: {outline(tool.parameters.schema)}"
+        for tool in tools
+    ]
+    if answer is not None:
+        lines.append(f"\nWhen you call no tool, answer in JSON of this form: {outline(answer)}")
     return [
         f"You can call tools. To call one, reply only with {write_call('NAME', '{...}')}\n"
-        "If no tool fits, answer in plain words.\n\n"
-        'Tools:\nplay_song {"title": string}: Play a song.\n\nPlay Yesterday',
-        write_call("play_song", '{"title": "Yesterday"}'),
+        "If no tool fits, answer in plain words.\n\nTools:\n"
+        '- find_book: Look a book up. Arguments: {"title": string}\n'
+        '- play_song: Play a song. Arguments: {"title": string}\n\n'
         "How many legs has a spider?",
         "A spider has eight legs.",
-        "Tools:\n" + "\n".join(lines),
-        "OK.",
+        "Play Yesterday",
+        write_call("play_song", '{"title": "Yesterday"}'),
+        _RESULT.format('{"artist": "The Beatles"}'),
+        "Now playing Yesterday by The Beatles.",
+        "From now on the tools are:\n" + "\n".join(lines),
+        f"I can call {', '.join(tool.name for tool in tools)}. What do you need?",
     ]
 
 
-def of_result(content: str) -> str:
-    return f"<tool_response>\n{content}\n</tool_response>"
-
-
-def of_regex(pattern: str) -> str:
-    return f"Answer with text that matches this regular expression: {pattern}"
-
-
-def of_skeleton(skeleton: Skeleton) -> str:
-    parts = [
-        span.value or "" if span.kind == "literal" else f"<{span.kind}>" for span in skeleton.spans
-    ]
-    return f"Answer in this form: {''.join(parts)}"
+def of_results(results: Sequence[str]) -> str:
+    """Without the last line a small model repeats the call that was just answered."""
+    hint = "Put this result into words, unless another call is needed."
+    return "\n".join([*map(_RESULT.format, results), hint])

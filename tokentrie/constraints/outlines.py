@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from tokentrie.constraints.schema_keywords import BOUNDS
 
-MAX_OUTLINE_CHARACTERS: Final = 4000
+MAX_DESCRIBED_CHARACTERS: Final = 4000
 """A longer outline loses its descriptions, then its end. The constraint still holds in full."""
 
 _MAX_DEPTH: Final = 8
@@ -20,9 +20,10 @@ _LIMITS: Final = ("format", "pattern", *BOUNDS, "minItems", "maxItems", "maxLeng
 def outline(schema: Mapping[str, Any]) -> str:
     """Such as `{"party": integer, "note"?: string (what the guest asked for)}`."""
     text = _Outliner(schema, notes=True).write(schema)
-    if len(text) > MAX_OUTLINE_CHARACTERS:
+    if len(text) > MAX_DESCRIBED_CHARACTERS:
         text = _Outliner(schema, notes=False).write(schema)
-    return text[:MAX_OUTLINE_CHARACTERS]
+    # No check has seen the annotations, which may hold lone surrogates.
+    return text[:MAX_DESCRIBED_CHARACTERS].encode(errors="replace").decode()
 
 
 def _spell(value: object) -> str:

@@ -146,4 +146,5 @@ def _from_function(function: Callable[..., object]) -> Tool:
         record = _typing.TypedDict(name, {key: fields[key][0][hints[key]] for key in fields})
     except (NameError, AttributeError, TypeError, SyntaxError) as error:
         raise ConstraintError(f"the annotations of {name} cannot be read: {error}") from None
-    return Tool(name, inspect.getdoc(function) or "", typed_schema(record))
+    description = expect(inspect.getdoc(function) or "", str, f"the docstring of {name}")
+    return Tool(name, description, typed_schema(record))
