@@ -1,0 +1,80 @@
+"""A llama-server of our own on loopback, with the fastest settings found (see README.md)."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import json
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, Final
+
+from benchmarks.common import Json
+
+HOST: Final = "127.0.0.1"
+SETTINGS: Final = "--flash-attn on --no-kv-unified --cache-ram 0 --fit off --no-warmup --offline"
+DRAFTS: Final = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 7"
+
+
+class Server:
+    """Any HTTP server that we start. `command` lacks the host and port."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        with socket.create_server((HOST, 0)) as probe:
+            self._port = probe.getsockname()[1]
+        self.process = subprocess.Popen(
+            [*command, "--host", HOST, "--port", str(self._port)],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        while self.process.poll() is None:
+            with contextlib.suppress(OSError), self._request("GET", "/health", None):
+                return
+            time.sleep(0.005)
+        raise RuntimeError(f"this command failed: {' '.join(command)}")
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def post(self, path: str, body: Json) -> Any:
+        with self._request("POST", path, json.dumps(body)) as response:
+            return json.load(response)
+
+    def events(self, path: str, body: Json) -> Iterator[Json]:
+        with self._request("POST", path, json.dumps({**body, "stream": True})) as response:
+            yield from (json.loads(line[6:]) for line in response if line.startswith(b"data: {"))
+
+    @contextlib.contextmanager
+    def _request(
+        self, method: str, path: str, body: str | None
+    ) -> Iterator[http.client.HTTPResponse]:
+        with contextlib.closing(http.client.HTTPConnection(HOST, self._port)) as connection:
+            connection.request(method, path, body, {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            if response.status != 200:
+                raise OSError(f"{path} answered {response.status}: {response.read().decode()}")
+            yield response
+
+
+def start(setup: Json, *flags: str) -> Server:
+    """One slot for each prefix, so that all stay warm and none is ever copied."""
+    sizes = f"-t {setup['threads']} -np {setup['slots']} -c {setup['slots'] * setup['context']}"
+    command = [setup["llama_server"], "-m", setup["model"], *sizes.split(), *SETTINGS.split()]
+    return Server([*command, *flags, *setup.get("server_flags", "").split()])
+
+
+def completion(request: Json) -> Json:
+    """The body for /completion, of a request that `engines.prepare` has seen."""
+    options = request["options"]
+    samplers = ["top_k", "top_p", "min_p", "temperature"] if options["temperature"] else ["top_k"]
+    return {
+        "prompt": request["prompt"],
+        "grammar": request["grammar"],
+        "id_slot": request["prefix"],
+        "samplers": samplers,
+        "top_k": 1,
+        **options,
+    }
