@@ -65,9 +65,9 @@ class Session:
             limit = n_ctx or min(model.trained_context or 4096, affordable, MAX_DEFAULT_CONTEXT)
             settings = repr((model.kernels, model.on_gpu and n_gpu_layers, llama.__version__))
             scope = functools.cache(lambda: content_key(model.content_digest(), settings))
-            self.engine = Engine(
-                context, Prefixes(min(spare // 8, MAX_PREFIX_BYTES), disk, scope), limit
-            )
+            prefixes = Prefixes(min(spare // 8, MAX_PREFIX_BYTES), disk, scope)
+            stack.callback(prefixes.close)
+            self.engine = Engine(context, prefixes, limit)
 
             self.prompts = Prompts(self.tokenizer, limit)
             self._free_text = self.compiler.free_text()

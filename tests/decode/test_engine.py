@@ -112,7 +112,7 @@ class Fuzzer:
                 )
             if exact:
                 np.testing.assert_array_equal(logits, np.array(row)[members])
-            else:  # a wrong token anywhere in the context moves logits by several times this
+            else:  # other kernels round differently in batches of different sizes
                 np.testing.assert_allclose(logits, np.array(row)[members], atol=0.35)
 
 

@@ -200,6 +200,12 @@ def test_lazy_takes_its_trigger_from_the_constraint(sdk):
     assert (result.prose, result.value) == ("Here: ", Data("Ada", 36))
 
 
+def test_a_trigger_may_begin_in_the_prefill(sdk):
+    options = {"raw": True, "regex": "Friday=[0-9]", "lazy": "Friday", "max_tokens": 4}
+    result = sdk.generate("Monday, Tuesday, Wednesday,", prefill=" Thursday, Fr", **options)
+    assert (result.prose, result.text[:-1]) == (" Thursday, ", "Friday=")
+
+
 def test_thinking(tiny):
     options = {"schema": record(n={"enum": [1, 2]}), "max_tokens": 12}
     on = tiny.generate("x", thinking="on", thinking_budget=20, **options)

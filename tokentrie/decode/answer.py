@@ -135,7 +135,8 @@ class Answer:
     def _write_freely(self, passage: Passage, lead: bytes = b"", opening: str = "") -> Job[bytes]:
         """Takes back the stop string. Returns the text before it that its first token held."""
         sampler = Sampler(dataclasses.replace(self._settings, span_samplers=None), self._free_text)
-        matcher = self._open(self._free_text.language.start(), lead, opening, passage)
+        passage.add(opening.encode())  # the stop string may begin in it
+        matcher = self._open(self._free_text.language.start(), lead + opening.encode(), "", passage)
         yield from self._writer.write(matcher, passage, sampler, cuttable=True)
         passage.flush()
         taken = b""

@@ -46,6 +46,9 @@ class Prefixes:
             if snapshot in snapshots:
                 snapshots.remove(snapshot)
 
+    def close(self) -> None:
+        self._in_memory = []
+
     def keep(self, tokens: list[int], state: memoryview, *, covers: bool) -> None:
         """A state that `covers` its own starts takes their place."""
         if len(state) > self.budget:
