@@ -214,15 +214,19 @@ def test_serve_until_terminated(model_path, cache_dir):
     command = [sys.executable, "-c", code, model_path, cache_dir]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            url = process.stderr.readline().split()[-1]
+            url = process.stderr.readline().split()[-1] + "/chat/completions"
             assert url.startswith("http://127.0.0.1:")
             body = {"messages": ask("Hi"), "max_tokens": 2}
-            reply = httpx.post(f"{url}/chat/completions", json=body, timeout=120, trust_env=False)
+            reply = httpx.post(url, json=body, timeout=120, trust_env=False)
             assert reply.json()["choices"][0]["message"]["content"]
+            body |= {"grammar": "root ::= [a-z]{9000}", "max_tokens": 8000, "stream": True}
+            with httpx.stream("POST", url, json=body, timeout=120, trust_env=False) as reply:
+                process.terminate()
+                assert b"model_closed" in reply.read()
+            assert process.wait(PATIENCE) == -signal.SIGTERM
+            assert process.stderr.read() == ""
         finally:
-            process.terminate()
-        assert process.wait(PATIENCE) == -signal.SIGTERM
-        assert process.stderr.read() == ""
+            process.kill()
 
 
 def test_import_without_the_extra():

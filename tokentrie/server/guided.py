@@ -33,7 +33,7 @@ class Guidance:
 
     def options(self, sdk: SDK, given: dict[str, Any]) -> dict[str, Any]:
         """What to add to the options `given` by the other fields."""
-        layouts = plan_layouts(self.plan) if self.plan else []
+        layouts = plan_layouts(self.plan) if self.plan and self.plan.runs else []
         if "schema" in given or "tools" in given:
             if self.grammar or self.trees:
                 field = "grammar" if self.grammar else "eliza_token_tree"

@@ -1,5 +1,6 @@
 """Binds the port, loads the model and runs uvicorn."""
 
+import asyncio
 import socket
 import sys
 from collections.abc import Callable, Sequence
@@ -15,6 +16,17 @@ from tokentrie.server.guards import Access, is_outside
 from tokentrie.server.worker import Worker
 
 SHUTDOWN_SECONDS: Final = 5
+"""For clients that are slow to send or to read."""
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, sdk: SDK) -> None:
+        super().__init__(config)
+        self._sdk = sdk
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await asyncio.to_thread(self._sdk.close)  # so that requests under way end, with a 503
+        await super().shutdown(sockets)
 
 
 def serve(
@@ -42,7 +54,7 @@ def serve(
             )
             url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
             print(f"Serving {sdk.model_path.stem} at {url}", file=sys.stderr, flush=True)
-            uvicorn.Server(config).run([listener])
+            _Server(config, sdk).run([listener])
 
 
 def listen(host: str, port: int, *, has_key: bool) -> socket.socket:
