@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from tokentrie.constraints import descriptions
 from tokentrie.constraints.constraint import Constraint
-from tokentrie.constraints.tools import write_call
 from tokentrie.decode.query import common_length
 from tokentrie.errors import InputError
 from tokentrie.options import Settings, check_text
@@ -39,7 +38,7 @@ class Prompts:
                 raise InputError("a raw prompt cannot be empty")
             return Rendered(tokens, text)
         if not isinstance(prompt, str):
-            messages = _messages(prompt)
+            messages = _messages(prompt, constraint)
             return Rendered(self._tokens(messages, constraint, settings), messages[-1]["content"])
         messages = described(prompt, constraint)
         tokens = self._tokens(messages, constraint, settings)
@@ -61,7 +60,7 @@ class Prompts:
         def followed_by(text: str) -> list[int]:
             if isinstance(prompt, str):
                 return self.render(f"{prompt}{text}", constraint, settings).tokens
-            messages = _messages(prompt)
+            messages = _messages(prompt, constraint)
             if messages[-1]["role"] != "user":
                 messages.append({"role": "user", "content": text})
             return self.render(messages, constraint, settings).tokens[:-1]
@@ -80,22 +79,24 @@ def _turns(texts: Sequence[str]) -> list[Message]:
     return [{"role": next(roles), "content": text} for text in texts]
 
 
-def _messages(prompt: object) -> list[Message]:
+def _messages(prompt: object, constraint: Constraint) -> list[Message]:
     if not isinstance(prompt, list | tuple) or not prompt:
         raise InputError("the prompt must be a string or a list of at least one message")
-    messages = [_message(message, f"message {index}") for index, message in enumerate(prompt)]
+    may_call = constraint.read_call is not None
+    messages = [_message(each, f"message {index}", may_call) for index, each in enumerate(prompt)]
     turns: list[Message] = []
     for _, run in itertools.groupby(messages, lambda each: each["role"] in ("user", "tool")):
         group = list(run)
         # Tool results, and what the user adds to them, make one turn: roles must often alternate.
         if results := [each["content"] for each in group if each["role"] == "tool"]:
             said = [each["content"] for each in group if each["role"] == "user"]
-            group = _turns(["\n\n".join([descriptions.of_results(results), *said])])
+            told = descriptions.of_results(results, may_call=may_call)
+            group = _turns(["\n\n".join([told, *said])])
         turns += group
     return turns
 
 
-def _message(message: object, name: str) -> Message:
+def _message(message: object, name: str, may_call: bool) -> Message:
     if not isinstance(message, Mapping):
         raise InputError(f"{name} must be a dict with a role and content")
     role, content = check_text(f"the role of {name}", message.get("role")), message.get("content")
@@ -108,12 +109,13 @@ def _message(message: object, name: str) -> Message:
         if not isinstance(calls, list | tuple):
             raise InputError(f"the tool_calls of {name} must be a list")
         said = [check_text(f"the content of {name}", content)] if content else []
-        content = "\n".join(said + [_call(call, f"a tool call of {name}") for call in calls])
+        made = [_call(call, f"a tool call of {name}", may_call) for call in calls]
+        content = "\n".join(said + made)
     role = "system" if role == "developer" else role
     return {**fields, "role": role, "content": check_text(f"the content of {name}", content)}
 
 
-def _call(call: object, what: str) -> str:
+def _call(call: object, what: str, may_call: bool) -> str:
     match call:
         case ToolCall(_, name, arguments) | {"function": {"name": name, "arguments": arguments}}:
             pass
@@ -124,7 +126,8 @@ def _call(call: object, what: str) -> str:
             arguments = json.dumps(arguments, ensure_ascii=False, default=_as_json)
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"the arguments of {what} are not JSON data: {error}") from None
-    return write_call(check_text(f"the name of {what}", name), arguments or "{}")
+    check_text(f"the name of {what}", name)
+    return descriptions.of_call(name, arguments or "{}", may_call=may_call)
 
 
 def _as_json(value: Any) -> object:

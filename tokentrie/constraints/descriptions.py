@@ -108,7 +108,15 @@ def of_tools(tools: Collection[Tool], answer: Mapping[str, Any] | None) -> list[
     ]
 
 
-def of_results(results: Sequence[str]) -> str:
+def of_call(name: str, arguments: str, *, may_call: bool) -> str:
+    """An earlier call. Where none may follow it has no tags, or a small model would copy them."""
+    return write_call(name, arguments) if may_call else f"I am calling {name} with {arguments}."
+
+
+def of_results(results: Sequence[str], *, may_call: bool) -> str:
     """Without the last line a small model repeats the call that was just answered."""
+    if not may_call:
+        lines = [f"The tool returned: {result}" for result in results]
+        return "\n".join([*lines, "Use this to answer me."])
     hint = "Put this result into words, unless another call is needed."
     return "\n".join([*map(_RESULT.format, results), hint])

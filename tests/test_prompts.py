@@ -1,0 +1,178 @@
+import dataclasses
+import datetime
+
+import pytest
+
+from tests.tiny_models import write_tiny_model
+from tokentrie import SDK, InputError, Span, ToolCall
+from tokentrie.constraints.outlines import MAX_DESCRIBED_CHARACTERS, outline
+from tokentrie.options import Settings
+from tokentrie.prompts import described
+
+# It has no system turn, knows nothing of tools, and wants roles to alternate.
+STRICT_TEMPLATE = """{% for message in messages %}
+{% if message.role != ['user', 'assistant'][loop.index0 % 2] %}
+{{ raise_exception('roles must alternate') }}
+{% endif %}
+{{ message.role }}: {{ message.content }}
+{% endfor %}"""
+
+
+@dataclasses.dataclass
+class Booking:
+    party: int
+    restaurant: str
+    time: str
+
+
+def get_weather(city: str):
+    """Current weather in a city."""
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+def calling(*calls):
+    return {"role": "assistant", "content": None, "tool_calls": list(calls)}
+
+
+CONVERSATION = [
+    user("Paris or Rome?"),
+    calling(
+        {"id": "1", "function": {"name": "get_weather", "arguments": '{"city": "Paris"}'}},
+        ToolCall("2", "get_weather", {"city": "Rome", "day": datetime.date(2030, 1, 2)}),
+    ),
+    {"role": "tool", "tool_call_id": "1", "content": "rain"},
+    {"role": "tool", "tool_call_id": "2", "content": [{"type": "text", "text": "sun"}]},
+    user("Be quick."),
+]
+CONSTRAINTS = [
+    {"schema": Booking},
+    {"choices": ["left", "right"]},
+    {"regex": "[a-c]{2}"},
+    {"skeleton": [Span.literal('{"side": '), Span.enum(["left", "right"]), Span.literal("}")]},
+    {"tools": [get_weather]},
+]
+
+
+def tokens(sdk, prompt, **constraint):
+    return sdk._session.prompts.render(prompt, sdk.compile(**constraint), Settings()).tokens
+
+
+def text(sdk, prompt, **constraint):
+    return sdk._session.tokenizer.vocabulary.spell(tokens(sdk, prompt, **constraint)).decode()
+
+
+@pytest.fixture(scope="module")
+def strict(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("strict")
+    path = write_tiny_model(folder / "model.gguf", chat_template=STRICT_TEMPLATE)
+    with SDK(path, cache_dir=folder, threads=1) as loaded:
+        yield loaded
+
+
+@pytest.mark.parametrize(
+    ("schema", "expected"),
+    [
+        ({"type": ["string", "null"]}, "string | null"),
+        ({"type": "array", "items": {"enum": ["é", 1]}}, '["é" | 1, ...]'),
+        (
+            {"type": "integer", "minimum": 1, "description": "An\nage"},
+            "integer (An age, minimum 1)",
+        ),
+        (
+            {"properties": {"a": {"const": 1}, "b": {"$ref": "#"}}, "required": ["a"]},
+            '{"a": 1, "b"?: ...}',
+        ),
+        ({"$ref": "#/$defs/A", "$defs": {"A": {"anyOf": [{"type": "null"}, True]}}}, "null | any"),
+        ({"additionalProperties": {"type": "number"}}, "{string: number, ...}"),
+        ({"type": "string", "description": "\ud800"}, "string (?)"),
+    ],
+)
+def test_outlines(schema, expected):
+    assert outline(schema) == expected
+
+
+def test_a_long_outline_loses_its_descriptions_first():
+    assert outline({"type": "string", "description": "x" * 10**6}) == "string"
+
+
+def test_shared_references_do_not_multiply():
+    schema = {"type": "string"}
+    for _ in range(8):
+        schema = {"properties": dict.fromkeys(map(str, range(50)), schema)}
+    assert len(outline(schema)) == MAX_DESCRIBED_CHARACTERS
+
+
+def test_too_many_choices_are_not_listed(sdk):
+    constraint = sdk.compile(choices=[f"item {number}" for number in range(100_000)])
+    assert described("Pick", constraint) == [user("Pick")]
+
+
+@pytest.mark.parametrize("constraint", CONSTRAINTS[:-1])
+def test_only_a_string_prompt_is_described(sdk, constraint):
+    assert tokens(sdk, [user("Hi")], **constraint) == tokens(sdk, "Hi")
+    assert len(tokens(sdk, "Hi", **constraint)) > len(tokens(sdk, "Hi"))
+
+
+@pytest.mark.parametrize("constraint", CONSTRAINTS)
+def test_descriptions_need_no_system_turn_and_come_first(strict, constraint):
+    before, _, after = text(strict, "PROMPT", **constraint).partition("PROMPT")
+    assert any(word in before for word in ("restaurant", "left", "[a-c]", "Current weather"))
+    assert len(after) <= 2
+
+
+def test_examples_give_way_in_a_full_context(strict):
+    assert "assistant:" in text(strict, "x", schema=Booking)
+    crowded = text(strict, "q " * (strict.n_ctx // 3), schema=Booking)
+    assert "assistant:" not in crowded
+    assert "restaurant" in crowded
+
+
+def test_a_sentence_and_a_schema_give_a_sensible_answer(sdk):
+    booking = sdk.generate("Table for four at Nori, 8pm", schema=Booking).value
+    assert (booking.party, booking.restaurant) == (4, "Nori")
+
+
+def test_calls_and_results_reach_a_template_that_knows_no_tools(strict):
+    rendered = text(strict, CONVERSATION, tools=[get_weather]).partition("Paris or Rome?")[2]
+    parts = ['{"city": "Paris"}', '"day": "2030-01-02"', "\nrain\n", "\nsun\n", "Be quick."]
+    positions = [rendered.index(part) for part in parts]
+    assert positions == sorted(positions)
+
+
+def test_a_conversation_with_tools_only_grows(sdk):
+    system = {"role": "system", "content": "Be brief."}
+    first = tokens(sdk, [system, CONVERSATION[0]], tools=[get_weather])
+    later = tokens(sdk, [system, *CONVERSATION], tools=[get_weather], tool_choice="get_weather")
+    assert later[: len(first)] == first
+
+
+def test_warming_covers_the_tools(sdk):
+    system = {"role": "system", "content": "You forecast."}
+    sdk.warm([system], tools=[get_weather])
+    stats = sdk.generate([system, user("Hi")], tools=[get_weather], max_tokens=1).stats
+    assert stats.prompt_tokens - stats.reused_tokens < 10
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "assistant", "tool_calls": "x"},
+        calling(3),
+        calling({"function": {"name": 3, "arguments": "{}"}}),
+        calling({"function": {"name": "a", "arguments": "\ud800"}}),
+        calling({"function": {"name": "a", "arguments": {(1,): 2}}}),
+        {"role": "tool", "content": {"a": 1}},
+    ],
+)
+def test_malformed_calls_and_results_are_refused(sdk, message):
+    with pytest.raises(InputError, match="message 1"):
+        sdk.generate([user("Hi"), message])
+
+
+def test_no_tags_are_shown_where_no_call_may_follow(sdk):
+    rendered = text(sdk, CONVERSATION, tools=[get_weather], tool_choice="none")
+    assert "<tool_" not in rendered
+    assert all(part in rendered for part in ('{"city": "Paris"}', "rain", "sun"))
