@@ -69,7 +69,7 @@ cdef class Trie:
                 (0 <= nodes[node].symbol) & (nodes[node].symbol < symbol_limit)
                 & (-1 <= nodes[node].value) & (nodes[node].value < value_limit)
                 & (node < nodes[node].end) & (nodes[node].end <= trie.count)
-                & (0 < nodes[node].depth) & (nodes[node].depth - 1 <= nodes[node - 1].depth)
+                & (0 < nodes[node].depth and nodes[node].depth - 1 <= nodes[node - 1].depth)
             )
         if not sound or nodes[0].value != -1:
             raise ValueError("the trie is damaged")
