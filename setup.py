@@ -53,7 +53,8 @@ def extension(name, source, instruction_set=None):
     module.define_macros = [("Py_LIMITED_API", "0x030B0000")]
     module.include_dirs = ["tokentrie/kernels", "tokentrie/include"]
     # Contraction would let the compiler round differently at different batch sizes.
-    flags = ["-O3", "-ffp-contract=off", "-fno-strict-aliasing", "-g" if CHECKED else "-g0"]
+    flags = ["-ffp-contract=off", "-fno-strict-aliasing"]
+    flags += ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
     module.extra_compile_args = ["/O2"] if MSVC else flags
     if instruction_set:
         module.define_macros.append((f"TT_{instruction_set.upper()}", "1"))

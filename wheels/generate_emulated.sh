@@ -15,6 +15,6 @@ for cpu; do
     rm -rf "$folder"
     echo "== $cpu"
     "${PYTHON[@]}" "$pip_folder" --isolated install -q --no-compile --target "$folder" \
-        --no-index --find-links "$house" tokentrie
+        --root-user-action=ignore --no-index --find-links "$house" tokentrie
     PYTHONPATH=$folder "${PYTHON[@]}" "$ROOT/wheels/smoke.py" "$model"
 done
