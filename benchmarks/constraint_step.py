@@ -6,9 +6,9 @@ import importlib
 import json
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -69,9 +69,9 @@ def pickers(engine: Any, logits: Any) -> list[Callable[[Any], int]]:
 def warm_step(engine: Any, answers: Sequence[tuple[Any, list[int]]], size: int) -> Json:
     """Means over every token, forced or not. The logits are noise with the next token on top."""
     noise = np.random.default_rng(0).standard_normal(size, np.float32)
-    logits, clock, rounds = noise.copy(), time.perf_counter, []
-    for pick in pickers(engine, logits) * 3:
-        matching, picking = [], []
+    logits, clock = noise.copy(), time.perf_counter
+
+    def one_round(pick: Callable[[Any], int]) -> Iterator[tuple[float, float]]:
         for compiled, tokens in answers:
             mask, advance = engine.start(compiled)
             for token in tokens:
@@ -83,12 +83,15 @@ def warm_step(engine: Any, answers: Sequence[tuple[Any, list[int]]], size: int) 
                 chosen = pick(allowed)
                 picked = clock()
                 advance(chosen)
-                matching.append(clock() - picked + masked - start)
-                picking.append(picked - masked)
+                yield clock() - picked + masked - start, picked - masked
                 if chosen != token:
                     raise RuntimeError(f"{type(engine).__name__} refused a valid answer")
-        rounds.append((1e6 * fmean(matching), 1e6 * fmean(picking)))
-    best = min(rounds, key=sum)
+
+    # Each token counts with its median round: one time slice lost would outweigh all the steps.
+    rounds = ([list(one_round(pick)) for _ in range(3)] for pick in pickers(engine, logits))
+    best = min(
+        ((1e6 * np.median(times, axis=0).mean(axis=0)).tolist() for times in rounds), key=sum
+    )
     return {"warm step µs": sum(best), "mask + advance": best[0], "apply + pick": best[1]}
 
 
@@ -118,8 +121,8 @@ def in_one_process(name: str, path: str, cache: str, requests: Sequence[Json]) -
     row = warm_step(engine, answers, vocabulary.size)
     engine.save(answers[0][0])
     return row | {
-        "first mask ms": 1e3 * fmean(first_masks),
-        "first answer's masks ms": 1e3 * fmean(first_answers),
+        "first mask ms": 1e3 * median(first_masks),
+        "first answer's masks ms": 1e3 * median(first_answers),
         "vocabulary ms": set_up,
     }
 
