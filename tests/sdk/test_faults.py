@@ -148,6 +148,23 @@ def test_signals_in_the_middle_of_a_pass(model_path, cache_dir):
     assert run_python(code, model_path, cache_dir).split() == ["stopped", "day", "stopped"]
 
 
+def test_ctrl_c_while_llama_cpp_logs(tiny_path, cache_dir):
+    code = """
+        import logging, signal, sys, tokentrie
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sdk = tokentrie.SDK(sys.argv[1], cache_dir=sys.argv[2], threads=1)
+        logger = logging.getLogger("tokentrie.llama")
+        logger.setLevel(logging.DEBUG)
+        logger.addFilter(lambda _: logger.filters.clear() or signal.raise_signal(signal.SIGINT))
+        for _ in range(2):
+            try:
+                print(sdk.generate("7" * 1500, choices=["a", "a!"]).text[0])  # the cache grows
+            except KeyboardInterrupt:
+                print("stopped")
+    """
+    assert run_python(code, tiny_path(), cache_dir).split() == ["stopped", "a"]
+
+
 @posix
 def test_forking_and_exiting_without_close(tiny_path, cache_dir):
     code = """

@@ -111,11 +111,11 @@ def test_runaways_end(sdk, name, most):
 
 
 def test_the_limit_never_gives_broken_json(sdk):
-    name, prefill = "close-before-max-tokens", '{"tale": "Once upon a time there was a heron who'
+    name, prefill = "close-before-max-tokens", '{"tale": "Once upon a time there was'
     with pytest.raises(TokenLimitError) as caught:
-        ask(sdk, name, prefill=prefill)
+        ask(sdk, name, prefill=prefill, max_tokens=8)
     assert caught.value.text.startswith(prefill)
-    result = ask(sdk, name, prefill=prefill, on_limit="close")
+    result = ask(sdk, name, prefill=prefill, max_tokens=8, on_limit="close")
     assert (list(result.value), result.finish_reason) == (["tale", "stars"], "length")
 
 

@@ -1,7 +1,7 @@
 """Lets a cancel, a deadline or Ctrl-C stop llama.cpp in the middle of a long pass."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_SetInterrupt
 from libc.stdint cimport int64_t, uintptr_t
 
 
@@ -51,3 +51,18 @@ cdef c_bool should_abort(void* data) noexcept nogil:
 
 
 CALLBACK = <uintptr_t>should_abort
+
+cdef object write_log = None
+
+
+cdef void log(int level, const char* text, void* data) noexcept with gil:
+    try:
+        write_log(level, <bytes>text)
+    except KeyboardInterrupt:
+        PyErr_SetInterrupt()
+
+
+def log_callback(function):
+    global write_log
+    write_log = function
+    return <uintptr_t>log

@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 from typing import Any, Final
 
+from tokentrie.runtime import _interrupt
+
 _AT_HWCAP: Final = 16
 _ARMV8_2: Final = 1 << 8 | 1 << 10 | 1 << 12 | 1 << 20  # atomics, asimdhp, asimdrdm, asimddp
 
@@ -53,7 +55,7 @@ _LEVELS = {2: logging.INFO, 3: logging.WARNING, 4: logging.ERROR}  # enum ggml_l
 _errors: collections.deque[str] = collections.deque(maxlen=3)
 
 
-def _log(level: int, text: bytes, _: object) -> None:
+def _log(level: int, text: bytes) -> None:
     line = text.decode(errors="replace").strip()
     if _LEVELS.get(level) == logging.ERROR:
         _errors.append(line)
@@ -67,6 +69,5 @@ def take_errors() -> str:
     return lines or "llama.cpp gave no reason"
 
 
-_log_callback = llama.llama_log_callback(_log)
-llama.llama_log_set(_log_callback, None)
+llama.llama_log_set(llama.llama_log_callback(_interrupt.log_callback(_log)), None)
 llama.llama_backend_init()
