@@ -17,7 +17,7 @@ class Matmul(ctypes.Structure):
         ("weight_type", c_int),
         *_fields(c_void_p, "weights inputs outputs"),
         *_fields(c_ssize_t, "rows width tokens row_bytes input_stride"),
-        ("same_inputs", c_int),
+        ("quantized", c_void_p),
         ("wanted", c_void_p),
         ("wanted_count", c_ssize_t),
         ("upcoming", c_void_p),
@@ -35,20 +35,28 @@ class Attention(ctypes.Structure):
     )
 
 
-class Table(ctypes.Structure):
+SIZE = ctypes.CFUNCTYPE(c_size_t, c_void_p)
+RUN = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_int, c_void_p)
+
+
+class MatmulKernel(ctypes.Structure):
     _fields_ = (
-        ("scratch_bytes", ctypes.CFUNCTYPE(c_size_t, c_void_p)),
-        ("run", ctypes.CFUNCTYPE(None, c_void_p, c_int, c_int, c_void_p)),
+        *_fields(SIZE, "quantized_bytes scratch_bytes"),
+        ("quantize", ctypes.CFUNCTYPE(None, c_void_p, c_int, c_int)),
+        ("run", RUN),
     )
+
+
+class AttentionKernel(ctypes.Structure):
+    _fields_ = (("scratch_bytes", SIZE), ("run", RUN))
 
 
 def variants(kernel):
     return [name for name in instruction_sets() if kernel_address(kernel, name)]
 
 
-def _run(kernel, instruction_set, task, threads):
+def _run(table, task, threads):
     """Runs the threads' shares in turn, each with dirty scratch."""
-    table = Table.from_address(kernel_address(kernel, instruction_set))
     size = table.scratch_bytes(ctypes.byref(task))
     for thread in range(threads):
         scratch = np.full(size + 128, 0xFF, np.uint8)
@@ -66,7 +74,12 @@ def matmul(instruction_set, weight_type, packed, inputs, threads=1, wanted=None)
     task.input_stride = inputs.strides[0]
     if wanted is not None:
         task.wanted, task.wanted_count = wanted.ctypes.data, len(wanted)
-    _run("matmul", instruction_set, task, threads)
+    table = MatmulKernel.from_address(kernel_address("matmul", instruction_set))
+    quantized = np.full(table.quantized_bytes(ctypes.byref(task)), 0xFF, np.uint8)
+    task.quantized = quantized.ctypes.data
+    for thread in range(threads):
+        table.quantize(ctypes.byref(task), thread, threads)
+    _run(table, task, threads)
     return outputs
 
 
@@ -81,5 +94,5 @@ def attention(instruction_set, queries, keys, values, mask, cells=None, threads=
     task.key_cell_stride, task.key_head_stride, _ = keys.strides
     task.value_cell_stride, task.value_head_stride, _ = values.strides
     task.scale = task.size**-0.5
-    _run("attention", instruction_set, task, threads)
+    _run(AttentionKernel.from_address(kernel_address("attention", instruction_set)), task, threads)
     return outputs

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.compiled.kernel_tables import Attention, Matmul, Table, variants
+from tests.compiled.kernel_tables import Attention, AttentionKernel, Matmul, MatmulKernel, variants
 from tokentrie.cache import DiskCache
 from tokentrie.errors import InputError
 from tokentrie.kernels import _graph
@@ -47,7 +47,8 @@ def test_an_unknown_instruction_set_is_refused(cache, monkeypatch):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("fault", ["writes nothing", "drops part of the sum"])
 def test_the_self_test_turns_off_a_wrong_kernel(cache, monkeypatch, kernel, fault):
-    right = Table.from_address(kernel_address(kernel, BEST))
+    table = MatmulKernel if kernel == "matmul" else AttentionKernel
+    right = table.from_address(kernel_address(kernel, BEST))
 
     def run(task, *rest):
         if fault == "writes nothing":
@@ -58,7 +59,8 @@ def test_the_self_test_turns_off_a_wrong_kernel(cache, monkeypatch, kernel, faul
             Attention.from_address(task).columns -= 32
         right.run(task, *rest)
 
-    wrong = Table(right.scratch_bytes, type(right.run)(run))
+    wrong = table.from_buffer_copy(right)
+    wrong.run = type(right.run)(run)
     monkeypatch.setattr(
         kernel_choice,
         "kernel_address",

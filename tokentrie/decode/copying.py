@@ -188,7 +188,7 @@ class Focus:
         """Returns what follows the value in the focus, if it is there."""
         value = spot.value.lstrip()
         word = value.split()[-1]
-        for kind, needle in (("whole", value), ("partial", word + value[len(value.rstrip()) :])):
+        for needle in (value, word + value[len(value.rstrip()) :]):
             ends = _ends(self._folded, needle.lower())
             if ends := [
                 end for end in ends if not self._text[end - len(needle) - 1 :][:1].isalnum()
@@ -198,6 +198,7 @@ class Focus:
             return None
         # The first place after the last value is the likeliest.
         ends.sort(key=lambda end: (end <= spot.copied_to, end))
+        kind = "whole" if needle == value else "partial"
         recased = not self._text.endswith(needle, 0, ends[0])
         for rank, end in enumerate(ends[:3]):
             if not (ahead := _NEXT_WORD.match(self._text, end)):

@@ -10,8 +10,8 @@ from typing import Final
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.matcher import Matcher
-from tokentrie.decode.costs import PassCosts
 from tokentrie.decode.copying import Spot
+from tokentrie.decode.costs import PassCosts
 from tokentrie.decode.guesses import Forecast, Guesser
 from tokentrie.decode.query import MAX_BRANCH_TOKENS, MAX_BRANCHES, MAX_LEAVES, Rows
 

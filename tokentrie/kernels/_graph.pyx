@@ -19,6 +19,25 @@ cdef extern from "<stdbool.h>":
     ctypedef bint c_bool "bool"
 
 
+cdef extern from * nogil:
+    """
+    #ifdef _MSC_VER
+    #include <windows.h>
+    #define add_atomically(p, n) InterlockedExchangeAdd(p, n)
+    #define read_atomically(p) InterlockedOr(p, 0)
+    #define give_way() SwitchToThread()
+    #else
+    #include <sched.h>
+    #define add_atomically(p, n) __atomic_fetch_add(p, n, __ATOMIC_ACQ_REL)
+    #define read_atomically(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
+    #define give_way() sched_yield()
+    #endif
+    """
+    long add_atomically(long* value, long amount)  # returns the value before
+    long read_atomically(long* value)
+    void give_way()
+
+
 cdef enum:  # enum ggml_type and enum ggml_prec
     F32 = 0
     F16 = 1
@@ -43,21 +62,28 @@ cdef struct Tensor:  # struct ggml_tensor; `runtime.ggml` checks LAYOUT against 
     char[8] padding
 
 
+cdef struct Buffer:
+    char* allocation
+    char* data  # aligned to a cache line
+    size_t part_size
+
+
 cdef struct Shared:
     int op_matmul, op_attention, op_custom
     c_bool (*is_host)(void* buffer) noexcept nogil
     const MatmulKernel* matmul
     const AttentionKernel* attention
     int threads
-    char* allocation
-    char* scratch          # [threads][scratch_stride], aligned
-    size_t scratch_stride
+    Buffer scratch         # a part for each thread
+    Buffer quantized
     Tensor* last_matmul    # among the nodes shown since anything ran
-    Tensor* last_inputs    # what the scratch will hold, quantized, when the next node runs
+    Tensor* last_inputs    # what `quantized` will hold when the next node runs
     Py_ssize_t vocabulary_size
     int32_t* wanted        # row groups of the output head
     Py_ssize_t wanted_count  # or -1 for all
     bint ran_matmul, ran_attention
+    char[64] apart         # so that waiting does not slow down reading the fields above
+    long arrived, meetings  # at the barrier in `meet`
 
 
 ctypedef void (*CustomOp)(Tensor* node, int thread, int threads, void* data) noexcept nogil
@@ -99,17 +125,32 @@ cdef bint unused_from(const Tensor* node, int first_param, int first_source) noe
     return True
 
 
-cdef bint reserve(Shared* shared, size_t size) noexcept nogil:
-    if size <= shared.scratch_stride:
+cdef bint reserve(Buffer* buffer, size_t part_size, int parts) noexcept nogil:
+    if part_size <= buffer.part_size:
         return True
-    size = (size + size // 4 + 4095) // 4096 * 4096
-    cdef char* allocation = <char*>malloc(size * shared.threads + 64)
+    part_size = (part_size + part_size // 4 + 4095) // 4096 * 4096
+    cdef char* allocation = <char*>malloc(part_size * parts + 64)
     if not allocation:
         return False
-    free(shared.allocation)
-    shared.allocation, shared.scratch_stride = allocation, size
-    shared.scratch = allocation + (64 - <uintptr_t>allocation % 64)
+    free(buffer.allocation)
+    buffer[0] = Buffer(allocation, allocation + (64 - <uintptr_t>allocation % 64), part_size)
     return True
+
+
+cdef inline char* scratch_of(const Shared* shared, int thread) noexcept nogil:
+    return shared.scratch.data + thread * shared.scratch.part_size
+
+
+cdef void meet(Shared* shared, int threads) noexcept nogil:
+    """A barrier: ggml does not offer its own to custom ops."""
+    cdef long meeting = read_atomically(&shared.meetings), spins = 0
+    if add_atomically(&shared.arrived, 1) == threads - 1:
+        add_atomically(&shared.arrived, -threads)
+        add_atomically(&shared.meetings, 1)
+    while read_atomically(&shared.meetings) == meeting:
+        spins += 1
+        if spins > 100000:  # another thread must be waiting for a core, perhaps this one
+            give_way()
 
 
 cdef void swap(Tensor* node, Params params) noexcept nogil:
@@ -123,7 +164,7 @@ cdef Matmul matmul_task(const Tensor* node) noexcept nogil:
     return Matmul(
         weight_type=weights.type, weights=weights.data, inputs=inputs.data,
         outputs=<float*>node.data, rows=weights.ne[1], width=weights.ne[0], tokens=inputs.ne[1],
-        row_bytes=weights.nb[1], input_stride=inputs.nb[1], same_inputs=False, wanted=NULL,
+        row_bytes=weights.nb[1], input_stride=inputs.nb[1], quantized=NULL, wanted=NULL,
         wanted_count=0, upcoming=NULL, upcoming_bytes=0,
     )
 
@@ -132,7 +173,7 @@ cdef void run_matmul(Tensor* node, int thread, int threads, void* data) noexcept
     cdef Params params = params_of(node)
     cdef Shared* shared = params.shared
     cdef Matmul task = matmul_task(node)
-    task.same_inputs = params.same_inputs
+    task.quantized = shared.quantized.data
     task.upcoming, task.upcoming_bytes = params.upcoming, params.upcoming_bytes
     if params.is_head and shared.wanted_count >= 0:
         task.wanted, task.wanted_count = shared.wanted, shared.wanted_count
@@ -141,8 +182,12 @@ cdef void run_matmul(Tensor* node, int thread, int threads, void* data) noexcept
     if thread == 0 and not shared.ran_matmul:
         shared.ran_matmul = True
     threads = min(threads, shared.threads)
-    if thread < threads:
-        shared.matmul.run(&task, thread, threads, shared.scratch + thread * shared.scratch_stride)
+    if thread >= threads:
+        return
+    if not params.same_inputs:
+        shared.matmul.quantize(&task, thread, threads)
+        meet(shared, threads)
+    shared.matmul.run(&task, thread, threads, scratch_of(shared, thread))
 
 
 cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
@@ -157,7 +202,10 @@ cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
     ):
         return
     cdef Matmul task = matmul_task(node)
-    if not reserve(shared, shared.matmul.scratch_bytes(&task)):
+    if not (
+        reserve(&shared.scratch, shared.matmul.scratch_bytes(&task), shared.threads)
+        and reserve(&shared.quantized, shared.matmul.quantized_bytes(&task), 1)
+    ):
         return
     cdef Params previous
     if shared.last_matmul:
@@ -202,7 +250,7 @@ cdef void run_attention(Tensor* node, int thread, int threads, void* data) noexc
     threads = min(threads, shared.threads)
     for part in range(node.ne[3] if thread < threads else 0):
         task = attention_task(node, part, params.scale)
-        shared.attention.run(&task, thread, threads, shared.scratch + thread * shared.scratch_stride)
+        shared.attention.run(&task, thread, threads, scratch_of(shared, thread))
 
 
 cdef void offer_attention(Shared* shared, Tensor* node) noexcept nogil:
@@ -235,9 +283,8 @@ cdef void offer_attention(Shared* shared, Tensor* node) noexcept nogil:
     cdef float scale
     memcpy(&scale, node.op_params, 4)
     cdef Attention task = attention_task(node, 0, scale)
-    if reserve(shared, shared.attention.scratch_bytes(&task)):
+    if reserve(&shared.scratch, shared.attention.scratch_bytes(&task), shared.threads):
         swap(node, Params(run_attention, -1, shared, scale, False, False, NULL, 0))
-        shared.last_inputs = NULL
 
 
 cdef c_bool on_node(Tensor* node, c_bool ask, void* data) noexcept nogil:
@@ -286,7 +333,8 @@ cdef class Hook:
             raise MemoryError
 
     def __dealloc__(self):
-        free(self.shared.allocation)
+        free(self.shared.scratch.allocation)
+        free(self.shared.quantized.allocation)
         free(self.shared.wanted)
 
     @property

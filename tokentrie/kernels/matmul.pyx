@@ -16,7 +16,9 @@ from tokentrie.kernels.simd cimport (
 from tokentrie.kernels.tasks cimport (
     Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Matmul, MatmulKernel,
 )
-from tokentrie.kernels.unpack cimport Block, unpack_k, unpack_nibbles, unpack_q6_k, unpack_q8_0
+from tokentrie.kernels.unpack cimport (
+    Block, Heads, gather_heads, unpack_k, unpack_nibbles, unpack_q6_k, unpack_q8_0,
+)
 
 cdef enum:
     VECTORS = REGISTERS // 16  # of rows in a tile
@@ -24,6 +26,14 @@ cdef enum:
     TOKENS = 2 + 2 * VECTORS   # run together, as many as the registers hold
     CHUNK = 16                 # blocks of each row that are unpacked at a time
     LINE = 64
+
+cdef enum:  # in a block of 32 weights, or for the K types a super-block of 256
+    Q4_0_BYTES = 18
+    Q5_0_BYTES = 22
+    Q8_0_BYTES = 34
+    Q4_K_BYTES = 144
+    Q5_K_BYTES = 176
+    Q6_K_BYTES = 210
 
 cdef enum Form:
     SCALED
@@ -58,12 +68,12 @@ cdef inline Py_ssize_t whole_lines(Py_ssize_t size) noexcept nogil:
     return (size + LINE - 1) // LINE * LINE
 
 
-cdef inline Py_ssize_t input_bytes(const Matmul* task) noexcept nogil:
-    return whole_lines(task.tokens * (task.width // 32) * sizeof(Input))
+cdef size_t quantized_bytes(const Matmul* task) noexcept nogil:
+    return task.tokens * (task.width // 32) * sizeof(Input)
 
 
 cdef size_t scratch_bytes(const Matmul* task) noexcept nogil:
-    return input_bytes(task) + VECTORS * (CHUNK * sizeof(Block) + task.tokens * sizeof(vf))
+    return VECTORS * (CHUNK * sizeof(Block) + task.tokens * sizeof(vf))
 
 
 cdef inline Py_ssize_t group_size(Py_ssize_t left) noexcept nogil:
@@ -96,16 +106,22 @@ cdef inline void quantize_block(const float* source, Input* out) noexcept nogil:
         out.bias, out.first_bias = <int32_t>total * -WEIGHT_BIAS, <int32_t>first * -WEIGHT_BIAS
 
 
-cdef void quantize(const Matmul* task, Input* inputs) noexcept nogil:
-    """Lays the inputs out as [group][block][token], the order in which they are read."""
+cdef void quantize(const Matmul* task, int thread, int threads) noexcept nogil:
+    """Lays the inputs out as [group][block][token], the order in which they are read.
+
+    Threads split the work as ggml's other ops do, by tokens, so each finds its part in its cache.
+    """
     cdef Py_ssize_t blocks = task.width // 32, first = 0, size, token, block
+    cdef Py_ssize_t start = blocks * task.tokens * thread // threads
+    cdef Py_ssize_t stop = blocks * task.tokens * (thread + 1) // threads
+    cdef Input* group
     cdef const float* source
     while first < task.tokens:
-        size = group_size(task.tokens - first)
-        for token in range(size):
-            source = <const float*>(task.inputs + (first + token) * task.input_stride)
-            for block in range(blocks):
-                quantize_block(source + 32 * block, inputs + first * blocks + block * size + token)
+        size, group = group_size(task.tokens - first), <Input*>task.quantized + first * blocks
+        for token in range(first, first + size):
+            source = <const float*>(task.inputs + token * task.input_stride)
+            for block in range(max(start - token * blocks, 0), min(stop - token * blocks, blocks)):
+                quantize_block(source + 32 * block, group + block * size + token - first)
         first += size
 
 
@@ -197,35 +213,66 @@ cdef void multiply(
         multiply_form(blocks, count, inputs, totals, pacer, tokens, SCALED)
 
 
+cdef inline void unpack_small_blocks(
+    const char* rows, Py_ssize_t stride, Py_ssize_t count, Block* out, Pacer* pacer, const int size
+) noexcept nogil:
+    cdef Heads[CHUNK] heads
+    cdef Py_ssize_t b
+    gather_heads(rows, stride, count, size, heads, size == Q5_0_BYTES)
+    for b in range(count):
+        pace(pacer)
+        if size == Q8_0_BYTES:
+            unpack_q8_0(rows + size * b, stride, heads + b, out + b)
+        else:
+            unpack_nibbles(rows + size * b, stride, heads + b, out + b, size == Q5_0_BYTES)
+
+
+cdef inline void unpack_super_blocks(
+    const char* rows, Py_ssize_t stride, Py_ssize_t count, Block* out, Pacer* pacer, const int size
+) noexcept nogil:
+    cdef Py_ssize_t b, _
+    for b in range(count // 8):
+        for _ in range(8):
+            pace(pacer)
+        if size == Q6_K_BYTES:
+            unpack_q6_k(rows + size * b, stride, out + 8 * b)
+        else:
+            unpack_k(rows + size * b, stride, out + 8 * b, size == Q5_K_BYTES)
+
+
 cdef void unpack(
-    int weight_type, const char* rows, Py_ssize_t stride, Py_ssize_t first, Py_ssize_t count,
-    Block* out, Pacer* pacer,
+    int weight_type, const char* rows, Py_ssize_t stride, Py_ssize_t count, Block* out, Pacer* pacer
 ) noexcept nogil:
     cdef Pacer local = pacer[0]
-    cdef Py_ssize_t b
-    for b in range(first, first + count):
-        pace(&local)
-        if weight_type == Q8_0:
-            unpack_q8_0(rows + 34 * b, stride, out)
-        elif weight_type == Q4_0:
-            unpack_nibbles(rows + 18 * b, stride, out, False)
-        elif weight_type == Q5_0:
-            unpack_nibbles(rows + 22 * b, stride, out, True)
-        elif b % 8:
-            pass  # unpacked with the first block of its super-block
-        elif weight_type == Q4_K:
-            unpack_k(rows + 144 * (b // 8), stride, out, False)
-        elif weight_type == Q5_K:
-            unpack_k(rows + 176 * (b // 8), stride, out, True)
-        else:
-            unpack_q6_k(rows + 210 * (b // 8), stride, out)
-        out += 1
+    if weight_type == Q8_0:
+        unpack_small_blocks(rows, stride, count, out, &local, Q8_0_BYTES)
+    elif weight_type == Q4_0:
+        unpack_small_blocks(rows, stride, count, out, &local, Q4_0_BYTES)
+    elif weight_type == Q5_0:
+        unpack_small_blocks(rows, stride, count, out, &local, Q5_0_BYTES)
+    elif weight_type == Q4_K:
+        unpack_super_blocks(rows, stride, count, out, &local, Q4_K_BYTES)
+    elif weight_type == Q5_K:
+        unpack_super_blocks(rows, stride, count, out, &local, Q5_K_BYTES)
+    else:
+        unpack_super_blocks(rows, stride, count, out, &local, Q6_K_BYTES)
     pacer.at = local.at
 
 
+cdef inline Py_ssize_t chunk_bytes(int weight_type) noexcept nogil:
+    if weight_type in (Q4_K, Q5_K, Q6_K):
+        return CHUNK // 8 * (
+            Q4_K_BYTES if weight_type == Q4_K else Q5_K_BYTES if weight_type == Q5_K else Q6_K_BYTES
+        )
+    return CHUNK * (
+        Q4_0_BYTES if weight_type == Q4_0 else Q5_0_BYTES if weight_type == Q5_0 else Q8_0_BYTES
+    )
+
+
 cdef void run_tile(const Matmul* task, Py_ssize_t row, char* scratch, Pacer* pacer) noexcept nogil:
-    cdef const Input* inputs = <const Input*>scratch
-    cdef Block* unpacked = <Block*>(scratch + input_bytes(task))
+    cdef const Input* inputs = <const Input*>task.quantized
+    cdef const char* weights = task.weights + row * task.row_bytes
+    cdef Block* unpacked = <Block*>scratch
     cdef vf* totals = <vf*>(unpacked + VECTORS * CHUNK)
     cdef Py_ssize_t blocks = task.width // 32, first, count, token, size, v
     memset(totals, 0, task.tokens * VECTORS * sizeof(vf))
@@ -233,9 +280,10 @@ cdef void run_tile(const Matmul* task, Py_ssize_t row, char* scratch, Pacer* pac
         count = min(blocks - first, CHUNK)
         for v in range(VECTORS):
             unpack(
-                task.weight_type, task.weights + (row + v * LANES) * task.row_bytes,
-                task.row_bytes, first, count, unpacked + v * CHUNK, pacer,
+                task.weight_type, weights + v * LANES * task.row_bytes, task.row_bytes, count,
+                unpacked + v * CHUNK, pacer,
             )
+        weights += chunk_bytes(task.weight_type)
         token = 0
         while token < task.tokens:
             size = group_size(task.tokens - token)
@@ -263,8 +311,6 @@ cdef void run(const Matmul* task, int thread, int threads, char* scratch) noexce
     cdef Py_ssize_t tile_bytes = TILE_ROWS * task.row_bytes, blocks = task.width // 32
     cdef Py_ssize_t steps = blocks * (VECTORS + (task.tokens + TOKENS - 1) // TOKENS)
     cdef Pacer pacer = Pacer(NULL, NULL, whole_lines(tile_bytes // steps))
-    if not task.same_inputs:
-        quantize(task, <Input*>scratch)
     for tile in range(first, stop):
         if tile + 1 < stop:
             pacer.at = task.weights + first_row(task, tile + 1) * task.row_bytes
@@ -275,5 +321,5 @@ cdef void run(const Matmul* task, int thread, int threads, char* scratch) noexce
         run_tile(task, first_row(task, tile), scratch, &pacer)
 
 
-cdef MatmulKernel table = MatmulKernel(scratch_bytes, run)
+cdef MatmulKernel table = MatmulKernel(quantized_bytes, scratch_bytes, quantize, run)
 ADDRESS = <uintptr_t>&table

@@ -18,6 +18,7 @@
 #define prefetch_near(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
 #define prefetch_far(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
 #define load_128(p) _mm_loadu_si128((const __m128i *)(p))
+#define load_256(p) _mm256_loadu_si256((const __m256i *)(p))
 #define f_set(x) V(set1_ps)(x)
 #define f_load(p) V(loadu_ps)(p)
 #define f_store(p, a) V(storeu_ps)(p, a)
@@ -46,7 +47,7 @@ typedef __m512 vf;
 typedef __m512i vi;
 enum { LANES = 16, REGISTERS = 32, WEIGHT_BIAS = 128 };
 #define V(name) _mm512_##name
-#define f_load_half(p) _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)(p)))
+#define f_load_half(p) _mm512_cvtph_ps(load_256(p))
 #define f_select(bits, a, b) _mm512_mask_blend_ps((__mmask16)(bits), b, a)
 #define f_sum(a) _mm512_reduce_add_ps(a)
 #define f_top(a) _mm512_reduce_max_ps(a)
@@ -57,6 +58,11 @@ enum { LANES = 16, REGISTERS = 32, WEIGHT_BIAS = 128 };
 #define i_store_bytes(p, a) _mm_storeu_si128((__m128i *)(p), _mm512_cvtsepi32_epi8(a))
 #define i_dot(sum, w, x) _mm512_dpbusd_epi32(sum, w, x)
 #define load_pair(p, step) _mm256_set_m128i(load_128((p) + (step)), load_128(p))
+#define i_load_octets(p, step) \
+    _mm512_inserti64x4(_mm512_castsi256_si512(load_256(p)), load_256((p) + (step)), 1)
+#define i_even_quads(a, b) _mm512_shuffle_i32x4(a, b, 0x88)
+#define i_odd_quads(a, b) _mm512_shuffle_i32x4(a, b, 0xdd)
+#define i_load(p) _mm512_loadu_si512(p)
 #define i_load_quads(p, step) \
     _mm512_inserti64x4(_mm512_castsi256_si512(load_pair(p, step)), load_pair((p) + 2 * (step), step), 1)
 
@@ -86,6 +92,10 @@ FOLD(f_top, _mm_max_ps)
 /* maddubs needs one unsigned side, and would saturate on biased weights: move the sign across. */
 #define pair_products(w, x) _mm256_maddubs_epi16(_mm256_abs_epi8(w), _mm256_sign_epi8(x, w))
 #define i_dot(sum, w, x) i_add(sum, _mm256_madd_epi16(pair_products(w, x), _mm256_set1_epi16(1)))
+#define i_load_octets(p, step) load_256(p)
+#define i_even_quads(a, b) _mm256_permute2x128_si256(a, b, 0x20)
+#define i_odd_quads(a, b) _mm256_permute2x128_si256(a, b, 0x31)
+#define i_load(p) load_256(p)
 #define i_load_quads(p, step) _mm256_set_m128i(load_128((p) + (step)), load_128(p))
 
 #elif defined(TT_NEON)

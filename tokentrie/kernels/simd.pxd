@@ -47,6 +47,10 @@ cdef extern from "simd.h" nogil:
     vi i_zip_low_pairs(vi a, vi b)
     vi i_zip_high_pairs(vi a, vi b)
     vi i_load_quads(const char* address, Py_ssize_t step)  # 16 bytes from every `step` bytes
+    vi i_load_octets(const char* address, Py_ssize_t step)  # 32 bytes from every `step` bytes
+    vi i_load(const void* address)
+    vi i_even_quads(vi a, vi b)  # the even groups of four lanes of a, then those of b
+    vi i_odd_quads(vi a, vi b)
     void i_store_bytes(int8_t* address, vi a)
     vi i_dot(vi total, vi weights, vi inputs)  # adds each lane's four byte products
 

@@ -32,7 +32,7 @@ cdef struct Matmul:
     const char* inputs    # [tokens][input_stride], `width` floats each
     float* outputs        # [tokens][rows]
     Py_ssize_t rows, width, tokens, row_bytes, input_stride
-    bint same_inputs      # the scratch still holds these inputs, quantized
+    char* quantized       # the inputs again; shared by the threads
     const int32_t* wanted  # the row groups to compute, or NULL for all
     Py_ssize_t wanted_count
     const char* upcoming  # the next matrix, to fetch while this one ends; may be NULL
@@ -40,7 +40,10 @@ cdef struct Matmul:
 
 
 cdef struct MatmulKernel:
+    size_t (*quantized_bytes)(const Matmul* task) noexcept nogil
     size_t (*scratch_bytes)(const Matmul* task) noexcept nogil
+    # Every thread must have finished `quantize` before any starts `run`.
+    void (*quantize)(const Matmul* task, int thread, int threads) noexcept nogil
     void (*run)(const Matmul* task, int thread, int threads, char* scratch) noexcept nogil
 
 

@@ -1,9 +1,17 @@
 # Turns GGUF weight blocks of LANES rows into one common form, with a row in each vector lane.
+from libc.stdint cimport uint16_t, uint32_t
+from libc.string cimport memcpy
+
 from tokentrie.kernels.simd cimport (
-    WEIGHT_BIAS, f_from_int, f_from_low_half, f_mul, f_set, i_add_bytes, i_and, i_load_quads,
-    i_mul, i_or, i_sar, i_set, i_shl, i_shr, i_zip_high, i_zip_high_pairs, i_zip_low,
-    i_zip_low_pairs, vf, vi,
+    LANES, WEIGHT_BIAS, f_from_int, f_from_low_half, f_load_half, f_mul, f_set, i_add_bytes, i_and,
+    i_even_quads, i_load, i_load_octets, i_load_quads, i_mul, i_odd_quads, i_or, i_sar, i_set,
+    i_shl, i_shr, i_zip_high, i_zip_high_pairs, i_zip_low, i_zip_low_pairs, vf, vi,
 )
+
+
+cdef struct Heads:  # what comes before the weights in one block of each row
+    uint16_t[LANES] scales
+    uint32_t[LANES] fifth_bits
 
 
 cdef struct Block:  # 32 weights of each row: weight = scale * (byte - WEIGHT_BIAS) + offset
@@ -12,15 +20,50 @@ cdef struct Block:  # 32 weights of each row: weight = scale * (byte - WEIGHT_BI
     vf extra        # the offset for Q4_K and Q5_K; the scale of the last 16 weights for Q6_K
 
 
-cdef inline void load_columns(const char* rows, Py_ssize_t stride, vi* words) noexcept nogil:
-    """Lane r of words[j] becomes the j-th of four 32-bit words of row r."""
-    cdef vi a = i_load_quads(rows, 4 * stride), b = i_load_quads(rows + stride, 4 * stride)
-    cdef vi c = i_load_quads(rows + 2 * stride, 4 * stride)
-    cdef vi d = i_load_quads(rows + 3 * stride, 4 * stride)
+cdef inline void transpose_quads(vi a, vi b, vi c, vi d, vi* words) noexcept nogil:
     words[0] = i_zip_low_pairs(i_zip_low(a, b), i_zip_low(c, d))
     words[1] = i_zip_high_pairs(i_zip_low(a, b), i_zip_low(c, d))
     words[2] = i_zip_low_pairs(i_zip_high(a, b), i_zip_high(c, d))
     words[3] = i_zip_high_pairs(i_zip_high(a, b), i_zip_high(c, d))
+
+
+cdef inline void load_four(const char* rows, Py_ssize_t stride, vi* words) noexcept nogil:
+    """Lane r of words[j] becomes the j-th of four 32-bit words of row r."""
+    transpose_quads(
+        i_load_quads(rows, 4 * stride), i_load_quads(rows + stride, 4 * stride),
+        i_load_quads(rows + 2 * stride, 4 * stride), i_load_quads(rows + 3 * stride, 4 * stride),
+        words,
+    )
+
+
+cdef inline void load_eight(const char* rows, Py_ssize_t stride, vi* words) noexcept nogil:
+    """Likewise for eight words, with half as many loads for each."""
+    cdef vi[8] halves
+    cdef int i
+    for i in range(2):
+        transpose_quads(
+            i_load_octets(rows, 4 * stride), i_load_octets(rows + stride, 4 * stride),
+            i_load_octets(rows + 2 * stride, 4 * stride),
+            i_load_octets(rows + 3 * stride, 4 * stride), halves + 4 * i,
+        )
+        rows += LANES // 2 * stride
+    for i in range(4):
+        words[i] = i_even_quads(halves[i], halves[i + 4])
+        words[i + 4] = i_odd_quads(halves[i], halves[i + 4])
+
+
+cdef inline void gather_heads(
+    const char* rows, Py_ssize_t stride, Py_ssize_t count, const int block_bytes, Heads* heads,
+    const bint five,
+) noexcept nogil:
+    """Plain loads, well ahead of their use, leave the vector units to the weights."""
+    cdef Py_ssize_t row, block
+    for block in range(count):
+        for row in range(LANES):
+            memcpy(heads[block].scales + row, rows + row * stride, 2)
+            if five:
+                memcpy(heads[block].fifth_bits + row, rows + row * stride + 2, 4)
+        rows += block_bytes
 
 
 cdef inline vi each_byte(int value) noexcept nogil:
@@ -40,14 +83,14 @@ cdef inline vi byte_at(const vi* words, int index) noexcept nogil:
     return i_and(i_shr(words[index // 4], index % 4 * 8), i_set(0xFF))
 
 
-cdef inline void unpack_q8_0(const char* rows, Py_ssize_t stride, Block* out) noexcept nogil:
+cdef inline void unpack_q8_0(
+    const char* rows, Py_ssize_t stride, const Heads* heads, Block* out
+) noexcept nogil:
     """half scale, int8[32]"""
     cdef vi[8] words
     cdef int j
-    load_columns(rows, stride, words)
-    out.scale = f_from_low_half(words[0])
-    load_columns(rows + 2, stride, words)
-    load_columns(rows + 18, stride, words + 4)
+    out.scale = f_load_half(heads.scales)
+    load_eight(rows + 2, stride, words)
     for j in range(8):
         out.bytes[j] = centred(words[j], 0)
 
@@ -58,19 +101,19 @@ cdef inline vi fifth_bits(vi bits, int j) noexcept nogil:
 
 
 cdef inline void unpack_nibbles(
-    const char* rows, Py_ssize_t stride, Block* out, const bint five
+    const char* rows, Py_ssize_t stride, const Heads* heads, Block* out, const bint five
 ) noexcept nogil:
     """Q4_0 and Q5_0: half scale, 32 fifth bits if `five`, 16 bytes of weights i and i + 16."""
     cdef vi[4] words
-    cdef vi high, quants
+    cdef vi quants
     cdef int j
-    load_columns(rows, stride, words)
-    out.scale = f_from_low_half(words[0])
-    high = i_or(i_shr(words[0], 16), i_shl(words[1], 16))
-    load_columns(rows + (6 if five else 2), stride, words)
+    out.scale = f_load_half(heads.scales)
+    load_four(rows + (6 if five else 2), stride, words)
     for j in range(8):
         quants = field(words[j % 4], j // 4 * 4, 15)
-        out.bytes[j] = centred(i_or(quants, fifth_bits(high, j)), 16) if five else centred(quants, 8)
+        if five:
+            quants = i_or(quants, fifth_bits(i_load(heads.fifth_bits), j))
+        out.bytes[j] = centred(quants, 16 if five else 8)
 
 
 cdef inline vi six_bits(const vi* packed, int block, const int offset) noexcept nogil:
@@ -91,16 +134,14 @@ cdef inline void unpack_k(
     cdef vi[8] high, low
     cdef vi quants
     cdef int pair, block, j
-    load_columns(rows, stride, header)
+    load_four(rows, stride, header)
     cdef vf scale = f_from_low_half(header[0])
     cdef vf minimum = f_mul(f_from_low_half(i_shr(header[0], 16)), f_set(-1))
     if five:
-        load_columns(rows + 16, stride, high)
-        load_columns(rows + 32, stride, high + 4)
+        load_eight(rows + 16, stride, high)
     rows += 48 if five else 16
     for pair in range(4):
-        load_columns(rows + 32 * pair, stride, low)
-        load_columns(rows + 32 * pair + 16, stride, low + 4)
+        load_eight(rows + 32 * pair, stride, low)
         for block in range(2 * pair, 2 * pair + 2):
             out[block].scale = f_mul(scale, f_from_int(six_bits(header + 1, block, 0)))
             out[block].extra = f_mul(minimum, f_from_int(six_bits(header + 1, block, 1)))
@@ -121,14 +162,13 @@ cdef inline void unpack_q6_k(const char* rows, Py_ssize_t stride, Block* out) no
     cdef vi[8] high
     cdef vi[16] low
     cdef int half, part, j
-    load_columns(rows + 194, stride, scales)
+    load_four(rows + 194, stride, scales)
     cdef vf scale = f_from_low_half(i_shr(scales[3], 16))
-    load_columns(rows + 192, stride, scales)
+    load_four(rows + 192, stride, scales)
     for half in range(2):
-        for part in range(4):
-            load_columns(rows + 64 * half + 16 * part, stride, low + 4 * part)
-        load_columns(rows + 128 + 32 * half, stride, high)
-        load_columns(rows + 144 + 32 * half, stride, high + 4)
+        load_eight(rows + 64 * half, stride, low)
+        load_eight(rows + 64 * half + 32, stride, low + 8)
+        load_eight(rows + 128 + 32 * half, stride, high)
         for part in range(4):
             out.scale = f_mul(scale, signed_byte_at(scales, 8 * half + 2 * part))
             out.extra = f_mul(scale, signed_byte_at(scales, 8 * half + 2 * part + 1))
