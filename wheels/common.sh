@@ -59,6 +59,7 @@ target_python() {
 # emulate CPU: sets ARCH, and PYTHON to a command that runs Python 3.11 on that qemu model.
 emulate() {
     need qemu-aarch64 qemu-user
+    unset OPENBLAS_CORETYPE # it would make numpy use instructions that only the host has
     if [[ $1 == cortex-* || $1 == neoverse-* ]]; then
         fetch_sysroot
         ARCH=aarch64 PYTHON=(qemu-aarch64 -cpu "$1" -L "$SYSROOT" "$SYSROOT/usr/bin/python3.11" -S)
