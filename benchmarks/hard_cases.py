@@ -84,7 +84,7 @@ def race(case: str, setup: Json, requests: list[Json]) -> Iterator[Json]:
             row["ms a token"] = row["ms"] / fmean(reply["tokens"] for reply in replies)
         rows.append(row | {"peak MiB": outcome["peak_mib"]})
         progress(f"{case}, {engine}: {row['ms']:.0f} ms")
-    costs: list[float] = [row.get("ms a token", row["ms"]) for row in rows]
+    costs = [row["ms a token" if case.endswith("text") else "ms"] for row in rows]
     for row, cost in zip(rows, costs, strict=True):
         yield row | {"times tokentrie's": cost / costs[0]}
 
