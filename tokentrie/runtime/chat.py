@@ -19,6 +19,7 @@ from tokentrie.runtime.tokenizer import Tokenizer, alternation
 _ESCAPE: Final = "\ufdd0"
 _BREAK: Final = _ESCAPE + "\ufdd1"
 _ESCAPED_ESCAPE: Final = _ESCAPE + "\ufdd2"
+_LONGEST_KEPT: Final = 1 << 15  # characters of a text whose results are cached
 
 
 def _refuse(message: str) -> NoReturn:
@@ -37,6 +38,7 @@ class Chat:
         self._longest = max(map(len, self._openings), default=0)
         # Conversations repeat their earlier turns, which take milliseconds to tokenize again.
         self._encode = functools.lru_cache(maxsize=512)(self._encode_turn)
+        self._defused = functools.lru_cache(maxsize=512)(self._defuse_text)
 
     @functools.cached_property
     def _template(self) -> jinja2.Template:
@@ -81,21 +83,24 @@ class Chat:
 
     def _defuse(self, value: object) -> object:
         if isinstance(value, str):
-            text = value.replace(_ESCAPE, _ESCAPED_ESCAPE)
-            while self._special.search(text):  # again, for names that overlap
-                text, before = self._special.sub(lambda m: _BREAK.join(m[0]), text), text
-                if text == before:
-                    break
-            # The template may trim this text and join it to one that completes a name.
-            head = text.rstrip()
-            if any(head[-n:] in self._openings for n in range(1, self._longest + 1)):
-                return head + _BREAK + text[len(head) :]
-            return text
+            return self._defused(value) if len(value) < _LONGEST_KEPT else self._defuse_text(value)
         if isinstance(value, Mapping):
             return {self._defuse(key): self._defuse(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._defuse(item) for item in value]
         return value
+
+    def _defuse_text(self, value: str) -> str:
+        text = value.replace(_ESCAPE, _ESCAPED_ESCAPE)
+        while self._special.search(text):  # again, for names that overlap
+            text, before = self._special.sub(lambda m: _BREAK.join(m[0]), text), text
+            if text == before:
+                break
+        # The template may trim this text and join it to one that completes a name.
+        head = text.rstrip()
+        if any(head[-n:] in self._openings for n in range(1, self._longest + 1)):
+            return head + _BREAK + text[len(head) :]
+        return text
 
     def _tokenize(self, text: str) -> list[int]:
         parts = self._special.split(text)
@@ -109,7 +114,7 @@ class Chat:
                 turns[index + 1] = turns[index + 1].lstrip(" \t\n\r\f\v")
         tokens: list[int] = []
         for index, turn in enumerate(turns):
-            tokens += self._encode(turn) if len(turn) < 1 << 15 else self._encode_turn(turn)
+            tokens += self._encode(turn) if len(turn) < _LONGEST_KEPT else self._encode_turn(turn)
             tokens += specials[index : index + 1]
         return tokens
 

@@ -1,0 +1,40 @@
+"""Runs each page's Python examples in order, on the test model. The server's have their own test."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import tokentrie
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FRAGMENT = "<!-- fragment -->\n"  # marks an example that leans on objects the reader already has
+
+
+def examples(page):
+    blocks = re.findall(f"({FRAGMENT})?```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    return [code for fragment, code in blocks if not fragment]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page) and page.stem != "server"], ids=lambda p: p.stem
+)
+def test_the_examples_run(page, load, model_path, tmp_path, monkeypatch):
+    monkeypatch.setattr(tokentrie, "SDK", lambda: load(model_path, cache_dir=tmp_path, threads=2))
+    names = {"__name__": __name__}
+    if page.stem == "tools":
+        names["sdk"] = tokentrie.SDK()
+    for code in examples(page):
+        exec(compile(code, str(page), "exec"), names)
+    assert len(names) > 2
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
