@@ -18,7 +18,9 @@ def examples(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples(page) and page.stem != "server"], ids=lambda p: p.stem
+    "page",
+    [page for page in PAGES if examples(page) and page.stem != "server"],
+    ids=lambda p: p.stem,
 )
 def test_the_examples_run(page, load, model_path, tmp_path, monkeypatch):
     monkeypatch.setattr(tokentrie, "SDK", lambda: load(model_path, cache_dir=tmp_path, threads=2))

@@ -1,9 +1,10 @@
+import math
 from types import SimpleNamespace
 
 import pytest
 
 from tokentrie.runtime import device
-from tokentrie.runtime.device import ThreadGovernor, available_memory, default_threads
+from tokentrie.runtime.device import ThreadGovernor, available_memory, default_threads, spare_cores
 
 GROUP = {"proc/self/cgroup": "1:cpu:/other\n0::/app/worker\n"}
 
@@ -81,18 +82,30 @@ def run(monkeypatch):
 
 
 def test_an_idle_machine_keeps_its_threads_through_a_hiccup(run):
-    governor = ThreadGovernor(4)
+    governor = ThreadGovernor(4, lambda ours: math.inf)
     used = run(governor, 0.6, cores=4) + run(governor, 0.04, cores=1) + run(governor, 1, cores=4)
     assert set(used) == {4}
 
 
 @pytest.mark.parametrize(("most", "cores", "expected"), [(2, 1.5, 1), (4, 2, 2), (8, 0.3, 1)])
 def test_threads_are_given_up_under_contention_and_taken_back(run, most, cores, expected):
-    governor = ThreadGovernor(most)
+    governor = ThreadGovernor(most, lambda ours: math.inf)
     assert run(governor, 0.3, cores)[-1] == expected
     assert run(governor, 120, cores).count(most) < 0.02 * 120 / 0.02
     assert run(governor, 17, most)[-1] == most
 
 
-def test_adapting_can_be_turned_off(run):
-    assert set(run(ThreadGovernor(4, adapt=False), 2, cores=1)) == {4}
+def test_no_try_is_made_while_the_system_reports_the_cores_taken(run):
+    spare = 1
+    governor = ThreadGovernor(2, lambda ours: spare)
+    assert run(governor, 60, cores=1).count(2) <= 4
+    spare = 2
+    assert run(governor, 1, cores=2)[-1] == 2
+
+
+def test_spare_cores_leave_out_other_programs_threads(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 4)
+    assert spare_cores(2, tmp_path) == math.inf
+    (tmp_path / "proc").mkdir()
+    (tmp_path / "proc/loadavg").write_text("0.50 0.40 0.30 5/120 999\n")
+    assert spare_cores(2, tmp_path) == 1

@@ -6,9 +6,8 @@ import heapq
 import math
 import os
 import re
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Final
 
@@ -40,7 +39,7 @@ def _control_groups(root: Path) -> Iterator[Path]:
 
 def default_threads(root: Path = Path("/"), cpus: set[int] | None = None) -> int:
     """One for each big physical core that the affinity mask and CPU quota let this process use."""
-    if cpus is None and sys.platform == "linux":
+    if cpus is None and hasattr(os, "sched_getaffinity"):
         cpus = os.sched_getaffinity(0)
     if cpus is None:  # nothing tells us the topology, and half is what is usually big and physical
         return max(1, min((os.cpu_count() or 2) // 2, MAX_DEFAULT_THREADS))
@@ -72,45 +71,61 @@ def available_memory(root: Path = Path("/")) -> int:
     return min(limits, default=2 << 30)
 
 
+def spare_cores(ours: int, root: Path = Path("/")) -> float:
+    """Cores that no other program wants at this instant; infinite where the system does not say."""
+    try:
+        runnable = int((root / "proc/loadavg").read_text().split()[3].partition("/")[0])
+    except (OSError, ValueError, IndexError):
+        return math.inf
+    return (os.cpu_count() or 1) - (runnable - ours)
+
+
 class ThreadGovernor:
     """Gives up threads while other programs hold their cores.
 
     ggml's threads spin at a barrier after every node, so one that is waiting for a core stalls
-    them all. That shows as less processor time than threads times wall time.
+    them all, and a pass can take twenty times as long. That shows as less processor time than
+    threads times wall time.
     """
 
     _WINDOW: Final = 0.06  # seconds of passes for each verdict
-    _FIRST_WAIT: Final = 1.0
+    _FIRST_WAIT: Final = 0.5
     _LONGEST_WAIT: Final = 16.0
 
-    def __init__(self, most: int, adapt: bool = True) -> None:
+    def __init__(self, most: int, spare: Callable[[int], float] = spare_cores) -> None:
         self.most = self.threads = most
-        self._adapt = adapt
+        self._spare = spare
         self._wall = self._busy = 0.0
-        self._strikes = 0
+        self._suspicious = False
         self._wait = self._FIRST_WAIT
         self._retry_at = math.inf
 
     def record(self, wall: float, busy: float) -> None:
         """Takes a pass's wall and processor seconds, and may change `threads`."""
-        now = time.monotonic()
-        if now >= self._retry_at:
-            self.threads, self._retry_at, self._strikes = self.most, math.inf, 1
-            self._wall = self._busy = 0.0
-            return
         self._wall += wall
         self._busy += busy
-        if self._wall < self._WINDOW or not self._adapt:
+        if (now := time.monotonic()) >= self._retry_at:
+            self._retry(now)
+        if self._wall < self._WINDOW:
             return
         cores = self._busy / self._wall
         self._wall = self._busy = 0.0
         if self.threads == 1 or cores > self.threads - 0.4:
-            self._strikes = 0
+            self._suspicious = False
             if self.threads == self.most:
                 self._wait = self._FIRST_WAIT
-        elif (strikes := self._strikes + 1) < 2:  # one slow window may be page faults
-            self._strikes = strikes
-        else:
+        elif self._suspicious or self._spare(self.threads) < self.threads:
             self.threads = max(1, min(self.threads - 1, round(cores)))
-            self._strikes, self._retry_at = 0, now + self._wait
+            self._suspicious, self._retry_at = False, now + self._wait
             self._wait = min(2 * self._wait, self._LONGEST_WAIT)
+        else:  # one slow window may be page faults
+            self._suspicious = True
+
+    def _retry(self, now: float) -> None:
+        """A failed try is costly, so none is made while the cores are plainly taken."""
+        self._retry_at = now + self._FIRST_WAIT
+        if (threads := int(min(self.most, self._spare(self.threads)))) > self.threads:
+            self.threads, self._suspicious = threads, True
+            self._wall = self._busy = 0.0
+        if self.threads == self.most:
+            self._retry_at = math.inf
