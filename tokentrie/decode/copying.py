@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 from collections.abc import Hashable
@@ -9,6 +10,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
+from tokentrie.errors import ConstraintError
 
 Proposals: TypeAlias = dict[int, list[Hashable]]
 """The cues for each token. Strings are general cues; tuples name a word or a field."""
@@ -78,8 +80,13 @@ class Speller:
 
         @functools.lru_cache(4096)
         def first_token(word: bytes) -> int:
-            spellable = all(vocabulary.longest_token(bytes((byte,))) >= 0 for byte in set(word))
-            return vocabulary.tokenize(word)[0] if spellable else -1
+            token = vocabulary.longest_token(word)
+            # The tokenizer is slow, and agrees where the token ends a word.
+            size = len(vocabulary.piece(token)) if token >= 0 else 0
+            if size and word[size : size + 1].isalpha() and word[size - 1 : size].isalpha():
+                with contextlib.suppress(ConstraintError):
+                    return vocabulary.tokenize(word)[0]
+            return token
 
         self.first_token = first_token
 

@@ -7,7 +7,7 @@ the result does not depend on the batch size.
 """
 
 from libc.stdint cimport int8_t, int32_t, uintptr_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from tokentrie.kernels.simd cimport (
     LANES, REGISTERS, WEIGHT_BIAS, f_add, f_fma, f_from_int, f_load, f_max, f_mul, f_set, f_sub,
@@ -26,6 +26,7 @@ cdef enum:
     TOKENS = 2 + 2 * VECTORS   # run together, as many as the registers hold
     CHUNK = 16                 # blocks of each row that are unpacked at a time
     LINE = 64
+    UNPACK_WORK = 2            # a vector of rows takes as long to unpack as so many tokens to run
 
 cdef enum:  # in a block of 32 weights, or for the K types a super-block of 256
     Q4_0_BYTES = 18
@@ -50,22 +51,16 @@ cdef struct Input:  # 32 activations of one token
 
 
 cdef struct Pacer:  # spreads the prefetch of a range over the work that comes before its use
-    const char* at
-    const char* stop
-    Py_ssize_t per_step
+    const char* start
+    Py_ssize_t size, done, due
+    Py_ssize_t rate  # bytes for each unit of work: one token over one block of the tile
 
 
-cdef inline void pace(Pacer* pacer) noexcept nogil:
-    cdef const char* at = pacer.at
-    cdef const char* stop = min(at + pacer.per_step, pacer.stop)
-    while at < stop:
-        prefetch_far(at)
-        at += LINE
-    pacer.at = at
-
-
-cdef inline Py_ssize_t whole_lines(Py_ssize_t size) noexcept nogil:
-    return (size + LINE - 1) // LINE * LINE
+cdef inline void pace(Pacer* pacer, Py_ssize_t work) noexcept nogil:
+    pacer.due = min(pacer.due + work * pacer.rate, pacer.size)
+    while pacer.done < pacer.due:
+        prefetch_far(pacer.start + pacer.done)
+        pacer.done += LINE
 
 
 cdef size_t quantized_bytes(const Matmul* task) noexcept nogil:
@@ -172,7 +167,7 @@ cdef inline void multiply_fixed(
     for i in range(tokens * VECTORS):
         sums[i] = totals[i]
     for b in range(count):
-        pace(&local)
+        pace(&local, tokens)
         if form == HALVED:
             accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 4, form)
             accumulate(blocks + b, inputs + b * tokens, sums, tokens, 4, 8, form)
@@ -180,7 +175,7 @@ cdef inline void multiply_fixed(
             accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 8, form)
     for i in range(tokens * VECTORS):
         totals[i] = sums[i]
-    pacer.at = local.at
+    pacer[0] = local
 
 
 cdef inline void multiply_form(
@@ -218,9 +213,12 @@ cdef inline void unpack_small_blocks(
 ) noexcept nogil:
     cdef Heads[CHUNK] heads
     cdef Py_ssize_t b
-    gather_heads(rows, stride, count, size, heads, size == Q5_0_BYTES)
+    if count == CHUNK:  # a constant, so that it is unrolled
+        gather_heads(rows, stride, CHUNK, size, heads, size == Q5_0_BYTES)
+    else:
+        gather_heads(rows, stride, count, size, heads, size == Q5_0_BYTES)
     for b in range(count):
-        pace(pacer)
+        pace(pacer, UNPACK_WORK)
         if size == Q8_0_BYTES:
             unpack_q8_0(rows + size * b, stride, heads + b, out + b)
         else:
@@ -230,10 +228,9 @@ cdef inline void unpack_small_blocks(
 cdef inline void unpack_super_blocks(
     const char* rows, Py_ssize_t stride, Py_ssize_t count, Block* out, Pacer* pacer, const int size
 ) noexcept nogil:
-    cdef Py_ssize_t b, _
+    cdef Py_ssize_t b
     for b in range(count // 8):
-        for _ in range(8):
-            pace(pacer)
+        pace(pacer, 8 * UNPACK_WORK)
         if size == Q6_K_BYTES:
             unpack_q6_k(rows + size * b, stride, out + 8 * b)
         else:
@@ -256,7 +253,7 @@ cdef void unpack(
         unpack_super_blocks(rows, stride, count, out, &local, Q5_K_BYTES)
     else:
         unpack_super_blocks(rows, stride, count, out, &local, Q6_K_BYTES)
-    pacer.at = local.at
+    pacer[0] = local
 
 
 cdef inline Py_ssize_t chunk_bytes(int weight_type) noexcept nogil:
@@ -275,7 +272,10 @@ cdef void run_tile(const Matmul* task, Py_ssize_t row, char* scratch, Pacer* pac
     cdef Block* unpacked = <Block*>scratch
     cdef vf* totals = <vf*>(unpacked + VECTORS * CHUNK)
     cdef Py_ssize_t blocks = task.width // 32, first, count, token, size, v
-    memset(totals, 0, task.tokens * VECTORS * sizeof(vf))
+    for token in range(task.tokens):
+        for v in range(VECTORS):
+            totals[token * VECTORS + v] = f_set(0)
+            prefetch_far(task.outputs + token * task.rows + row + v * LANES)
     for first from 0 <= first < blocks by CHUNK:
         count = min(blocks - first, CHUNK)
         for v in range(VECTORS):
@@ -309,15 +309,16 @@ cdef void run(const Matmul* task, int thread, int threads, char* scratch) noexce
     cdef Py_ssize_t tiles = (rows + TILE_ROWS - 1) // TILE_ROWS, tile
     cdef Py_ssize_t first = tiles * thread // threads, stop = tiles * (thread + 1) // threads
     cdef Py_ssize_t tile_bytes = TILE_ROWS * task.row_bytes, blocks = task.width // 32
-    cdef Py_ssize_t steps = blocks * (VECTORS + (task.tokens + TOKENS - 1) // TOKENS)
-    cdef Pacer pacer = Pacer(NULL, NULL, whole_lines(tile_bytes // steps))
+    cdef Py_ssize_t work = blocks * (VECTORS * UNPACK_WORK + task.tokens)
+    cdef Pacer pacer
     for tile in range(first, stop):
+        pacer = Pacer(NULL, 0, 0, 0, tile_bytes // work + 1)
         if tile + 1 < stop:
-            pacer.at = task.weights + first_row(task, tile + 1) * task.row_bytes
-            pacer.stop = pacer.at + tile_bytes
+            pacer.start = task.weights + first_row(task, tile + 1) * task.row_bytes
+            pacer.size = tile_bytes
         elif task.upcoming:
-            pacer.at = task.upcoming + task.upcoming_bytes // threads * thread
-            pacer.stop = pacer.at + min(tile_bytes, task.upcoming_bytes // threads)
+            pacer.start = task.upcoming + task.upcoming_bytes // threads * thread
+            pacer.size = min(tile_bytes, task.upcoming_bytes // threads)
         run_tile(task, first_row(task, tile), scratch, &pacer)
 
 

@@ -56,14 +56,14 @@ cdef inline void gather_heads(
     const char* rows, Py_ssize_t stride, Py_ssize_t count, const int block_bytes, Heads* heads,
     const bint five,
 ) noexcept nogil:
-    """Plain loads, well ahead of their use, leave the vector units to the weights."""
+    """Row by row, which also draws the chunk into the first-level cache."""
     cdef Py_ssize_t row, block
-    for block in range(count):
-        for row in range(LANES):
-            memcpy(heads[block].scales + row, rows + row * stride, 2)
+    for row in range(LANES):
+        for block in range(count):
+            memcpy(heads[block].scales + row, rows + block * block_bytes, 2)
             if five:
-                memcpy(heads[block].fifth_bits + row, rows + row * stride + 2, 4)
-        rows += block_bytes
+                memcpy(heads[block].fifth_bits + row, rows + block * block_bytes + 2, 4)
+        rows += stride
 
 
 cdef inline vi each_byte(int value) noexcept nogil:
