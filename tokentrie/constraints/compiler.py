@@ -12,7 +12,7 @@ from tokentrie._program import END, Program
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache
 from tokentrie.constraints import descriptions, json_rules
-from tokentrie.constraints.constraint import Constraint
+from tokentrie.constraints.constraint import Constraint, undescribed
 from tokentrie.constraints.descriptors import Descriptors
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN, Language
 from tokentrie.constraints.payload import expect, items
@@ -125,7 +125,7 @@ class Compiler:
             ),
             argmax_spans=frozenset({NO_SPAN}),
             trigger="",
-            describe=descriptions.of_nothing,
+            describe=undescribed,
             read_call=partial(read_call, named),
             describe_tools=partial(descriptions.of_tools, named.values(), answer),
         )

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.descriptions import of_nothing
 from tokentrie.constraints.matcher import Language
 from tokentrie.result import ToolCall
+
+
+def undescribed(prompt: str) -> list[str]:
+    return [prompt]
 
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
@@ -19,7 +22,7 @@ class Constraint:
     vocabulary: Vocabulary
     language: Language
     load: Callable[[str], Any] = str
-    describe: Callable[[str], Sequence[str]] = of_nothing
+    describe: Callable[[str], Sequence[str]] = undescribed
     """The turns that stand for a string prompt: worked examples, if any, then the request."""
     argmax_spans: frozenset[int] = frozenset()
     """Where the best token is taken whatever the temperature."""

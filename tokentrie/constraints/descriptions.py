@@ -42,10 +42,6 @@ _RESULT: Final = "<tool_response>\n{}\n</tool_response>"
 _SPAN_TYPES: Final = {"free-string": "string", "free-json": "any"}
 
 
-def of_nothing(prompt: str) -> list[str]:
-    return [prompt]
-
-
 def of_schema(schema: Mapping[str, Any], prompt: str) -> list[str]:
     return _of_form(outline(schema), prompt)
 
