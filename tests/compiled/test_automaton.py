@@ -9,8 +9,7 @@ from tests.compiled.vocabularies import BPE, BYTES, VOCABULARIES, automaton_of, 
 from tokentrie._automaton import Automaton
 from tokentrie._program import END, Program
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.json_rules import new_program
-from tokentrie.constraints.schema_lowering import lower_schema
+from tokentrie.constraints.schema import schema_language
 from tokentrie.constraints.skeleton import Span
 from tokentrie.errors import ConstraintError
 
@@ -123,8 +122,9 @@ def random_schema(random, depth=0):
 def test_walks_through_random_schemas_end_in_valid_values(vocabulary):
     random = Random(0)
     for _ in range(25):
-        (schema, fits), program = random_schema(random), new_program()
-        automaton = Automaton(program, lower_schema(schema, program), vocabulary)
+        schema, fits = random_schema(random)
+        automaton = schema_language(schema, vocabulary)
+        assert isinstance(automaton, Automaton)
         assert fits(json.loads(random_answer(automaton, vocabulary, random).decode()))
 
 

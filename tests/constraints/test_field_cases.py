@@ -5,7 +5,7 @@ import pytest
 
 from tests.constraints.languages import VOCABULARY, check
 from tokentrie.constraints.gbnf import compile_gbnf
-from tokentrie.constraints.guidance import compile_regex
+from tokentrie.constraints.regex import compile_regex
 from tokentrie.constraints.schema import schema_language
 from tokentrie.errors import ConstraintError
 

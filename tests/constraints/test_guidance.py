@@ -16,8 +16,8 @@ from tests.constraints.languages import (
     token,
 )
 from tokentrie.constraints import llg
-from tokentrie.constraints.guidance import compile_regex
 from tokentrie.constraints.matcher import FREE_SPAN
+from tokentrie.constraints.regex import compile_regex
 from tokentrie.errors import ConstraintError
 
 TEXTS = ["".join(letters) for size in range(4) for letters in product("ab1-[&/ \n", repeat=size)]

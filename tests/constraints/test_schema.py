@@ -8,10 +8,9 @@ from random import Random
 import pytest
 
 from tests.constraints.languages import VOCABULARY, accepts, check
-from tokentrie.constraints.json_rules import new_program
+from tokentrie._automaton import Automaton
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN
 from tokentrie.constraints.schema import schema_language
-from tokentrie.constraints.schema_lowering import lower_schema
 from tokentrie.errors import ConstraintError, UnsupportedSchemaError
 
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
@@ -192,8 +191,8 @@ def test_layout_and_spans_do_not_depend_on_the_matcher():
 
 
 def test_only_exact_schemas_lower():
-    assert lower_schema(record(a=array(STRING, maxItems=3)), new_program()) is not None
-    assert lower_schema(record(a={**STRING, "maxLength": 3}), new_program()) is None
+    assert isinstance(language(record(a=array(STRING, maxItems=3))), Automaton)
+    assert not isinstance(language(record(a={**STRING, "maxLength": 3})), Automaton)
 
 
 @pytest.mark.parametrize(

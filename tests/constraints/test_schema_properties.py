@@ -8,12 +8,20 @@ from tests.constraints.languages import END_TOKENS, VOCABULARY, random_answer, w
 from tests.constraints.random_schemas import random_document
 from tokentrie._automaton import Automaton
 from tokentrie.constraints import llg
-from tokentrie.constraints.guidance import compile_schema
-from tokentrie.constraints.schema import schema_language
+from tokentrie.constraints.json_rules import new_program
+from tokentrie.constraints.schema import compile_shape, schema_language
 from tokentrie.constraints.schema_grammar import SchemaGrammar
+from tokentrie.constraints.schema_lowering import Lowering
 from tokentrie.constraints.schema_reader import read_schema
 
 SEEDS = range(60)
+
+
+def compile_schema(schema, vocabulary):
+    """Asks llguidance at every position, even where `schema_language` would not need to."""
+    shape, program = read_schema(schema), new_program()
+    automaton = Automaton(program, Lowering(shape, program).entry, vocabulary)
+    return compile_shape(shape, automaton, vocabulary, local=False)
 
 
 @pytest.mark.parametrize("bounded", [False, True])

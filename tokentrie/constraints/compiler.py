@@ -17,6 +17,7 @@ from tokentrie.constraints.descriptors import Descriptors
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN, Language
 from tokentrie.constraints.payload import expect, items
 from tokentrie.constraints.python_types import typed_schema
+from tokentrie.constraints.regex import compile_regex
 from tokentrie.constraints.schema import schema_language
 from tokentrie.constraints.skeleton import Skeleton
 from tokentrie.constraints.skeleton_lowering import lower_skeleton, lower_token_tree
@@ -147,8 +148,6 @@ class Compiler:
         )
 
     def _regex(self, pattern: str) -> Constraint:
-        from tokentrie.constraints.guidance import compile_regex
-
         language = self.descriptors.get(
             ["regex", pattern], lambda: compile_regex(pattern, self.vocabulary)
         )

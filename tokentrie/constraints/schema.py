@@ -2,11 +2,14 @@
 
 from tokentrie._automaton import Automaton
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.guidance import compile_shape
+from tokentrie.constraints.guided_matcher import GuidedLanguage
 from tokentrie.constraints.json_rules import new_program
 from tokentrie.constraints.matcher import Language
+from tokentrie.constraints.schema_grammar import SchemaGrammar
 from tokentrie.constraints.schema_lowering import Lowering
 from tokentrie.constraints.schema_reader import read_schema
+from tokentrie.constraints.shapes import Shape
+from tokentrie.errors import ConstraintError
 
 
 def schema_language(schema: object, vocabulary: Vocabulary) -> Language:
@@ -17,3 +20,14 @@ def schema_language(schema: object, vocabulary: Vocabulary) -> Language:
     if lowering.exact:
         return automaton
     return compile_shape(shape, automaton, vocabulary, local=lowering.local)
+
+
+def compile_shape(
+    shape: Shape, automaton: Automaton, vocabulary: Vocabulary, *, local: bool
+) -> Language:
+    grammar = SchemaGrammar(shape)
+    try:
+        return GuidedLanguage(grammar.lark, automaton, vocabulary, local=local)
+    except ConstraintError:
+        grammar.blame_keyword()
+        raise

@@ -6,7 +6,6 @@ from typing import Final
 from tokentrie._program import END, Program
 from tokentrie.constraints.json_rules import INTEGER, NUMBER, STRING, VALUE
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN
-from tokentrie.constraints.schema_reader import read_schema
 from tokentrie.constraints.shapes import (
     ANY_TEXT,
     Anything,
@@ -29,15 +28,6 @@ MAX_UNROLLED_ITEMS: Final = 32
 # The spans of strings and numbers whose limits are left to llguidance.
 GUIDED_TEXT: Final = FREE_SPAN + 1
 GUIDED_NUMBER: Final = FREE_SPAN + 2
-
-
-def lower_schema(schema: object, program: Program) -> int | None:
-    """The rule for the schema's answers, or None if the automaton cannot enforce all of it.
-
-    `program` must come from `new_program`. Raises ConstraintError if no matcher can enforce it.
-    """
-    lowering = Lowering(read_schema(schema), program)
-    return lowering.entry if lowering.exact else None
 
 
 def _openings(shape: Shape | None) -> list[type]:
