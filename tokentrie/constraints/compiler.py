@@ -24,13 +24,14 @@ from tokentrie.constraints.skeleton_lowering import lower_skeleton, lower_token_
 from tokentrie.constraints.token_tree import TokenTreePayload
 from tokentrie.constraints.tool_matcher import CallOrAnswer
 from tokentrie.constraints.tools import (
+    CALL_OPENING,
     call_schema,
     callable_tools,
     check_parameters,
     load_tools,
     read_call,
 )
-from tokentrie.constraints.wrappers import Labelled
+from tokentrie.constraints.wrappers import Labelled, Prefixed
 from tokentrie.errors import ConstraintError
 
 MAX_CHOICES: Final = 200_000
@@ -117,10 +118,11 @@ class Compiler:
             check_parameters(offered)
             return schema_language(calls, self.vocabulary)
 
+        bodies = self.descriptors.get(["calls", calls], build)
         return dataclasses.replace(
             plain if is_optional else Constraint(self.vocabulary, plain.language),
             language=CallOrAnswer(
-                self.descriptors.get(["calls", calls], build),
+                Prefixed(CALL_OPENING, bodies, self.vocabulary),
                 plain.language if is_optional else None,
                 self.vocabulary,
             ),

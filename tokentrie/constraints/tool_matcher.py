@@ -9,7 +9,6 @@ from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.matcher import Language, Matcher
 from tokentrie.constraints.tools import CALL_MARK, CALL_OPENING
-from tokentrie.constraints.wrappers import Healing
 
 _OPENING = CALL_OPENING.encode()
 
@@ -17,16 +16,12 @@ _OPENING = CALL_OPENING.encode()
 @dataclass(frozen=True, slots=True)
 class CallOrAnswer:
     calls: Language
-    """Of the JSON that follows the opening."""
+    """Each starts with `CALL_OPENING`."""
     plain: Language | None
     vocabulary: Vocabulary
 
     def start(self) -> Matcher:
-        return _Undecided(self, b"", self.plain.start()) if self.plain else self.call()
-
-    def call(self) -> Matcher:
-        opening = tuple(self.vocabulary.tokenize(_OPENING))
-        return Healing(opening, self.calls.start(), self.vocabulary)
+        return _Undecided(self, b"", self.plain.start()) if self.plain else self.calls.start()
 
 
 @dataclass(frozen=True)
@@ -72,7 +67,7 @@ class _Undecided:
     def _past(self, data: bytes, plain: Matcher | None) -> Matcher | None:
         text = self.text + data
         if data and (plain is None or text.startswith(CALL_MARK)):
-            return self.language.call().after_bytes(text)
+            return self.language.calls.start().after_bytes(text)
         if plain and CALL_MARK.startswith(text):
             return _Undecided(self.language, text, plain)
         return plain

@@ -101,6 +101,19 @@ class Healing:
 
 
 @dataclass(frozen=True, slots=True)
+class Prefixed:
+    """A text, and then a language."""
+
+    text: str
+    rest: Language
+    vocabulary: Vocabulary
+
+    def start(self) -> Matcher:
+        tokens = tuple(self.vocabulary.tokenize(self.text.encode()))
+        return Healing(tokens, self.rest.start(), self.vocabulary)
+
+
+@dataclass(frozen=True, slots=True)
 class OpenEnded:
     """Once the answer is whole, any illegal token ends it.
 
@@ -183,3 +196,51 @@ class _LabelledMatcher:
         for token in run:
             labels = labels and labels.after(token)
         return run, _LabelledMatcher(inner, labels)
+
+
+@dataclass(frozen=True, slots=True)
+class Both:
+    """The texts that fit both a grammar and a skeleton, which numbers the spans."""
+
+    grammar: Language
+    skeleton: Language
+    vocabulary: Vocabulary
+
+    def start(self) -> Matcher:
+        return _BothMatcher(self.grammar.start(), self.skeleton.start(), self.vocabulary)
+
+
+@dataclass(frozen=True, slots=True)
+class _BothMatcher:
+    grammar: Matcher
+    skeleton: Matcher
+    vocabulary: Vocabulary
+
+    @property
+    def may_end(self) -> bool:
+        return self.grammar.may_end and self.skeleton.may_end
+
+    @property
+    def finished(self) -> bool:
+        return self.may_end and (self.grammar.finished or self.skeleton.finished)
+
+    @property
+    def span(self) -> int:
+        return self.skeleton.span
+
+    def allowed(self) -> TokenSet:
+        return self.grammar.allowed() & self.skeleton.allowed()
+
+    def after(self, token: int) -> Matcher | None:
+        return self._at(self.grammar.after(token), self.skeleton.after(token))
+
+    def after_bytes(self, data: bytes) -> Matcher | None:
+        return self._at(self.grammar.after_bytes(data), self.skeleton.after_bytes(data))
+
+    def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
+        run = self.grammar.forced_run()[0] or self.skeleton.forced_run()[0]
+        end = self.after_bytes(self.vocabulary.spell(run))
+        return (run, end) if end else ((), self)
+
+    def _at(self, grammar: Matcher | None, skeleton: Matcher | None) -> Matcher | None:
+        return grammar and skeleton and _BothMatcher(grammar, skeleton, self.vocabulary)

@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tokentrie._mask import TokenSet
-from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.constraint import Constraint
-from tokentrie.constraints.matcher import Language, Matcher
+from tokentrie.constraints.matcher import Language
 from tokentrie.constraints.payload import present
 from tokentrie.constraints.span_samplers import SpanSamplerPlan
 from tokentrie.constraints.token_tree import TokenTreePayload
-from tokentrie.constraints.wrappers import Healing, Labelled
+from tokentrie.constraints.wrappers import Both, Labelled, Prefixed
 from tokentrie.eliza.gbnf_prefill import grammar_after
 from tokentrie.eliza.plans import PrefillPlan
 from tokentrie.errors import GenerationError
@@ -42,7 +40,7 @@ class Guidance:
         grammar = sdk.compile(grammar=self.grammar) if self.grammar else None
         if grammar and self._follows(grammar, prefill := given["prefill"]):
             grammar = replace(
-                grammar, language=_Prefixed(prefill, grammar.language, grammar.vocabulary)
+                grammar, language=Prefixed(prefill, grammar.language, grammar.vocabulary)
             )
         elif self.grammar and not layouts and (self.samplers.overrides or self.trees):
             layouts = grammar_layouts(self.grammar)
@@ -105,66 +103,5 @@ class Guidance:
 
         language: Language = Labelled(grammar.language, labels)
         if self.trees:
-            language = _Both(grammar.language, labels, spans.vocabulary)
+            language = Both(grammar.language, labels, spans.vocabulary)
         return replace(spans, language=language, any_spelling=None, load=load)
-
-
-@dataclass(frozen=True, slots=True)
-class _Prefixed:
-    """A text, and then a language."""
-
-    text: str
-    rest: Language
-    vocabulary: Vocabulary
-
-    def start(self) -> Matcher:
-        tokens = tuple(self.vocabulary.tokenize(self.text.encode()))
-        return Healing(tokens, self.rest.start(), self.vocabulary)
-
-
-@dataclass(frozen=True, slots=True)
-class _Both:
-    """The texts that fit both a grammar and a skeleton, which numbers the spans."""
-
-    grammar: Language
-    skeleton: Language
-    vocabulary: Vocabulary
-
-    def start(self) -> Matcher:
-        return _BothMatcher(self.grammar.start(), self.skeleton.start(), self.vocabulary)
-
-
-@dataclass(frozen=True, slots=True)
-class _BothMatcher:
-    grammar: Matcher
-    skeleton: Matcher
-    vocabulary: Vocabulary
-
-    @property
-    def may_end(self) -> bool:
-        return self.grammar.may_end and self.skeleton.may_end
-
-    @property
-    def finished(self) -> bool:
-        return self.may_end and (self.grammar.finished or self.skeleton.finished)
-
-    @property
-    def span(self) -> int:
-        return self.skeleton.span
-
-    def allowed(self) -> TokenSet:
-        return self.grammar.allowed() & self.skeleton.allowed()
-
-    def after(self, token: int) -> Matcher | None:
-        return self._at(self.grammar.after(token), self.skeleton.after(token))
-
-    def after_bytes(self, data: bytes) -> Matcher | None:
-        return self._at(self.grammar.after_bytes(data), self.skeleton.after_bytes(data))
-
-    def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
-        run = self.grammar.forced_run()[0] or self.skeleton.forced_run()[0]
-        end = self.after_bytes(self.vocabulary.spell(run))
-        return (run, end) if end else ((), self)
-
-    def _at(self, grammar: Matcher | None, skeleton: Matcher | None) -> Matcher | None:
-        return grammar and skeleton and _BothMatcher(grammar, skeleton, self.vocabulary)
