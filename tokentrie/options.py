@@ -8,6 +8,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias, TypedDict, Unpack
 
+from tokentrie.checks import check_number, check_text
 from tokentrie.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,23 +60,6 @@ class Request:
 
     def __init__(self, prompt: Prompt, **options: Unpack[Options]) -> None:
         self.prompt, self.options = prompt, options
-
-
-def check_number(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
-    number = value if isinstance(value, int | float) and not isinstance(value, bool) else math.nan
-    if not low <= number <= high or (whole and isinstance(number, float)):
-        limits = f"at least {low}" if high == math.inf else f"from {low} to {high}"
-        raise InputError(f"{name} must be {'an integer' if whole else 'a number'} {limits}")
-
-
-def check_text(name: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise InputError(f"{name} must be a string, not {type(value).__name__}")
-    try:
-        value.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(f"{name} holds a lone surrogate, {value[error.start]!r}") from None
-    return value
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -9,11 +9,12 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tokentrie.checks import check_text
 from tokentrie.constraints import descriptions
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.decode.query import common_length
 from tokentrie.errors import InputError
-from tokentrie.options import Settings, check_text
+from tokentrie.options import Settings
 from tokentrie.result import ToolCall
 from tokentrie.runtime.chat import Chat
 from tokentrie.runtime.tokenizer import Tokenizer

@@ -12,18 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, TypeVar, Unpack, overload
 
 from tokentrie.cache import DiskCache, default_cache_dir
+from tokentrie.checks import check_number, check_text
 from tokentrie.errors import Error, GenerationError, InputError
 from tokentrie.events import Reasoning, Text
-from tokentrie.options import (
-    ConstraintOptions,
-    Options,
-    Prompt,
-    Request,
-    Settings,
-    check_number,
-    check_text,
-    split_options,
-)
+from tokentrie.options import ConstraintOptions, Options, Prompt, Request, Settings, split_options
 from tokentrie.result import Event, Result
 from tokentrie.runtime.sources import resolve_model
 from tokentrie.turns import Turns

@@ -8,9 +8,9 @@ from typing import Any, Final, NamedTuple
 from tqdm import tqdm
 
 from tokentrie import SDK, Span, Stats
+from tokentrie.checks import check_number
 from tokentrie.cli.arguments import open_sdk
 from tokentrie.cli.output import Exit
-from tokentrie.options import check_number
 
 
 class Task(NamedTuple):

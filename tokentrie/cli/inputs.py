@@ -10,13 +10,13 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import Any, Final, NoReturn, cast
 
+from tokentrie.checks import check_text
 from tokentrie.constraints.compiler import checked_choices
 from tokentrie.constraints.gbnf_syntax import parse_gbnf
 from tokentrie.constraints.patterns import terminal
 from tokentrie.constraints.schema_reader import read_schema
 from tokentrie.constraints.skeleton import Skeleton
 from tokentrie.errors import InputError
-from tokentrie.options import check_text
 
 MAX_INPUT_BYTES: Final = 32 << 20
 """For a file, a prompt on standard input, or one line of JSON Lines."""

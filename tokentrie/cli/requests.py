@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tokentrie import SDK, Constraint, InputError, Request
-from tokentrie.options import check_text, split_options
+from tokentrie.checks import check_text
+from tokentrie.options import split_options
 
 
 class Requests:

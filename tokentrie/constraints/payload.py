@@ -1,10 +1,11 @@
-"""Checked reading of elizaOS's JSON objects."""
+"""Checked reading of the JSON objects that describe constraints."""
 
 import json
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, TypeVar
 
+from tokentrie.checks import check_text
 from tokentrie.errors import ConstraintError
 
 T = TypeVar("T")
@@ -23,10 +24,7 @@ def parse(source: object, what: str) -> object:
 def expect(value: object, kind: type[T], what: str) -> T:
     """`value`, if it is of that kind. A bool is no int here, and text must be encodable."""
     if isinstance(value, str) and not value.isascii():
-        try:
-            value.encode()
-        except UnicodeEncodeError:
-            raise ConstraintError(f"{what} holds a lone surrogate") from None
+        check_text(what, value, error=ConstraintError)
     if not isinstance(value, kind) or (kind is int and type(value) is bool):
         raise ConstraintError(f"{what} must be of type {kind.__name__}, not {type(value).__name__}")
     return value

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Final
 
+from tokentrie.checks import check_number
 from tokentrie.constraints.payload import expect, items, optional, parse, present, read
 from tokentrie.errors import ConstraintError
 
 _LARGEST: Final = 2**31 - 1  # what the compiled sampler's arguments hold
+_check: Final = partial(check_number, error=ConstraintError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +25,12 @@ class SpanSamplerOverride:
     top_p: float | None = None
 
     def __post_init__(self) -> None:
-        _check_range(expect(self.span_index, int, "spanIndex"), "spanIndex", _LARGEST)
-        _check_range(self.temperature, "a span's temperature", _LARGEST)
+        _check("spanIndex", self.span_index, 0, _LARGEST, whole=True)
+        _check("a span's temperature", self.temperature, 0, _LARGEST)
         if self.top_k is not None:
-            _check_range(expect(self.top_k, int, "topK"), "topK", _LARGEST)
+            _check("topK", self.top_k, 0, _LARGEST, whole=True)
         if self.top_p is not None:
-            _check_range(self.top_p, "topP", 1)
+            _check("topP", self.top_p, 0, 1)
 
     @classmethod
     def load(cls, source: object) -> SpanSamplerOverride:
@@ -72,8 +75,3 @@ class SpanSamplerPlan:
     def to_json(self) -> dict[str, Any]:
         overrides = [override.to_json() for override in self.overrides]
         return present(overrides=overrides, strict=self.strict or None)
-
-
-def _check_range(value: object, what: str, largest: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= largest:
-        raise ConstraintError(f"{what} must be a number from 0 to {largest}")

@@ -13,6 +13,7 @@ from typing import Final
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache, content_key
+from tokentrie.checks import check_text
 from tokentrie.errors import InputError, ModelError
 from tokentrie.runtime.library import llama
 
@@ -95,10 +96,7 @@ class Tokenizer:
         return [text[start:stop] for start, stop in pairwise(edges)]
 
     def _encode(self, text: str) -> list[int]:
-        try:
-            data = text.encode()
-        except UnicodeEncodeError as error:
-            raise InputError(f"the text holds a lone surrogate, {text[error.start]!r}") from None
+        data = check_text("the text", text).encode()
         tokens = (llama.llama_token * (3 * len(data) + 8))()  # a space may become three bytes
         count = llama.llama_tokenize(
             self._pointer, data, len(data), tokens, len(tokens), False, False

@@ -11,8 +11,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from tokentrie.checks import check_number
 from tokentrie.errors import Error
-from tokentrie.options import check_number
 from tokentrie.sdk import SDK
 from tokentrie.server.completions import MAX_BODY_BYTES, MAX_QUEUE, Completions
 from tokentrie.server.failures import error_response

@@ -6,13 +6,14 @@ import json
 from dataclasses import dataclass
 from typing import Any, Final, TypeVar
 
+from tokentrie.checks import check_number, check_text
 from tokentrie.constraints.payload import present
 from tokentrie.constraints.span_samplers import SpanSamplerPlan
 from tokentrie.constraints.token_tree import TokenTreePayload
 from tokentrie.eliza.params import StructuredGenerateParams
 from tokentrie.eliza.plans import PrefillPlan
 from tokentrie.errors import InputError
-from tokentrie.options import check_number, check_text, split_options
+from tokentrie.options import split_options
 from tokentrie.server.failures import FieldError
 from tokentrie.server.guided import Guidance
 

@@ -8,8 +8,8 @@ from typing import Final
 
 import uvicorn
 
+from tokentrie.checks import check_number, check_text
 from tokentrie.errors import InputError
-from tokentrie.options import check_number, check_text
 from tokentrie.sdk import SDK
 from tokentrie.server.app import create_app
 from tokentrie.server.guards import Access, is_outside
