@@ -29,11 +29,6 @@ _PACKAGES: Final = {  # what each is for, and what installs it
     "starlette": ("tokentrie serve", "'tokentrie[server]'"),
     "uvicorn": ("tokentrie serve", "'tokentrie[server]'"),
 }
-_KERNEL_ADVICE: Final = {  # by a phrase of the reason
-    "BLAS or GPU": "for the CPU alone, rebuild llama-cpp-python without those backends",
-    "is faster": "if the device was busy when that was measured, run `tokentrie cache clear`",
-    "most weights": "use a Q8_0, Q4_K_M or Q4_0 model",
-}
 
 
 class Finding(NamedTuple):
@@ -126,8 +121,7 @@ def _kernels(disk: DiskCache, model_path: Path | None) -> Iterator[Finding]:
     used = [f"{k}-{choice.instruction_set}" for k in ("matmul", "attention") if getattr(choice, k)]
     yield Finding("kernels", ", ".join(used) or "stock llama.cpp only")
     if choice.reason:  # slower at worst, so not counted as a problem
-        advice = [text for phrase, text in _KERNEL_ADVICE.items() if phrase in choice.reason]
-        yield Finding("kernels off", "; ".join([choice.reason, *advice]))
+        yield Finding("kernels off", choice.reason)
 
 
 def _packages() -> Iterator[Finding]:

@@ -31,7 +31,7 @@ class KernelChoice:
     matmul: bool = False
     attention: bool = False
     reason: str = ""
-    """Why a kernel is off."""
+    """Why a kernel is off, and the remedy if there is one."""
 
     def hook(self, threads: int, vocabulary_size: int = 0) -> _graph.Hook | None:
         if not (self.matmul or self.attention):
@@ -113,7 +113,9 @@ def _examine(name: str) -> tuple[tuple[int, int, int], dict[str, str]]:
             faults[kernel] = f"there is no kernel for {name}"
         elif kernel == "matmul" and ggml.call("ggml_backend_dev_count") > 1:
             # Such a backend takes matmul nodes even from main memory, and aborts on a custom op.
-            faults[kernel] = "llama.cpp has a BLAS or GPU backend"
+            faults[kernel] = (
+                "llama.cpp has a BLAS or GPU backend (for the CPU alone, build without)"
+            )
         elif fault := _race(KernelChoice(name, ops, kernel == "matmul", True), cases):
             faults[kernel] = fault
     return ops or (0, 0, 0), faults
@@ -145,7 +147,9 @@ def _race(choice: KernelChoice, cases: Callable[[ggml.Workspace], list[int]]) ->
             # The two round their activations differently, which accounts for about 1%.
             if not np.linalg.norm(ours - stock) <= 0.03 * np.linalg.norm(stock):
                 return "it disagrees with stock llama.cpp"
-    return "stock llama.cpp is faster" if stock_seconds < 0.9 * our_seconds else ""
+    if stock_seconds < 0.9 * our_seconds:
+        return "stock llama.cpp is faster (`tokentrie cache clear` has that measured again)"
+    return ""
 
 
 def _matmul_cases(space: ggml.Workspace) -> list[int]:

@@ -75,7 +75,8 @@ class Model:
         if choice.matmul and not self._cache.remember(
             content_key("types", self.identity), mostly_ours
         ):
-            reason = "matmul: most weights are of a type that it does not read"
+            fault = "matmul: most weights are of a type that it does not read (use Q8_0 or Q4_K_M)"
+            reason = "; ".join(filter(None, [fault, choice.reason]))
             return dataclasses.replace(choice, matmul=False, reason=reason)
         return choice
 

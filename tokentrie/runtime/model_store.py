@@ -15,6 +15,7 @@ from pathlib import Path
 
 # Raise this when the converter's output changes, so that cached models are converted again.
 FORMAT_VERSION = 1
+_DIGEST_DIGITS = 12
 
 
 class ModelEntry:
@@ -23,7 +24,7 @@ class ModelEntry:
     def __init__(self, cache_dir: Path, source: str, variant: str, stamp: str = "") -> None:
         """`stamp` describes the source's present state; an entry with another stamp is stale."""
         label = re.sub(r"[^A-Za-z0-9._-]", "_", Path(source).name)[:64]
-        digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:12]
+        digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:_DIGEST_DIGITS]
         self._directory = cache_dir.absolute() / "models"
         self._key = f"{label}-{variant}-{digest}"
         self._stamp = f"{FORMAT_VERSION}:{stamp}"
@@ -75,6 +76,11 @@ class ModelEntry:
 
     def _path(self, suffix: str) -> Path:
         return self._directory / (self._key + suffix)
+
+
+def entry_files(cache_dir: Path, suffix: str) -> list[Path]:
+    """Only those named as entries are: the folder may also hold the user's own models."""
+    return sorted(cache_dir.glob(f"models/*-*-{'[0-9a-f]' * _DIGEST_DIGITS}{suffix}"))
 
 
 def _is_whole(path: Path, size: int) -> bool:
