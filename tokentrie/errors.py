@@ -4,6 +4,16 @@
 class Error(Exception):
     """Base class of all tokentrie errors."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # The default calls the class with `args`, which fails where `__init__` writes the message.
+        return _restore, (type(self), self.args), self.__dict__
+
+
+def _restore(kind: type[Error], args: tuple[object, ...]) -> Error:
+    error = kind.__new__(kind)
+    error.args = args
+    return error
+
 
 class ModelError(Error):
     """The model could not be found, fetched, converted, loaded or run."""
