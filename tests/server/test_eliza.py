@@ -132,7 +132,8 @@ def tree(sdk, path, *names):
 def test_token_tree_alone(http, sdk):
     trees = tree(sdk, "action", "WAVE", "WAVE_BACK")
     assert content(http, {"eliza_token_tree": trees}) in ("WAVE", "WAVE_BACK")
-    assert content(http, {"providerOptions": {"eliza": {"tokenTrees": trees}}}).startswith("WAVE")
+    for name in ("providerOptions", "provider_options"):
+        assert content(http, {name: {"eliza": {"tokenTrees": trees}}}) in ("WAVE", "WAVE_BACK")
     trees["descriptors"][0]["leaves"][0]["name"] = "OTHER"
     assert "another model" in refusal(http, {"eliza_token_tree": trees})["message"]
 

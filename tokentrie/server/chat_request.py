@@ -22,11 +22,12 @@ T = TypeVar("T")
 _SAME_AS_SDK: Final = ("temperature", "top_p", "top_k", "min_p", "seed", "stop", "on_limit")
 _ROLES: Final = ("system", "developer", "user", "assistant", "tool")
 _JSON_TYPES: Final = {bool: "a boolean", str: "a string", list: "an array", dict: "an object"}
+_PROVIDER_OPTIONS: Final = ("providerOptions", "provider_options")
 _WORD_TRIGGERS: Final = ("word", 1)  # as elizaOS's fork and stock llama-server write the type
 _WITHOUT_BEARING: Final = {
     *("model", "user", "metadata", "safety_identifier", "service_tier", "prediction"),
     *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "promptCacheKey"),
-    *("cache_prompt", "id_slot", "slot_id", "preserved_tokens", "provider_options"),
+    *("cache_prompt", "id_slot", "slot_id", "preserved_tokens"),
 }
 _ONLY_VALUE: Final[dict[str, object]] = {
     "n": 1,
@@ -79,7 +80,7 @@ def read_request(body: bytes | bytearray, span_sampler_header: str | None) -> Ch
     fields = _Fields(_parse(body))
     messages, prefill = _messages(fields)
     provider = StructuredGenerateParams.load(
-        {"providerOptions": fields.take("providerOptions", dict)}
+        present(**{name: fields.take(name, dict) for name in _PROVIDER_OPTIONS})
     )
     options = present(
         **{name: fields.left.pop(name, None) for name in _SAME_AS_SDK},
