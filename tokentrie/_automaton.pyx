@@ -10,16 +10,10 @@ from tokentrie._states cimport DEAD, NO_BYTE, Facts, States, facts_of
 from tokentrie._trie cimport Trie
 from tokentrie._vocabulary cimport Vocabulary
 
-from codecs import getincrementaldecoder
-
 from tokentrie.errors import ConstraintError
 
 cdef enum:
     KEPT_BYTES = 1 << 22  # what an automaton may carry from one answer to the next
-
-
-cdef bint splits_character(bytes data, Py_ssize_t cut):
-    return 0 <= cut < len(data) and data[cut] & 0xC0 == 0x80
 
 
 @cython.final
@@ -136,16 +130,9 @@ cdef class Memo:
         while True:
             data, state_after = self.forced_bytes(state)
             if data:
-                settled = self.settled_length(data, state_after)
-                decoder = getincrementaldecoder("utf-8")("surrogateescape")
-                decoder.decode(data)
-                data = data[:len(data) - len(decoder.getstate()[0])]  # whole characters only
-                tokens = vocabulary.tokenize(data) if settled else []
-                kept = len(data) if settled else 0
-                while tokens and (kept > settled or splits_character(data, kept)):
-                    kept -= len(vocabulary.piece(tokens.pop()))
+                tokens = vocabulary.tokenize_start(data, self.settled_length(data, state_after))
                 run += tokens
-                state = self.read(state, data[:kept])
+                state = self.read(state, vocabulary.spell(tokens))
             facts = self.facts(state)
             if facts.accepts or facts.only_byte != NO_BYTE:
                 break

@@ -37,6 +37,8 @@ class Vocabulary:
 
         Raises ConstraintError if the vocabulary has no token for one of the bytes.
         """
+    def tokenize_start(self, data: bytes, length: int) -> list[int]:
+        """The leading tokens of `data`, up to the last that ends a character within `length`."""
     def longest_token(self, data: bytes) -> int:
         """The longest ordinary token that `data` starts with, or -1."""
     def starting_with(self, prefix: bytes) -> list[int]: ...

@@ -9,6 +9,7 @@ from tokentrie._trie cimport Trie, find_child
 import hashlib
 import re
 from array import array
+from codecs import getincrementaldecoder
 from itertools import accumulate
 
 from tokentrie.errors import ConstraintError
@@ -20,6 +21,10 @@ BROKEN_BYTES = re.compile("([\udc80-\udcff]+)")
 
 def packed(numbers):
     return array("i", numbers).tobytes()
+
+
+cdef bint splits_character(bytes data, Py_ssize_t cut):
+    return 0 <= cut < len(data) and data[cut] & 0xC0 == 0x80
 
 
 @cython.final
@@ -99,6 +104,17 @@ cdef class Vocabulary:
             if not exact or not self.reserved.isdisjoint(found):
                 found = split_by_longest_match(self, wanted)
             tokens += found
+        return tokens
+
+    def tokenize_start(self, bytes data not None, Py_ssize_t length):
+        if not length:
+            return []
+        decoder = getincrementaldecoder("utf-8")("surrogateescape")
+        decoder.decode(data)
+        data = data[:len(data) - len(decoder.getstate()[0])]  # whole characters only
+        tokens, kept = self.tokenize(data), len(data)
+        while tokens and (kept > length or splits_character(data, kept)):
+            kept -= len(self.piece(tokens.pop()))
         return tokens
 
     cdef int32_t node_of(self, const unsigned char* data, Py_ssize_t length) noexcept nogil:

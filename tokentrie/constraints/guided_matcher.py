@@ -159,17 +159,10 @@ class GuidedMatcher:
     def _guided_run(self) -> tuple[int, ...]:
         with self._lease.lock:
             forced = self._lease.cursor.forced_bytes(self._step)
-        settled = forced and forced[: self._settled_length(forced)]
-        if not settled:
+        if not forced:
             return ()
         vocabulary = self._lease.language.vocabulary
-        data = forced.decode(errors="ignore").encode()
-        if not forced.startswith(data):  # The position is inside a character.
-            data = forced
-        tokens, kept = vocabulary.tokenize(data), len(data)
-        while tokens and (kept > len(settled) or b"\x80" <= forced[kept : kept + 1] < b"\xc0"):
-            kept -= len(vocabulary.piece(tokens.pop()))
-        return tuple(tokens)
+        return tuple(vocabulary.tokenize_start(forced, self._settled_length(forced)))
 
     def _settled_length(self, forced: bytes) -> int:
         """How much of `forced` lies before any legal token that could run past its end."""
