@@ -50,6 +50,10 @@ def test_grammars(source, accepted, rejected):
     check(grammar(source), accepted, rejected)
 
 
+def test_a_long_alternative_does_not_make_the_shortest_answer_long():
+    check(grammar('root ::= ("a"{2000}){2000} | short\nshort ::= "b"'), ["b"], ["a"])
+
+
 def test_decisions_are_free_text():
     assert grammar(PLANNER).start().span == FREE_SPAN
 
@@ -103,6 +107,8 @@ def test_classes_hold_exactly_their_characters():
         ("root ::= " + "(" * 5000, "nested"),
         ("root ::= " + "(" * 90 + '"a"' + ")?????????" * 90, "nested"),
         ("root ::= " + '"a"{0,99999} ' * 50, "too large"),
+        ('root ::= (("a"{1000}){1000}){1000}', "shortest answer"),
+        ("root ::= b{1000}\nb ::= c{1000}\nc ::= [a-z]{1000}", "shortest answer"),
         (None, "string"),
     ],
     ids=lambda value: ascii(value)[:20],

@@ -5,7 +5,7 @@ into greedy lexemes first, which would change what `root ::= [0-9]+ "1"` means.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Final
 
@@ -17,6 +17,7 @@ from tokentrie.constraints.matcher import FREE_SPAN
 from tokentrie.errors import ConstraintError
 
 MAX_NODES: Final = 2_000_000
+MAX_SHORTEST_ANSWER: Final = 2_000_000  # bytes
 
 _LAST_OF_LENGTH: Final = (0x7F, 0x7FF, 0xFFFF)  # In UTF-8.
 
@@ -27,6 +28,11 @@ def compile_gbnf(source: str, vocabulary: Vocabulary) -> Automaton:
     finite = _rules_that_end(rules, empty=False)
     if endless := [name for name in rules if name not in finite]:
         raise ConstraintError(f"the grammar's rule {endless[-1]!r} can never end")
+    lengths: dict[str, int] = {}
+    for name in finite:
+        lengths[name] = min(_least_length(rules[name], lengths), MAX_SHORTEST_ANSWER + 1)
+    if lengths["root"] > MAX_SHORTEST_ANSWER:
+        raise ConstraintError(f"the grammar's shortest answer is over {MAX_SHORTEST_ANSWER} bytes")
     nullable = _rules_that_end(rules, empty=True)
     leading = {name: set(_names(rule, nullable)) for name, rule in rules.items()}
     try:
@@ -48,7 +54,7 @@ def _as_loop(name: str, choice: Choice) -> Choice:
     return Choice([[Choice(heads), Repeat(Choice(tails), 0, None)]]) if tails else choice
 
 
-def _names(item: Item, nullable: set[str] | None = None) -> Iterator[str]:
+def _names(item: Item, nullable: Container[str] | None = None) -> Iterator[str]:
     """The rules that `item` uses; given the `nullable` rules, those it uses before any text."""
     if isinstance(item, str):
         yield item
@@ -71,7 +77,7 @@ def _reachable(rules: dict[str, Choice]) -> list[str]:
     return order
 
 
-def _ends(item: Item, known: set[str], empty: bool) -> bool:
+def _ends(item: Item, known: Container[str], empty: bool) -> bool:
     """Whether `item` matches some text or, with `empty`, the empty text."""
     if isinstance(item, str):
         return item in known
@@ -82,18 +88,31 @@ def _ends(item: Item, known: set[str], empty: bool) -> bool:
     return not empty or item == b""
 
 
-def _rules_that_end(rules: dict[str, Choice], *, empty: bool) -> set[str]:
+def _rules_that_end(rules: dict[str, Choice], *, empty: bool) -> dict[str, None]:
+    """Each comes after the rules through which it ends."""
     users = defaultdict(set)
     for name, rule in rules.items():
         for used in _names(rule):
             users[used].add(name)
-    known: set[str] = set()
+    known: dict[str, None] = {}
     pending = set(rules)
     while pending:
         found = {name for name in pending if _ends(rules[name], known, empty)}
-        known |= found
-        pending = {user for name in found for user in users[name]} - known
+        known |= dict.fromkeys(sorted(found))
+        pending = {user for name in found for user in users[name] if user not in known}
     return known
+
+
+def _least_length(item: Item, lengths: dict[str, int]) -> int:
+    """No text of `item` has fewer bytes. A rule that is not in `lengths` counts as empty."""
+    if isinstance(item, str):
+        return lengths.get(item, 0)
+    if isinstance(item, Repeat):
+        return item.fewest * _least_length(item.item, lengths)
+    if isinstance(item, Choice):
+        totals = (sum(_least_length(part, lengths) for part in option) for option in item.options)
+        return min(totals, default=0)
+    return len(item) if isinstance(item, bytes) else 1
 
 
 def _utf8_ranges(first: int, last: int) -> Iterator[list[tuple[int, int]]]:
