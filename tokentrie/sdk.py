@@ -51,7 +51,7 @@ class SDK:
             raise InputError("kernels must be True or False")
         if not isinstance(cache_dir, str | os.PathLike | None) or "\0" in str(cache_dir):
             raise InputError("cache_dir must be a path")
-        root = default_cache_dir() if cache_dir is None else Path(cache_dir).expanduser()
+        root = default_cache_dir() if cache_dir is None else Path(os.path.expanduser(cache_dir))
         self.model_path = resolve_model(model, cache_dir=root, quantization=quantization)
         self._session = Session(
             self.model_path,

@@ -110,7 +110,7 @@ def _kernels(disk: DiskCache, model_path: Path | None) -> Iterator[Finding]:
         return
     if model_path is not None:
         try:
-            model = Model(model_path.expanduser(), disk, n_gpu_layers=0, kernels=True)
+            model = Model(Path(os.path.expanduser(model_path)), disk, n_gpu_layers=0, kernels=True)
         except (Error, OSError) as error:
             fix = "give a whole GGUF file; `tokentrie pull MODEL` fetches one and prints its path"
             yield Finding("model", str(error), fix)
