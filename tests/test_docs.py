@@ -1,4 +1,4 @@
-"""Runs each page's Python examples in order, on the test model. The server's have their own test."""
+"""Runs each page's Python examples in order, on the test model. The server's are tested apart."""
 
 import re
 from pathlib import Path
