@@ -47,11 +47,13 @@ class Batcher(Generic[T]):
         self._waiting: deque[_Task[T]] = deque()
         self._running: dict[Slot, _Task[T]] = {}
         self._unfinished = 0
+        self._draining = False  # the wave has no cells left for another job
 
     @property
     def crowd(self) -> int:
         """About how many jobs share the passes."""
-        return min(self._unfinished, _MOST_RUNNING) if self._shares else 1
+        jobs = len(self._running) if self._draining else self._unfinished
+        return max(1, min(jobs, _MOST_RUNNING)) if self._shares else 1
 
     def run(self, jobs: Sequence[Job[T]]) -> None:
         self._unfinished = len(jobs)
@@ -106,6 +108,7 @@ class Batcher(Generic[T]):
             runs, served, answered = self._pack()
             if not runs:
                 self._waiting.extendleft(reversed(self._running.values()))
+                self._draining = False
                 return
             rows = engine.evaluate(runs, [task.query.stats for task in served], self._check)
             for slot, count in answered:
@@ -138,7 +141,8 @@ class Batcher(Generic[T]):
             )
             need = pending + len(task.query.tokens) - have[source]
             need += sum(other.allowance for other in [task, *running.values()])
-            if coming - have[source] >= _WORTH_WAITING or slots.used + need > context.cells:
+            self._draining = slots.used + need > context.cells
+            if self._draining or coming - have[source] >= _WORTH_WAITING:
                 return
             running[slots.fork(source, have[source])] = self._waiting.popleft()
             if not stats.passes:

@@ -19,6 +19,7 @@ _SAVING: Final = (
     0.5  # the share of a pass that a right guess saves, given that others save some too
 )
 _OVERHEAD: Final = 0.025  # of a pass, for each guess: its row of logits, and our own work
+_MOST_CROWDED: Final = 10  # more requests than this fill a pass by themselves
 
 
 class Decision:
@@ -46,7 +47,8 @@ class Drafter:
 
     def grow(self, root: Decision, pending: int, room: int) -> list[Decision]:
         """The guesses worth their cost, depth first. `pending` tokens are in the pass already."""
-        crowd = self._crowd()
+        if (crowd := self._crowd()) > _MOST_CROWDED:
+            return []
         saving, size = _SAVING / crowd, pending + 2 * (crowd - 1)
         room, count, leaves = min(room, MAX_BRANCH_TOKENS), 0, 1
         root.spot = self.guesser.spot

@@ -18,7 +18,7 @@ T = TypeVar("T")
 Check: TypeAlias = Callable[[], None]
 """Raises if the work should stop."""
 
-_FIRST_CELLS: Final = 1024
+_FIRST_CELLS: Final = 256
 _WORTH_SAVING: Final = 24  # tokens
 _ALWAYS_SAVED: Final = 256
 _COPIED_PER_EVALUATED: Final = 32  # tokens whose state can be copied while one is evaluated
@@ -78,9 +78,9 @@ class Engine:
         return state
 
     def make_room(self, cells: int) -> None:
-        """The cache starts small and doubles, since llama.cpp touches all of it at once."""
+        """The cache grows by a quarter at a time, since llama.cpp touches all of it at once."""
         if self.context.cells < min(cells, self.most_cells):
-            self._rebuild(min(self.most_cells, 1 << (cells - 1).bit_length()))
+            self._rebuild(min(self.most_cells, (cells + cells // 4 + 255) // 256 * 256))
 
     def evaluate(self, runs: Sequence[Run], served: Sequence[Stats], check: Check) -> Rows:
         check()
