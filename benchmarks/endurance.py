@@ -118,9 +118,9 @@ def one_request(draw: random.Random, sdk: tokentrie.SDK) -> str:
 
 def mixed(arguments: Namespace, cache: str) -> list[Json]:
     draw, counts = random.Random(0), Counter({"valid": 0, "invalid": 0, "unexpected errors": 0})
-    warm_up, sizes = arguments.requests // 4, []
+    warm_up, sizes = arguments.warm_up, []
     with fresh_sdk(arguments.model, arguments.threads, cache) as sdk:
-        for number in range(1, arguments.requests + 1):
+        for number in range(1, warm_up + arguments.requests + 1):
             counts[one_request(draw, sdk)] += 1
             sizes.append(memory_mib(os.getpid(), "VmRSS"))
             if number % 100 == 0:
@@ -150,7 +150,8 @@ def busy(arguments: Namespace, cache: str) -> list[Json]:
 def main() -> int:
     parser = make_parser(__doc__)
     add_selection(parser, "--only", ("mixed", "busy"))
-    parser.add_argument("--requests", type=int, default=2000, help="a quarter is warm-up")
+    parser.add_argument("--requests", type=int, default=2000)
+    parser.add_argument("--warm-up", type=int, default=1000, help="more, while the caches fill")
     parser.add_argument("--busy-requests", type=int, default=30)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:

@@ -1,4 +1,4 @@
-"""Runs each page's Python examples in order, on the test model. The server's are tested apart."""
+"""Runs each page's Python examples in order, on the test model. The server has its own test."""
 
 import re
 from pathlib import Path

@@ -177,6 +177,7 @@ class SDK:
             if own := {"timeout", "cancel"} & request.options.keys():
                 raise InputError(f"pass {own.pop()} to generate_many, not to one of its requests")
             given, settings = split_options({**options, **request.options})
+            given = split_options(request.options)[0] or given
             answer = session.answer(request.prompt, given, settings, crowd=lambda: batcher.crowd)
             return (yield from answer.run())
 

@@ -15,9 +15,7 @@ from tokentrie.decode.costs import PassCosts
 from tokentrie.decode.guesses import Forecast, Guesser
 from tokentrie.decode.query import MAX_BRANCH_TOKENS, MAX_BRANCHES, MAX_LEAVES, Rows
 
-_SAVING: Final = (
-    0.5  # the share of a pass that a right guess saves, given that others save some too
-)
+_SAVING: Final = 0.5  # of a pass, for each right guess: other guesses save some of it too
 _OVERHEAD: Final = 0.025  # of a pass, for each guess: its row of logits, and our own work
 _MOST_CROWDED: Final = 10  # more requests than this fill a pass by themselves
 

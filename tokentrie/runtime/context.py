@@ -145,9 +145,10 @@ class Context:
         if self._memory:
             llama.llama_memory_clear(self._memory, False)
 
-    def remove(self, sequence: int, start: int = 0) -> bool:
-        """Drops a sequence's tokens from `start` on. False if the model cannot forget part."""
-        return bool(llama.llama_memory_seq_rm(self._memory, sequence, start, -1))
+    def remove(self, sequence: int, start: int = 0) -> None:
+        """Drops a sequence's tokens from `start` on."""
+        if not llama.llama_memory_seq_rm(self._memory, sequence, start, -1):
+            raise ModelError("llama.cpp cannot take tokens back from this model's cache")
 
     def share(self, source: int, target: int, start: int = 0, stop: int = -1) -> None:
         llama.llama_memory_seq_cp(self._memory, source, target, start, stop)
