@@ -23,7 +23,7 @@ from tokentrie.kernels.unpack cimport (
 cdef enum:
     VECTORS = REGISTERS // 16  # of rows in a tile
     TILE_ROWS = VECTORS * LANES
-    TOKENS = 2 + 2 * VECTORS   # run together, as many as the registers hold
+    TOKENS = 6                 # run together, as many as the registers hold
     CHUNK = 16                 # blocks of each row that are unpacked at a time
     LINE = 64
     UNPACK_WORK = 2            # a vector of rows takes as long to unpack as so many tokens to run
@@ -188,12 +188,12 @@ cdef inline void multiply_form(
         multiply_fixed(blocks, count, inputs, totals, pacer, 2, form)
     elif tokens == 3:
         multiply_fixed(blocks, count, inputs, totals, pacer, 3, form)
-    elif tokens == TOKENS:
-        multiply_fixed(blocks, count, inputs, totals, pacer, TOKENS, form)
-    elif tokens == TOKENS - 1:
-        multiply_fixed(blocks, count, inputs, totals, pacer, TOKENS - 1, form)
-    else:
+    elif tokens == 4:
         multiply_fixed(blocks, count, inputs, totals, pacer, 4, form)
+    elif tokens == 5:
+        multiply_fixed(blocks, count, inputs, totals, pacer, 5, form)
+    else:
+        multiply_fixed(blocks, count, inputs, totals, pacer, TOKENS, form)
 
 
 cdef void multiply(

@@ -91,7 +91,13 @@ FOLD(f_top, _mm_max_ps)
     _mm_storel_epi64((__m128i *)(p), _mm_packs_epi16(narrow(_mm_packs_epi32, a), _mm_setzero_si128()))
 /* maddubs needs one unsigned side, and would saturate on biased weights: move the sign across. */
 #define pair_products(w, x) _mm256_maddubs_epi16(_mm256_abs_epi8(w), _mm256_sign_epi8(x, w))
-#define i_dot(sum, w, x) i_add(sum, _mm256_madd_epi16(pair_products(w, x), _mm256_set1_epi16(1)))
+static CYTHON_INLINE vi i_dot(vi sum, vi w, vi x) {
+    sum = i_add(sum, _mm256_madd_epi16(pair_products(w, x), _mm256_set1_epi16(1)));
+#ifdef __GNUC__
+    __asm__("" : "+x"(sum)); /* or the compiler regroups the sums, and runs out of registers */
+#endif
+    return sum;
+}
 #define i_load_octets(p, step) load_256(p)
 #define i_even_quads(a, b) _mm256_permute2x128_si256(a, b, 0x20)
 #define i_odd_quads(a, b) _mm256_permute2x128_si256(a, b, 0x31)
