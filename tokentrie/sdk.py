@@ -158,6 +158,7 @@ class SDK:
 
         With `return_errors`, a request that fails leaves its error in its place.
         """
+        from tokentrie.constraints.compiler import go_together
         from tokentrie.decode.batching import Batcher
 
         if isinstance(prompts, str | bytes | dict) or not isinstance(prompts, Iterable):
@@ -177,7 +178,8 @@ class SDK:
             if own := {"timeout", "cancel"} & request.options.keys():
                 raise InputError(f"pass {own.pop()} to generate_many, not to one of its requests")
             given, settings = split_options({**options, **request.options})
-            given = split_options(request.options)[0] or given
+            if not go_together(given):
+                given = split_options(request.options)[0] or given
             answer = session.answer(request.prompt, given, settings, crowd=lambda: batcher.crowd)
             return (yield from answer.run())
 

@@ -47,6 +47,10 @@ _COMBINATIONS: Final = (
 )
 
 
+def go_together(given: Mapping[str, Any]) -> bool:
+    return any(given.keys() <= allowed for allowed in _COMBINATIONS)
+
+
 def _json_or_text(text: str) -> Any:
     try:
         return json.loads(text)
@@ -61,7 +65,7 @@ class Compiler:
 
     def compile(self, given: Mapping[str, Any]) -> Constraint:
         """`given` holds no None values."""
-        if not any(given.keys() <= allowed for allowed in _COMBINATIONS):
+        if not go_together(given):
             raise ConstraintError(f"{' and '.join(sorted(given))} cannot be used together")
         if "constraint" in given:
             constraint = expect(given["constraint"], Constraint, "constraint")
