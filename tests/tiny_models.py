@@ -12,6 +12,12 @@ import numpy as np
 from gguf import GGMLQuantizationType, TokenType
 
 ARCHITECTURES = ("llama", "qwen2", "gemma3", "mamba", "lfm2")
+OTHER_GRAPHS = (
+    "phi3",  # heads of 96, fused projections and LongRoPE
+    "gemma2",  # soft caps and a tied head
+    "qwen3moe",
+    "gpt2",  # a table of positions, and biases everywhere
+)
 CHATML = (
     "{% for message in messages %}"
     "{{ '<|im_start|>' + message['role'] + '\n' + message['content'] + '<|im_end|>\n' }}"
@@ -29,6 +35,7 @@ SPECIAL_TOKENS = {
 }
 SLIDING_WINDOW = 32
 WIDTH, HEADS, KV_HEADS, HEAD_SIZE, FEED_FORWARD, LAYERS = 128, 2, 1, 64, 256, 2
+PHI_HEAD_SIZE, EXPERTS = 96, 4
 
 _SENTENCE = (
     "The user asks the assistant to book a table for four in the café at eight, and the system "
@@ -62,7 +69,7 @@ def write_tiny_model(
     `nan=True` makes every logit NaN.
     """
     writer = gguf.GGUFWriter(path, architecture)
-    writer.add_name(f"tiny-{architecture}")
+    writer.add_name("tiny")  # llama.cpp expects certain tokens of a model named "phi3"
     vocab_size = _add_vocabulary(writer, tokenizer)
     writer.add_add_bos_token(tokenizer == "spm" if add_bos is None else add_bos)
     if chat_template is not None:
@@ -71,11 +78,19 @@ def write_tiny_model(
 
     random = np.random.default_rng(seed)
     final_norm = "token_embd_norm.weight" if architecture == "lfm2" else "output_norm.weight"
+    width = _width(architecture)
     shapes = {
-        "token_embd.weight": (vocab_size, WIDTH),
-        "output.weight": (vocab_size, WIDTH),
-        final_norm: (WIDTH,),
+        "token_embd.weight": (vocab_size, width),
+        "output.weight": (vocab_size, width),
+        final_norm: (width,),
     }
+    if architecture == "gemma2":
+        del shapes["output.weight"]
+    if architecture == "phi3":
+        shapes |= {f"rope_factors_{n}.weight": (PHI_HEAD_SIZE // 2,) for n in ("long", "short")}
+    if architecture == "gpt2":
+        shapes["position_embd.weight"] = (context_length, width)
+        shapes |= {"output_norm.bias": (width,), "output.bias": (vocab_size,)}
     for layer in range(LAYERS):
         shapes |= {f"blk.{layer}.{n}": s for n, s in _layer_shapes(architecture, layer).items()}
     for name, shape in shapes.items():
@@ -83,7 +98,7 @@ def write_tiny_model(
         if nan and name == final_norm:
             values[:] = np.nan
         # Quantizing the activations would turn NaN into ordinary integers.
-        is_plain = len(shape) == 1 or shape[1] % 32 or (nan and name == "output.weight")
+        is_plain = len(shape) == 1 or shape[-1] % 32 or (nan and name == "output.weight")
         kind = GGMLQuantizationType["F32" if is_plain else matrix_type]
         writer.add_tensor(name, gguf.quantize(values, kind), raw_dtype=kind)
 
@@ -155,10 +170,14 @@ def _add_vocabulary(writer, tokenizer):
     return len(tokens)
 
 
+def _width(architecture):
+    return HEADS * PHI_HEAD_SIZE if architecture == "phi3" else WIDTH
+
+
 def _add_hyperparameters(writer, architecture, context_length):
     writer.add_block_count(LAYERS)
     writer.add_context_length(context_length)
-    writer.add_embedding_length(WIDTH)
+    writer.add_embedding_length(_width(architecture))
     writer.add_layer_norm_rms_eps(1e-5)
     if architecture == "mamba":
         writer.add_feed_forward_length(0)
@@ -170,13 +189,26 @@ def _add_hyperparameters(writer, architecture, context_length):
         return
     writer.add_feed_forward_length(FEED_FORWARD)
     writer.add_head_count(HEADS)
+    if architecture == "phi3":
+        writer.add_rope_scaling_orig_ctx_len(256)
+        return
+    if architecture == "gpt2":
+        writer.add_layer_norm_eps(1e-5)
+        return
     # A layer with no KV heads is a convolution.
     writer.add_head_count_kv([0, KV_HEADS] if architecture == "lfm2" else KV_HEADS)
     writer.add_key_length(HEAD_SIZE)
     writer.add_value_length(HEAD_SIZE)
     if architecture == "lfm2":
         writer.add_shortconv_l_cache(3)
-    if architecture == "gemma3":
+    if architecture == "qwen3moe":
+        writer.add_expert_count(EXPERTS)
+        writer.add_expert_used_count(EXPERTS)  # so that rounding cannot change which are used
+        writer.add_expert_feed_forward_length(32)
+    if architecture == "gemma2":
+        writer.add_attn_logit_softcapping(5.0)
+        writer.add_final_logit_softcapping(3.0)
+    if architecture in ("gemma2", "gemma3"):
         writer.add_sliding_window(SLIDING_WINDOW)
         writer.add_sliding_window_pattern(2)  # one windowed layer, then one that sees everything
 
@@ -196,13 +228,31 @@ def _layer_shapes(architecture, layer):
             "ssm_d": (inner,),
             "ssm_out.weight": (WIDTH, inner),
         }
-    shapes = {
-        "attn_norm.weight": (WIDTH,),
-        "ffn_norm.weight": (WIDTH,),
+    if architecture in ("phi3", "gpt2"):
+        width, halves = _width(architecture), 2 if architecture == "phi3" else 1
+        fused = {
+            "attn_norm.weight": (width,),
+            "attn_qkv.weight": (3 * width, width),
+            "attn_output.weight": (width, width),
+            "ffn_norm.weight": (width,),
+            "ffn_up.weight": (halves * FEED_FORWARD, width),
+            "ffn_down.weight": (width, FEED_FORWARD),
+        }
+        biases = {name.replace("weight", "bias"): shape[:1] for name, shape in fused.items()}
+        return fused | biases if architecture == "gpt2" else fused
+    shapes = {"attn_norm.weight": (WIDTH,), "ffn_norm.weight": (WIDTH,)}
+    experts = {
+        "ffn_gate_inp.weight": (EXPERTS, WIDTH),
+        "ffn_gate_exps.weight": (EXPERTS, 32, WIDTH),
+        "ffn_up_exps.weight": (EXPERTS, 32, WIDTH),
+        "ffn_down_exps.weight": (EXPERTS, WIDTH, 32),
+    }
+    dense = {
         "ffn_gate.weight": (FEED_FORWARD, WIDTH),
         "ffn_up.weight": (FEED_FORWARD, WIDTH),
         "ffn_down.weight": (WIDTH, FEED_FORWARD),
     }
+    shapes |= experts if architecture == "qwen3moe" else dense
     if architecture == "lfm2" and layer == 0:
         return shapes | {
             "shortconv.conv.weight": (WIDTH, 3),
@@ -215,6 +265,8 @@ def _layer_shapes(architecture, layer):
     extras = {
         "llama": {},
         "qwen2": {"attn_q.bias": (queries,), "attn_k.bias": (keys,), "attn_v.bias": (keys,)},
+        "qwen3moe": head_norms,
+        "gemma2": post_norms,
         "gemma3": head_norms | post_norms,
         "lfm2": head_norms,
     }
@@ -233,8 +285,10 @@ def _weights(random, name, shape):
     noise = random.standard_normal(shape, np.float32)
     if name.endswith("ssm_a"):
         return -0.05 * np.abs(noise)  # Negative, so that the state decays.
+    if name.startswith("rope_factors"):
+        return 1 + np.abs(noise)
     if name.endswith("norm.weight"):
         return 1 + 0.1 * noise
     if len(shape) == 1:
         return 0.1 * noise
-    return noise * (3 if name == "output.weight" else 1) * shape[1] ** -0.5
+    return noise * (3 if name == "output.weight" else 1) * shape[-1] ** -0.5

@@ -128,6 +128,8 @@ def is_exact(sdk):
         ("llama", 128, True),
         ("llama", 1600, True),  # past the first size of the cache
         ("gemma3", 1600, True),
+        ("phi3", 384, True),  # the cache outgrows the original context of its LongRoPE
+        ("gemma2", 384, True),
         ("llama", 384, False),
     ],
 )

@@ -96,6 +96,12 @@ def test_a_changed_layout_means_stock(cache, monkeypatch, field):
     assert "lays out its graphs differently" in choice.reason
 
 
+def test_a_backend_that_appears_later_turns_matmul_off(cache, monkeypatch):
+    choose_kernels(cache)
+    monkeypatch.setattr(kernel_choice.ggml, "has_other_backends", lambda: True)
+    assert not choose_kernels(cache).matmul
+
+
 def test_the_verdict_is_cached_for_one_engine(cache, monkeypatch):
     first, examined = choose_kernels(cache), []
     monkeypatch.setattr(

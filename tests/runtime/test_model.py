@@ -38,6 +38,14 @@ def test_the_digest_follows_the_content(load, tmp_path):
         assert load(path).content_digest() == hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+@pytest.mark.parametrize("fate", ["replaced", "deleted"])
+def test_the_digest_is_never_that_of_a_later_file(load, tmp_path, fate):
+    path, later = (write_tiny_model(tmp_path / f"{seed}.gguf", seed=seed) for seed in (0, 1))
+    model, other = load(path), load(later).content_digest()
+    later.replace(path) if fate == "replaced" else path.unlink()
+    assert model.content_digest() != other
+
+
 def test_kernels_that_would_not_help_are_off(load, tmp_path):
     path = write_tiny_model(tmp_path / "tiny.gguf", matrix_type="F16")
     assert not load(path).kernels.matmul

@@ -10,6 +10,7 @@ from typing import Final, TypeAlias, TypeVar
 from tokentrie.decode.prefixes import Prefixes
 from tokentrie.decode.query import MAX_BRANCH_TOKENS, Job, Query, Rows, common_length
 from tokentrie.decode.slots import Slots, branch_tokens
+from tokentrie.errors import InputError
 from tokentrie.result import Stats
 from tokentrie.runtime.context import Context, Run
 
@@ -28,6 +29,9 @@ class Engine:
     """Not thread-safe. Except for `run` and `step`, use it only within `guard`."""
 
     def __init__(self, context: Context, prefixes: Prefixes, limit: int) -> None:
+        positions = context.model.trained_context
+        if context.model.has_position_table and limit > positions:  # ggml would abort past its end
+            raise InputError(f"n_ctx is {limit}, but this model has only {positions} positions")
         self.context, self.prefixes, self.limit = context, prefixes, limit
         self.most_cells = (limit + 2 * MAX_BRANCH_TOKENS + 255) // 256 * 256
         self._served = Stats()  # stands for the request that the main slot last served

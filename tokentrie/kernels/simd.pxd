@@ -1,3 +1,5 @@
+# Kernels step through vectors with `for i from 0 <= i < n by LANES`, because Cython turns a `range`
+# into a C loop only if its step is a literal.
 from libc.stdint cimport int8_t, int32_t, uint32_t
 
 

@@ -22,6 +22,7 @@ MAX_ROWS: Final = 40
 """The most rows of logits that one pass gives, and the number of sequences."""
 
 _OMP_PAUSE_SOFT: Final = 1
+_BLAS_BATCH: Final = 32  # the fewest tokens that llama.cpp hands to a BLAS library
 
 
 class Run(NamedTuple):
@@ -43,6 +44,7 @@ class Context:
         self._has_workers = False
         self.batch_size = 512 if model.on_gpu else 128
         self.sequences = MAX_ROWS if model.rolls_back else 1
+        self._may_use_blas = ggml.has_other_backends()
         self._pointer = self._memory = None
         self._hook = model.kernels.hook(governor.most, model.vocabulary_size)
         self._interrupt = _interrupt.Interrupt(ggml.address("ggml_time_us"))
@@ -127,7 +129,8 @@ class Context:
         self._interrupt.disarm()
         if status:
             raise ModelError(f"llama_decode failed with status {status}: {take_errors()}")
-        if not self.model.on_gpu:
+        # Work done elsewhere leaves our threads idle, which would look like a busy machine.
+        if not (self.model.on_gpu or (self._may_use_blas and self._batch.n_tokens >= _BLAS_BATCH)):
             self.governor.record(time.perf_counter() - wall, time.process_time() - busy)
 
     def rest(self) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from collections import Counter
 from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any, Final, Self
@@ -53,6 +52,8 @@ _SIGNATURES: Final[dict[str, tuple[Any, ...]]] = {  # result, then arguments
     "omp_pause_resource_all": (c_int, c_int),
     "gguf_init_from_file": (c_void_p, c_char_p, _FileParams),
     "gguf_free": (None, c_void_p),
+    "gguf_get_n_kv": (c_int64, c_void_p),
+    "gguf_get_key": (c_char_p, c_void_p, c_int64),
     "gguf_get_n_tensors": (c_int64, c_void_p),
     "gguf_get_tensor_name": (c_char_p, c_void_p, c_int64),
     "gguf_get_tensor_type": (c_int, c_void_p, c_int64),
@@ -85,16 +86,23 @@ def call(name: str, *arguments: object) -> Any:
     return function(*arguments)
 
 
-def weight_bytes(path: Path) -> Counter[int]:
-    """Bytes of weights by ggml type, with those of expert layers under -1. Empty if unreadable."""
-    sizes: Counter[int] = Counter()
+def has_other_backends() -> bool:
+    """Whether llama.cpp finds BLAS or a GPU besides the CPU."""
+    return bool(call("ggml_backend_dev_count") > 1)
+
+
+def contents(path: Path) -> tuple[list[bytes], dict[bytes, tuple[int, int]]]:
+    """A GGUF file's metadata keys, and each tensor's type and bytes. Empty if it is unreadable."""
+    keys, tensors = [], {}
     if file := call("gguf_init_from_file", os.fsencode(path), _FileParams(True, None)):
+        keys = [call("gguf_get_key", file, index) for index in range(call("gguf_get_n_kv", file))]
         for index in range(call("gguf_get_n_tensors", file)):
-            expert = b"_exps" in call("gguf_get_tensor_name", file, index)
-            kind = -1 if expert else call("gguf_get_tensor_type", file, index)
-            sizes[kind] += call("gguf_get_tensor_size", file, index)
+            name, kind, size = (
+                call(f"gguf_get_tensor_{field}", file, index) for field in ("name", "type", "size")
+            )
+            tensors[name] = kind, size
         call("gguf_free", file)
-    return sizes
+    return keys, tensors
 
 
 class Workspace:

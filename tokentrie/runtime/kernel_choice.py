@@ -49,7 +49,8 @@ class KernelChoice:
 def engine_identity() -> bytes:
     """Changes with anything that could change a kernel's results or speed."""
     files = [*ggml.library_files(), *sorted(Path(_graph.__file__).parent.glob("_*.*[od]"))]
-    return content_key(chosen_instruction_set(), *map(file_identity, files))
+    backends = str(ggml.has_other_backends())  # a GPU can come and go
+    return content_key(chosen_instruction_set(), backends, *map(file_identity, files))
 
 
 def choose_kernels(cache: DiskCache) -> KernelChoice:
@@ -111,7 +112,7 @@ def _examine(name: str) -> tuple[tuple[int, int, int], dict[str, str]]:
             faults[kernel] = "this llama.cpp lays out its graphs differently"
         elif not kernel_address(kernel, name):
             faults[kernel] = f"there is no kernel for {name}"
-        elif kernel == "matmul" and ggml.call("ggml_backend_dev_count") > 1:
+        elif kernel == "matmul" and ggml.has_other_backends():
             # Such a backend takes matmul nodes even from main memory, and aborts on a custom op.
             faults[kernel] = (
                 "llama.cpp has a BLAS or GPU backend (for the CPU alone, build without)"

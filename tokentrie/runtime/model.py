@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import dataclasses
 import functools
 import hashlib
 import os
+import re
 from pathlib import Path
+from typing import Any, Final, NamedTuple
 
 from tokentrie._mask import use_instruction_set
 from tokentrie.cache import DiskCache, content_key, file_identity
@@ -18,6 +21,12 @@ from tokentrie.runtime import ggml
 from tokentrie.runtime.kernel_choice import KernelChoice, choose_kernels
 from tokentrie.runtime.library import llama, take_errors
 
+_NO_DEVICES: Final = ctypes.c_void_p()  # an empty list of them
+
+
+def _unloadable(path: Path) -> ModelError:
+    return ModelError(f"{path} is not a whole GGUF model that llama.cpp can load: {take_errors()}")
+
 
 def load_weights(path: Path, **settings: object) -> int:
     params = llama.llama_model_default_params()
@@ -26,26 +35,68 @@ def load_weights(path: Path, **settings: object) -> int:
     take_errors()
     pointer: int | None = llama.llama_model_load_from_file(os.fsencode(path), params)
     if not pointer:
-        raise ModelError(
-            f"{path} is not a whole GGUF model that llama.cpp can load: {take_errors()}"
-        )
+        raise _unloadable(path)
     return pointer
+
+
+class _Traits(NamedTuple):
+    suits_matmul: bool
+    has_position_table: bool
+    overrides: dict[str, int]
+
+
+def _read_traits(path: Path) -> _Traits:
+    take_errors()
+    keys, tensors = ggml.contents(path)
+    if not keys:  # the fault may pass, so nothing is remembered
+        raise _unloadable(path)
+    ours = sum(
+        size
+        for name, (kind, size) in tensors.items()
+        if kind in _graph.WEIGHT_TYPES and b"_exps" not in name
+    )
+    # With LongRoPE, llama.cpp changes frequencies once the cache is larger than the original
+    # context. Ours grows with keys in it, so the choice is fixed as for the full trained context.
+    overrides = {}
+    for key in keys if b"rope_factors_long.weight" in tensors else ():
+        if match := re.fullmatch(rb"([\w-]{1,64})\.block_count", key):
+            original = match[1] + b".rope.scaling.original_context_length"
+            overrides[original.decode()] = 1 if original in keys else 1 << 30
+    total = sum(size for _, size in tensors.values())
+    return _Traits(ours >= 0.5 * total, b"position_embd.weight" in tensors, overrides)
+
+
+def _override_list(values: dict[str, int]) -> Any:
+    entries = (llama.llama_model_kv_override * (len(values) + 1))()  # an empty key ends it
+    for entry, (key, value) in zip(entries, values.items(), strict=False):
+        entry.tag, entry.key = llama.LLAMA_KV_OVERRIDE_TYPE_INT, key.encode()
+        entry.value.val_i64 = value
+    return entries
 
 
 class Model:
     def __init__(self, path: Path, cache: DiskCache, *, n_gpu_layers: int, kernels: bool) -> None:
         self.path = path
         try:
-            self.identity = content_key(str(path.resolve()), file_identity(path))
+            self.identity = self._identify()
         except OSError as error:
             raise ModelError(f"cannot read {path}: {error.strerror}") from error
         self.on_gpu = n_gpu_layers != 0 and bool(llama.llama_supports_gpu_offload())
         self._cache = cache
         # Here, so that a wrong TOKENTRIE_ISA does not break `import tokentrie`.
         use_instruction_set(chosen_instruction_set())
-        self.kernels = self._choose_kernels(kernels)
-        repack = not self.kernels.matmul  # ours reads the mapped file
-        self.pointer = load_weights(path, n_gpu_layers=n_gpu_layers, use_extra_bufts=repack)
+        key = content_key("traits", self.identity)
+        traits = _Traits(*cache.remember(key, lambda: _read_traits(path)))
+        self.has_position_table = traits.has_position_table
+        self.kernels = self._choose_kernels(kernels, traits.suits_matmul)
+        self.pointer = load_weights(
+            path,
+            n_gpu_layers=n_gpu_layers,
+            # Otherwise each growth of the cache would start an idle GPU's backend again.
+            devices=None if self.on_gpu else ctypes.addressof(_NO_DEVICES),
+            use_extra_bufts=not self.kernels.matmul,  # ours reads the mapped file
+            kv_overrides=_override_list(traits.overrides),
+        )
         if (
             llama.llama_model_has_encoder(self.pointer)
             or llama.llama_model_is_diffusion(self.pointer)
@@ -63,18 +114,14 @@ class Model:
             or llama.llama_model_is_hybrid(self.pointer)
         )
 
-    def _choose_kernels(self, wanted: bool) -> KernelChoice:
+    def _identify(self) -> bytes:
+        return content_key(str(self.path.resolve()), file_identity(self.path))
+
+    def _choose_kernels(self, wanted: bool, suits_matmul: bool) -> KernelChoice:
         if not wanted or self.on_gpu:
             return KernelChoice(reason="the model is on a GPU" if wanted else "kernels=False")
         choice = choose_kernels(self._cache)
-
-        def mostly_ours() -> bool:
-            sizes = ggml.weight_bytes(self.path)
-            return sum(sizes[kind] for kind in _graph.WEIGHT_TYPES) >= 0.5 * sizes.total()
-
-        if choice.matmul and not self._cache.remember(
-            content_key("types", self.identity), mostly_ours
-        ):
+        if choice.matmul and not suits_matmul:
             fault = "matmul: most weights are of a type that it does not read (use Q8_0 or Q4_K_M)"
             reason = "; ".join(filter(None, [fault, choice.reason]))
             return dataclasses.replace(choice, matmul=False, reason=reason)
@@ -98,18 +145,20 @@ class Model:
         return buffer.value.decode(errors="replace")
 
     def content_digest(self) -> str:
-        """SHA-256 of the file, read once for each version of it."""
+        """SHA-256 of the file, read once for each version of it.
+
+        If the file has been replaced or deleted since it was loaded, its identity has to do.
+        """
 
         def read() -> str:
-            with self.path.open("rb") as file:
+            with contextlib.suppress(OSError), self.path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
-            # The first part of a split model does not tell the others apart.
-            return digest + self.identity.hex() if self.metadata("split.count") else digest
+                if self._identify() == self.identity:
+                    # The first part of a split model does not tell the others apart.
+                    return digest + self.identity.hex() if self.metadata("split.count") else digest
+            return self.identity.hex()
 
-        try:
-            return self._cache.remember(content_key("digest", self.identity), read)
-        except OSError as error:
-            raise ModelError(f"cannot read {self.path}: {error}") from error
+        return self._cache.remember(content_key("digest", self.identity), read)
 
     def close(self) -> None:
         llama.llama_model_free(self.pointer)
