@@ -107,9 +107,9 @@ class Sides(contextlib.ExitStack):
         sdk = self.sdk()
         return lambda request: sdk.rank(request["messages"], request["choices"])[0][0]
 
-    def one_by_one(self) -> Way:
-        """Our kernels, the whole prompt cached, and one pass for each label."""
-        model = Passes(self._model, self._threads, self._cache, kernels=True, cells=2048)
+    def one_by_one(self, *, kernels: bool) -> Way:
+        """The whole prompt cached, and one pass for each label."""
+        model = Passes(self._model, self._threads, self._cache, kernels=kernels, cells=2048)
         self.callback(model.close)
         vocabulary, cached = model.tokenizer.vocabulary, list[int]()
 
@@ -189,9 +189,10 @@ def wrappers(sides: Sides, arguments: Namespace, names: Sequence[str]) -> Iterat
 
 def rank(sides: Sides, arguments: Namespace) -> Iterator[Json]:
     requests = number_prefixes(load_workload(arguments.workloads, "route"))
-    ways = {"one by one": sides.one_by_one(), "rank": sides.rank()}
     count, labels = 2 + arguments.requests // 8, requests[0]["choices"]
-    yield from take_turns(ways, f"{len(labels)} labels", requests[:count])
+    for name, kernels in (("stock kernels", False), ("our kernels", True)):
+        ways = {f"one by one, {name}": sides.one_by_one(kernels=kernels), "rank": sides.rank()}
+        yield from take_turns(ways, f"{len(labels)} labels", requests[:count])
     if arguments.large:
         more = [f"{label}_{number}" for label in labels for number in range(10)]
         yield from take_turns(ways, f"{len(more)} labels", [requests[count] | {"choices": more}])
