@@ -1,11 +1,14 @@
 import dataclasses
 import datetime
+import enum
 
 import pytest
 
 from tests.tiny_models import write_tiny_model
 from tokentrie import SDK, InputError, Span, ToolCall
+from tokentrie.constraints.descriptions import LONG_PROMPT_CHARACTERS
 from tokentrie.constraints.outlines import MAX_DESCRIBED_CHARACTERS, outline
+from tokentrie.constraints.python_types import typed_schema
 from tokentrie.options import Settings
 from tokentrie.prompts import described
 
@@ -88,10 +91,35 @@ def strict(tmp_path_factory):
         ({"$ref": "#/$defs/A", "$defs": {"A": {"anyOf": [{"type": "null"}, True]}}}, "null | any"),
         ({"additionalProperties": {"type": "number"}}, "{string: number, ...}"),
         ({"type": "string", "description": "\ud800"}, "string (?)"),
+        ({"type": "string", "format": "date", "description": "Due"}, '"YYYY-MM-DD" (Due)'),
+        ({"type": "string", "format": "uuid"}, "string (format uuid)"),
     ],
 )
 def test_outlines(schema, expected):
     assert outline(schema) == expected
+
+
+Level = enum.Enum("Level", ["LOW", "HIGH"])
+
+
+@pytest.mark.parametrize("kind", [Level, set[Level]], ids=["standard", "pydantic"])
+def test_the_numbers_of_an_enum_are_explained(kind):
+    assert "1 | 2 (LOW is 1, HIGH is 2)" in outline(typed_schema(kind).schema)
+
+
+def test_only_a_form_with_a_date_gets_examples_of_dates(sdk):
+    plain, dated = (described("x", sdk.compile(schema=kind)) for kind in (str, datetime.date))
+    assert "YYYY" not in str(plain)
+    assert dated[: len(plain) - 1] == plain[:-1]
+    assert "YYYY" in str(dated[:-1])
+
+
+@pytest.mark.parametrize("constraint", CONSTRAINTS[:-1])
+def test_a_long_text_comes_before_its_question_and_has_no_examples(sdk, constraint):
+    document = "x" * (LONG_PROMPT_CHARACTERS + 1)
+    (message,) = described(document, sdk.compile(**constraint))
+    question = message["content"].partition(document)[2]
+    assert any(word in question for word in ("restaurant", "left", "[a-c]"))
 
 
 def test_a_long_outline_loses_its_descriptions_first():
@@ -133,6 +161,10 @@ def test_examples_give_way_in_a_full_context(strict):
 def test_a_sentence_and_a_schema_give_a_sensible_answer(sdk):
     booking = sdk.generate("Table for four at Nori, 8pm", schema=Booking).value
     assert (booking.party, booking.restaurant) == (4, "Nori")
+
+
+def test_the_tools_are_followed_by_no_sentence_to_repeat(sdk):
+    assert sdk.compile(tools=[get_weather]).describe_tools()[-1] == "Tools: get_weather."
 
 
 def test_calls_and_results_reach_a_template_that_knows_no_tools(strict):

@@ -198,6 +198,15 @@ def test_a_call_is_never_cut(sdk, choice):
     assert closed.tool_calls[0].arguments["city"].startswith("San Fr")
 
 
+@pytest.mark.parametrize("on_limit", ["raise", "close"])
+def test_the_start_of_a_calls_tag_is_no_plain_answer(sdk, on_limit):
+    asked = [{"role": "user", "content": "Write <tool_call>"}]
+    events = sdk.stream(asked, tools=[get_weather], prefill="<", max_tokens=1, on_limit=on_limit)
+    with pytest.raises(TokenLimitError) as caught:
+        next(events)
+    assert caught.value.text == "<tool"
+
+
 def test_calls_in_a_batch(sdk):
     requests = [Request(PROMPT, tool_choice=name) for name in ("ping", "get_weather")]
     results = sdk.generate_many(requests, tools=[get_weather, ping])

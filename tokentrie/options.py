@@ -124,7 +124,8 @@ _CONSTRAINT_KEYS: Final = {*ConstraintOptions.__optional_keys__, "constraint"}
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], Settings]:
     """The keywords that describe the constraint, and the rest."""
     if unknown := options.keys() - Options.__optional_keys__:
-        raise InputError(f"unknown option {min(unknown)!r}")
+        known = ", ".join(sorted(Options.__optional_keys__))
+        raise InputError(f"unknown option {min(unknown)!r}; the options are {known}")
     given = {name: value for name, value in options.items() if value is not None}
     constraint = {name: given.pop(name) for name in _CONSTRAINT_KEYS & given.keys()}
     return constraint, Settings(**given)

@@ -133,3 +133,25 @@ def test_types_are_cached_but_never_confused():
 def test_what_is_no_schema_is_an_error(schema):
     with pytest.raises(ConstraintError):
         typed_schema(schema)
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"title": "string", "age": "integer"},
+        {"age": int},
+        {"age": {"type": "integer"}},
+        {"name": "person", "schema": {"type": "object"}},
+    ],
+    ids=str,
+)
+def test_a_dict_that_only_looks_like_a_schema_is_an_error(schema):
+    with pytest.raises(ConstraintError, match="constrains nothing"):
+        typed_schema(schema)
+
+
+@pytest.mark.parametrize(
+    "schema", [{}, {"title": "string"}, {"$defs": {"type": {}}}, {"type": "null", "x": "string"}]
+)
+def test_annotations_are_no_sign_of_a_mistake(schema):
+    assert typed_schema(schema).schema == schema

@@ -152,6 +152,20 @@ def test_prefill_is_healed(sdk):
     assert result.value == Data("Elizabeth", 36)
     with pytest.raises(InputError, match="starts with"):
         sdk.generate(ADA, schema=Data, prefill='{"age"')
+    with pytest.raises(InputError, match=r"spaced as by json\.dumps"):
+        sdk.generate(ADA, schema=Data, prefill='{"name":"Ada"')
+
+
+@pytest.mark.parametrize(("repeats", "is_loop"), [(1, False), (200, True)])
+def test_the_limit_names_a_loop(sdk, repeats, is_loop):
+    with pytest.raises(TokenLimitError) as caught:
+        sdk.generate(ADA, regex=f"(again and ){{{repeats}}}the very end", max_tokens=2 * repeats)
+    assert ("repeating itself" in str(caught.value)) == is_loop
+
+
+def test_an_unknown_option_is_told_the_known_ones(sdk):
+    with pytest.raises(InputError, match=r"'max_new_tokens'.* max_tokens"):
+        sdk.generate(ADA, max_new_tokens=3)
 
 
 @pytest.mark.parametrize("tokenizer", ["bpe", "spm"])

@@ -14,6 +14,7 @@ from tokentrie.checks import check_text
 from tokentrie.constraints.compiler import checked_choices
 from tokentrie.constraints.gbnf_syntax import parse_gbnf
 from tokentrie.constraints.patterns import terminal
+from tokentrie.constraints.schema_keywords import refuse_lookalike
 from tokentrie.constraints.schema_reader import read_schema
 from tokentrie.constraints.skeleton import Skeleton
 from tokentrie.errors import InputError
@@ -133,6 +134,7 @@ def _blaming(source: str) -> Iterator[None]:
 
 def _schema(text: str) -> object:
     schema = parse_json(text)
+    refuse_lookalike(schema)
     read_schema(schema)
     return schema
 

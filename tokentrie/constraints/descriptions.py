@@ -8,9 +8,12 @@ is the same for every request comes first, so that it stays evaluated.
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Final
 
-from tokentrie.constraints.outlines import MAX_DESCRIBED_CHARACTERS, outline
+from tokentrie.constraints.outlines import DATE, MAX_DESCRIBED_CHARACTERS, outline
 from tokentrie.constraints.skeleton import Skeleton, Span
 from tokentrie.constraints.tools import Tool, write_call
+
+LONG_PROMPT_CHARACTERS: Final = 1000
+"""After a longer text a small model has lost the question, and answers from the examples."""
 
 _FORM_EXAMPLES: Final = (
     "Answer in JSON of the given form. Copy values from the text. Use null for what is not said."
@@ -24,6 +27,14 @@ _FORM_EXAMPLES: Final = (
     "26",
     "Form: [string, ...]\nText: Name the two longest rivers.",
     '["Nile", "Amazon"]',
+    "Form: integer\nText: How many sides has a hexagon?",
+    "6",
+)
+_DATE_EXAMPLES: Final = (
+    f'Form: "{DATE}"\nText: It opened on May 16, 1994.',
+    '"1994-05-16"',
+    f'Form: {{"item": string, "due": "{DATE}"}}\nText: Rent is due 21 Oct 2019',
+    '{"item": "rent", "due": "2019-10-21"}',
 )
 _CHOICE_EXAMPLES: Final = (
     ("sport, cooking, travel", "Simmer the sauce for ten minutes.", "cooking"),
@@ -60,7 +71,14 @@ def of_skeleton(skeleton: Skeleton, prompt: str) -> list[str]:
 
 
 def _of_form(form: str, prompt: str) -> list[str]:
-    return [*_FORM_EXAMPLES, f"Form: {form}\nText: {prompt}"]
+    if len(prompt) > LONG_PROMPT_CHARACTERS:
+        return _after(prompt, f"Answer in JSON of this form, with values from the text: {form}")
+    dates = _DATE_EXAMPLES if DATE in form else ()
+    return [*_FORM_EXAMPLES, *dates, f"Form: {form}\nText: {prompt}"]
+
+
+def _after(prompt: str, question: str) -> list[str]:
+    return [f"Text: {prompt}\n\n{question}"]
 
 
 def of_choices(choices: Sequence[str], prompt: str) -> list[str]:
@@ -70,6 +88,8 @@ def of_choices(choices: Sequence[str], prompt: str) -> list[str]:
     # Listing only some would favour them.
     if len(listed := ", ".join(choices[:MAX_DESCRIBED_CHARACTERS])) > MAX_DESCRIBED_CHARACTERS:
         return [prompt]
+    if len(prompt) > LONG_PROMPT_CHARACTERS:
+        return _after(prompt, f"Which category fits this text? Answer with one of: {listed}")
     examples = [turn for *asked, answer in _CHOICE_EXAMPLES for turn in (question(*asked), answer)]
     return [*examples, question(listed, prompt)]
 
@@ -77,6 +97,10 @@ def of_choices(choices: Sequence[str], prompt: str) -> list[str]:
 def of_regex(pattern: str, prompt: str) -> list[str]:
     if len(pattern) > MAX_DESCRIBED_CHARACTERS:
         return [prompt]
+    if len(prompt) > LONG_PROMPT_CHARACTERS:
+        return _after(
+            prompt, f"Answer with the part of the text that matches this pattern: {pattern}"
+        )
     return [*_REGEX_EXAMPLES, f"Pattern: {pattern}\nText: {prompt}"]
 
 
@@ -100,7 +124,8 @@ def of_tools(tools: Collection[Tool], answer: Mapping[str, Any] | None) -> list[
         _RESULT.format('{"artist": "The Beatles"}'),
         "Now playing Yesterday by The Beatles.",
         "From now on the tools are:\n" + "\n".join(lines),
-        f"I can call {', '.join(tool.name for tool in tools)}. What do you need?",
+        # A small model repeats a whole sentence here in place of its answers.
+        f"Tools: {', '.join(tool.name for tool in tools)}.",
     ]
 
 

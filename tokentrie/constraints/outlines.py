@@ -11,6 +11,14 @@ from tokentrie.constraints.schema_keywords import BOUNDS
 MAX_DESCRIBED_CHARACTERS: Final = 4000
 """A longer outline loses its descriptions, then its end. The constraint still holds in full."""
 
+DATE: Final = "YYYY-MM-DD"
+"""Told only "date", a small model starts with the day, and "23 Nov" becomes the year 2311."""
+
+_PICTURES: Final = {
+    "date": DATE,
+    "date-time": f"{DATE}Thh:mm:ssZ",
+    "date-time-local": f"{DATE}Thh:mm:ss",
+}
 _MAX_DEPTH: Final = 8
 _MAX_VISITS: Final = 1000
 _MAX_VALUES: Final = 100
@@ -42,6 +50,10 @@ class _Outliner:
             return "..."
         if not isinstance(schema, dict):
             return "any"
+        if schema.get("type") == "string" and (picture := _PICTURES.get(str(schema.get("format")))):
+            shown = {**schema, "type": _spell(picture)}
+            del shown["format"]
+            return self.write(shown, outer)
         notes = [f"{name} {schema[name]}" for name in _LIMITS if name in schema]
         if self._notes and (description := " ".join(str(schema.get("description") or "").split())):
             notes.insert(0, description)

@@ -18,6 +18,7 @@ from pydantic_core import SchemaError, core_schema
 from tokentrie.constraints.formats import UNCONSTRAINED_FORMATS, is_enforced
 from tokentrie.constraints.json_rules import MAX_FRACTION_DIGITS, MAX_INTEGER_DIGITS
 from tokentrie.constraints.schema_types import MAX_DISTINCT_CHOICES
+from tokentrie.constraints.standard_types import legend
 from tokentrie.errors import ConstraintError
 
 _NUMERIC_LIMITS: Final = ("ge", "gt", "le", "lt", "multiple_of")
@@ -43,6 +44,12 @@ class _Generator(GenerateJsonSchema):
         if tag := result.get("discriminator", {}).get("propertyName"):
             result["required"] = [tag]
         result["anyOf"] = result.pop("oneOf")
+        return result
+
+    def enum_schema(self, schema: core_schema.EnumSchema) -> JsonSchemaValue:
+        result = super().enum_schema(schema)
+        for key, names in legend(schema["members"]).items():
+            result[key] = f"{result.get(key, '')} {names}".lstrip()
         return result
 
     def set_schema(self, schema: core_schema.SetSchema) -> JsonSchemaValue:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Final
 
+from tokentrie.constraints.schema_keywords import refuse_lookalike
 from tokentrie.constraints.standard_types import NotStandardError, describe
 from tokentrie.errors import ConstraintError, MissingDependencyError, ValidationError
 
@@ -30,6 +31,7 @@ def typed_schema(schema: object) -> TypedSchema:
     """Takes a JSON Schema, or any type or annotation that describes JSON data."""
     if schema is False:
         raise ConstraintError("no value satisfies the schema")
+    refuse_lookalike(schema)
     if schema is True or isinstance(schema, dict):
         return TypedSchema({} if schema is True else schema, json.loads)
     schema = type(None) if schema is None else schema

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Final
 
 from tokentrie.constraints.shapes import Path, json_path, spell
-from tokentrie.errors import UnsupportedSchemaError
+from tokentrie.errors import ConstraintError, UnsupportedSchemaError
 
 TYPES: Final = ("object", "array", "string", "number", "integer", "boolean", "null")
 BOUNDS: Final = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
@@ -80,6 +80,8 @@ _CHECKS: Final[dict[str, _Check]] = {
 KEYWORDS: Final = frozenset(_CHECKS) | _REFUSED
 """Every other key is an annotation."""
 
+_MAY_HOLD_ANYTHING: Final = ("$defs", "definitions", "default", "example", "title", "description")
+
 
 def checked_keywords(schema: dict[str, Any], path: Path) -> list[str]:
     """The constraining keywords of one schema, in order. Refuses those that cannot be enforced."""
@@ -91,3 +93,17 @@ def checked_keywords(schema: dict[str, Any], path: Path) -> list[str]:
         if not is_valid(schema[keyword]):
             raise refusal(keyword, path, f"its value must be {expected}")
     return keywords
+
+
+def refuse_lookalike(schema: object) -> None:
+    """A bare map of fields, or a schema still in its wrapper, would silently allow any JSON."""
+    if not isinstance(schema, dict) or not KEYWORDS.isdisjoint(schema):
+        return
+    for key, value in schema.items():
+        is_schema = isinstance(value, dict) and not KEYWORDS.isdisjoint(value)
+        if key not in _MAY_HOLD_ANYTHING and (is_schema or callable(value) or value in TYPES):
+            raise ConstraintError(
+                f"the schema constrains nothing, as {key!r:.80} is not a JSON Schema keyword; "
+                'fields go in {"type": "object", "properties": {NAME: {"type": ...}}}, '
+                "and a schema needs no wrapper"
+            )

@@ -5,7 +5,7 @@ import enum
 import inspect
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Final, Literal, NotRequired, Required, TypeAlias
 
 Described: TypeAlias = tuple[dict[str, Any], Callable[[Any], object]]
@@ -52,10 +52,17 @@ def describe(annotation: Any, outer: tuple[object, ...] = ()) -> Described:
         schema = {"type": "object", "additionalProperties": item}
         return schema, lambda values: {key: load(value) for key, value in values.items()}
     if issubclass(kind, enum.Enum) and not issubclass(kind, enum.Flag):
-        return _choice(list(kind))
+        schema, load = _choice(list(kind))
+        return schema | legend(kind), load
     if not arguments and (dataclasses.is_dataclass(kind) or typing.is_typeddict(kind)):
         return _record(kind, outer)
     raise NotStandardError
+
+
+def legend(members: Iterable[enum.Enum]) -> dict[str, str]:
+    """Values such as those of `enum.auto()` mean nothing to a model without their names."""
+    named = [f"{each.name} is {each.value}" for each in members if type(each.value) is int]
+    return {"description": ", ".join(named)} if named else {}
 
 
 def _choice(members: typing.Sequence[object]) -> Described:

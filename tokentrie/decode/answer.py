@@ -31,6 +31,7 @@ MOST_RESCORED_CHOICES: Final = 1000
 """Up to this many are scored whole after all, if the model may have been dragged to its choice."""
 
 _RESCORING_PASSES: Final = 8
+_LOOP_CHARACTERS, _LOOP_REPEATS = 40, 3
 
 _OPEN, _CLOSE = THINK_TAGS
 
@@ -78,16 +79,12 @@ class Answer:
             outcome = yield from writer.write(
                 matcher, passage, self._sampler, cuttable=free, close=close
             )
+        if outcome != "whole" and passage.drop_unfinished_mark():
+            outcome = "cut"
         passage.flush()
         text = passage.text
         if outcome == "cut" and (passage.is_call or not constraint.is_free_text):
-            full = len(writer.tokens) >= writer.limit
-            cause = (
-                f"the context of {writer.limit} tokens"
-                if full
-                else f"max_tokens={self._settings.max_tokens}"
-            )
-            raise TokenLimitError(f"{cause} ran out before the answer was complete", text)
+            raise self._limit_error(text)
         if passage.is_call and constraint.read_call:
             calls = (constraint.read_call(text),)
             writer.stats.total_seconds = time.perf_counter() - writer.started
@@ -104,6 +101,20 @@ class Answer:
             reasoning,
             prose,
         )
+
+    def _limit_error(self, text: str) -> TokenLimitError:
+        limit = self._writer.limit
+        full = len(self._writer.tokens) >= limit
+        cause = (
+            f"the context of {limit} tokens" if full else f"max_tokens={self._settings.max_tokens}"
+        )
+        message = f"{cause} ran out before the answer was complete"
+        if text.count(text[-_LOOP_CHARACTERS:]) > _LOOP_REPEATS:
+            message += (
+                ", as the model kept repeating itself; bound lists and strings, as with maxItems "
+                "and maxLength, or ask for a number of items"
+            )
+        return TokenLimitError(message, text)
 
     def _sink(
         self, kind: type[Text | Reasoning], *, is_answer: bool = False
@@ -122,7 +133,10 @@ class Answer:
         """Feeds `lead`, which is no part of the passage, and `opening`, which is; heals the end."""
         matcher = start.after_bytes(opening.encode())
         if matcher is None:
-            raise InputError(f"no answer that fits the constraint starts with {opening!r:.80}")
+            message = f"no answer that fits the constraint starts with {opening!r:.80}"
+            if self.constraint.has_fields and opening.lstrip().startswith(("{", "[")):
+                message += "; a schema's keys come in its order, spaced as by json.dumps"
+            raise InputError(message)
         text = lead + opening.encode()
         tokens = self._vocabulary.tokenize(text)
         kept, matcher = heal(text, tokens, matcher, self._vocabulary)

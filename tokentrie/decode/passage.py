@@ -59,6 +59,12 @@ class Passage:
             data = self._before_stops(self._held + data)
         self._release(data)
 
+    def drop_unfinished_mark(self) -> bool:
+        """Whether all that was written is a start of `call_mark`: a call that had no room."""
+        if self._start:
+            self.is_call, self._on_text = True, None
+        return bool(self._start)
+
     def flush(self) -> None:
         held, self._held, self._start = self._start + self._held, b"", b""
         self._release(held)
