@@ -114,6 +114,11 @@ def test_only_a_form_with_a_date_gets_examples_of_dates(sdk):
     assert "YYYY" in str(dated[:-1])
 
 
+def test_only_a_bare_number_gets_the_example_of_a_count(sdk):
+    shown = ["How many" in text(sdk, "x", schema=kind) for kind in (int, float, Booking)]
+    assert shown == [True, True, False]
+
+
 @pytest.mark.parametrize("constraint", CONSTRAINTS[:-1])
 def test_a_long_text_comes_before_its_question_and_has_no_examples(sdk, constraint):
     document = "x" * (LONG_PROMPT_CHARACTERS + 1)

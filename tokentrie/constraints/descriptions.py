@@ -27,9 +27,8 @@ _FORM_EXAMPLES: Final = (
     "26",
     "Form: [string, ...]\nText: Name the two longest rivers.",
     '["Nile", "Amazon"]',
-    "Form: integer\nText: How many sides has a hexagon?",
-    "6",
 )
+_COUNT_EXAMPLE: Final = ("Form: integer\nText: How many sides has a hexagon?", "6")
 _DATE_EXAMPLES: Final = (
     f'Form: "{DATE}"\nText: It opened on May 16, 1994.',
     '"1994-05-16"',
@@ -74,7 +73,8 @@ def _of_form(form: str, prompt: str) -> list[str]:
     if len(prompt) > LONG_PROMPT_CHARACTERS:
         return _after(prompt, f"Answer in JSON of this form, with values from the text: {form}")
     dates = _DATE_EXAMPLES if DATE in form else ()
-    return [*_FORM_EXAMPLES, *dates, f"Form: {form}\nText: {prompt}"]
+    count = _COUNT_EXAMPLE if form.startswith(("integer", "number")) else ()
+    return [*_FORM_EXAMPLES, *count, *dates, f"Form: {form}\nText: {prompt}"]
 
 
 def _after(prompt: str, question: str) -> list[str]:

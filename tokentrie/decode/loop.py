@@ -11,6 +11,7 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.endings import Ending
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.decode.drafts import Decision, Drafter
+from tokentrie.decode.openers import rejoined
 from tokentrie.decode.passage import Choice, Passage
 from tokentrie.decode.query import Job, Query, Rows
 from tokentrie.decode.sampling import Sampler
@@ -70,7 +71,8 @@ class Writer:
             self._reached.add(decision.row)
             matcher, allowed, logits = decision.matcher, decision.wanted, self._rows[decision.row]
             span = matcher.span
-            token = sampler.pick(allowed, span, logits, len(self.tokens))
+            picked = sampler.pick(allowed, span, logits, len(self.tokens))
+            token = rejoined(picked, matcher, allowed, self.vocabulary)
             after = matcher.after(token)
             if after is None:  # an end token
                 self._learn(decision, token, ())
@@ -87,7 +89,7 @@ class Writer:
                 break
             start = passage.length
             self.stats.sampled_tokens += self._append((token,), passage)
-            log_chance = sampler.log_chance(token, allowed, span, logits)
+            log_chance = sampler.log_chance(picked, allowed, span, logits)
             passage.choices.append(Choice(start, passage.length, log_chance))
             self._learn(decision, token, run)
             matcher, decision = after, decision.children.get(token)
