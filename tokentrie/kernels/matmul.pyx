@@ -271,11 +271,8 @@ cdef void run_tile(const Matmul* task, Py_ssize_t row, char* scratch, Pacer* pac
     cdef const char* weights = task.weights + row * task.row_bytes
     cdef Block* unpacked = <Block*>scratch
     cdef vf* totals = <vf*>(unpacked + VECTORS * CHUNK)
-    cdef Py_ssize_t blocks = task.width // 32, first, count, token, size, v
-    for token in range(task.tokens):
-        for v in range(VECTORS):
-            totals[token * VECTORS + v] = f_set(0)
-            prefetch_far(task.outputs + token * task.rows + row + v * LANES)
+    cdef Py_ssize_t blocks = task.width // 32, first, count, token, size, t, v
+    cdef float* outputs = task.outputs + row
     for first from 0 <= first < blocks by CHUNK:
         count = min(blocks - first, CHUNK)
         for v in range(VECTORS):
@@ -287,13 +284,18 @@ cdef void run_tile(const Matmul* task, Py_ssize_t row, char* scratch, Pacer* pac
         token = 0
         while token < task.tokens:
             size = group_size(task.tokens - token)
+            # Group by group, so that the outputs' cache misses hide behind the arithmetic.
+            for t in range(token, token + size if first == 0 else 0):
+                for v in range(VECTORS):
+                    totals[t * VECTORS + v] = f_set(0)
+                    prefetch_far(outputs + t * task.rows + v * LANES)
             multiply(
                 task.weight_type, unpacked, count, inputs + token * blocks + first * size,
                 totals + token * VECTORS, pacer, size,
             )
+            for t in range(token, token + size if first + count == blocks else 0):
+                memcpy(outputs + t * task.rows, totals + t * VECTORS, TILE_ROWS * 4)
             token += size
-    for token in range(task.tokens):
-        memcpy(task.outputs + token * task.rows + row, totals + token * VECTORS, TILE_ROWS * 4)
 
 
 cdef inline Py_ssize_t first_row(const Matmul* task, Py_ssize_t tile) noexcept nogil:
