@@ -114,14 +114,10 @@ class Prefixed:
 
 
 @dataclass(frozen=True, slots=True)
-class OpenEnded:
-    """Once the answer is whole, any illegal token ends it.
-
-    Raw text does not stop with an end token: the model shows that it is done by going on.
-    """
+class _SameEndings:
+    """Base of the matchers that end exactly where the one that they wrap does."""
 
     inner: Matcher
-    everything: TokenSet
 
     @property
     def may_end(self) -> bool:
@@ -130,6 +126,16 @@ class OpenEnded:
     @property
     def finished(self) -> bool:
         return self.inner.finished
+
+
+@dataclass(frozen=True, slots=True)
+class OpenEnded(_SameEndings):
+    """Once the answer is whole, any illegal token ends it.
+
+    Raw text does not stop with an end token: the model shows that it is done by going on.
+    """
+
+    everything: TokenSet
 
     @property
     def span(self) -> int:
@@ -163,17 +169,8 @@ class Labelled:
 
 
 @dataclass(frozen=True, slots=True)
-class _LabelledMatcher:
-    inner: Matcher
+class _LabelledMatcher(_SameEndings):
     labels: Matcher | None
-
-    @property
-    def may_end(self) -> bool:
-        return self.inner.may_end
-
-    @property
-    def finished(self) -> bool:
-        return self.inner.finished
 
     @property
     def span(self) -> int:

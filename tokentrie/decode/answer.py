@@ -21,7 +21,7 @@ from tokentrie.decode.scoring import Scorer
 from tokentrie.errors import InputError, PromptTooLongError, TokenLimitError, TriggerError
 from tokentrie.events import Reasoning, Text
 from tokentrie.options import Settings
-from tokentrie.result import Result
+from tokentrie.result import Result, ToolCall
 from tokentrie.runtime.tokenizer import THINK_TAGS
 
 MOST_SCORED_CHOICES: Final = 16
@@ -55,8 +55,7 @@ class Answer:
         self._trigger = constraint.trigger if settings.lazy is True else settings.lazy or ""
         if settings.lazy and not self._trigger:
             raise InputError("the constraint opens with no fixed text; pass the trigger as lazy=")
-        if len(writer.tokens) >= writer.limit:
-            raise PromptTooLongError(len(writer.tokens), writer.limit)
+        self._check_room()
         stops = settings.stop if constraint.is_free_text else ()
         mark = CALL_MARK if constraint.read_call else b""
         self.passage = Passage(settings.max_tokens, stops, self._sink(Text, is_answer=True), mark)
@@ -85,22 +84,18 @@ class Answer:
         text = passage.text
         if outcome == "cut" and (passage.is_call or not constraint.is_free_text):
             raise self._limit_error(text)
+        calls: tuple[ToolCall, ...] = ()
         if passage.is_call and constraint.read_call:
-            calls = (constraint.read_call(text),)
-            writer.stats.total_seconds = time.perf_counter() - writer.started
-            reason: Final = "tool_calls" if outcome == "whole" else "length"
-            return Result(None, "", reason, writer.stats, {}, reasoning, prose, calls)
-        value, confidence = constraint.load(text), self._confidence(text)
+            calls, value, confidence, text = (constraint.read_call(text),), None, {}, ""
+        else:
+            value, confidence = constraint.load(text), self._confidence(text)
+        reason: Final = "length" if outcome != "whole" else "tool_calls" if calls else "stop"
         writer.stats.total_seconds = time.perf_counter() - writer.started
-        return Result(
-            value,
-            text,
-            "stop" if outcome == "whole" else "length",
-            writer.stats,
-            confidence,
-            reasoning,
-            prose,
-        )
+        return Result(value, text, reason, writer.stats, confidence, reasoning, prose, calls)
+
+    def _check_room(self) -> None:
+        if len(self._writer.tokens) >= self._writer.limit:
+            raise PromptTooLongError(len(self._writer.tokens), self._writer.limit)
 
     def _limit_error(self, text: str) -> TokenLimitError:
         limit = self._writer.limit
@@ -141,8 +136,7 @@ class Answer:
         tokens = self._vocabulary.tokenize(text)
         kept, matcher = heal(text, tokens, matcher, self._vocabulary)
         self._writer.tokens += tokens[:kept]
-        if len(self._writer.tokens) >= self._writer.limit:
-            raise PromptTooLongError(len(self._writer.tokens), self._writer.limit)
+        self._check_room()
         passage.begin(opening, hidden=len(self._vocabulary.spell(tokens[kept:])))
         return matcher
 
