@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Final
 
 from tokentrie.errors import CancelledError, ClosedError, DeadlineError, InputError
+from tokentrie.interrupts import interruptible
 from tokentrie.options import Settings
 
 if TYPE_CHECKING:
@@ -54,7 +55,8 @@ class Turns:
             try:
                 self._holder = os.getpid()
                 check()
-                yield self._session
+                with interruptible(check):
+                    yield self._session
             finally:
                 self._holder = 0
                 self._session.engine.context.rest()
