@@ -1,6 +1,8 @@
 import asyncio
+import contextlib
 import json
 import queue
+import select
 import signal
 import socket
 import subprocess
@@ -15,7 +17,7 @@ import pytest
 
 import tokentrie
 from tests.server.conftest import CHAT, ask, official_client, running
-from tokentrie.server import completions, create_app, serve
+from tokentrie.server import bodies, create_app, serve
 
 PATIENCE = 30
 
@@ -104,9 +106,30 @@ def test_body_size_is_bounded(held):
 
 
 def test_a_stalled_body_gives_up_its_place(held, monkeypatch):
-    monkeypatch.setattr(completions, "MAX_BODY_SECONDS", 0.01)
+    monkeypatch.setattr(bodies, "MAX_BODY_SECONDS", 0.01)
     with begin(held, "think", missing=1) as connection:
         assert connection.recv(100).startswith(b"HTTP/1.1 408")
+
+
+def test_half_sent_bodies_do_not_fill_the_queue(held):
+    with contextlib.ExitStack() as stack:
+        stalled = [stack.enter_context(begin(held, "think", missing=1)) for _ in range(100)]
+        assert held.post(CHAT, json={"messages": ask("think")}).status_code == 200
+        stalled[0].sendall(b" ")
+        assert stalled[0].recv(100).startswith(b"HTTP/1.1 200")
+
+
+def test_half_sent_bodies_share_bounded_memory_and_yield_it_to_whole_ones():
+    with running(HeldModel(), max_queue=1, max_body_bytes=1000) as http:
+        for _ in range(2):  # those that leave give their share back
+            with contextlib.ExitStack() as stack:
+                stalled = {stack.enter_context(begin(http, "x" * 900, missing=1)) for _ in range(9)}
+                while len(stalled) > 2:
+                    dropped = select.select(list(stalled), [], [], PATIENCE)[0][0]
+                    assert dropped.recv(100).startswith(b"HTTP/1.1 408")
+                    stalled.remove(dropped)
+                whole = {"messages": ask("think"), "user": "x" * 900}
+                assert http.post(CHAT, json=whole).status_code == 200
 
 
 def test_other_failures_have_the_same_shape(held):

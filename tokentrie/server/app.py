@@ -14,7 +14,8 @@ from starlette.routing import Route
 from tokentrie.checks import check_number
 from tokentrie.errors import Error
 from tokentrie.sdk import SDK
-from tokentrie.server.completions import MAX_BODY_BYTES, MAX_QUEUE, Completions
+from tokentrie.server.bodies import MAX_BODY_BYTES
+from tokentrie.server.completions import MAX_QUEUE, Completions
 from tokentrie.server.failures import error_response
 from tokentrie.server.guards import Access, Guard
 from tokentrie.server.worker import Worker

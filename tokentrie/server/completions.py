@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
 import threading
 import time
@@ -19,13 +20,12 @@ from tokentrie.errors import Error
 from tokentrie.events import Reasoning, Text
 from tokentrie.result import Result
 from tokentrie.sdk import SDK
+from tokentrie.server.bodies import Bodies
 from tokentrie.server.chat_request import ChatRequest, read_request
 from tokentrie.server.failures import describe
 from tokentrie.server.replies import Reply, server_event
 from tokentrie.server.worker import Worker
 
-MAX_BODY_BYTES: Final = 8 << 20
-MAX_BODY_SECONDS: Final = 60
 MAX_QUEUE: Final = 64
 
 _CHUNK_SECONDS: Final = 0.05
@@ -41,22 +41,24 @@ class Completions:
         self, sdk: SDK, worker: Worker, model: str, max_queue: int, max_body_bytes: int
     ) -> None:
         self._sdk, self._worker, self._model = sdk, worker, model
-        self._max_queue, self._max_body_bytes = max_queue, max_body_bytes
-        self._admitted = 0
+        self._max_queue, self._admitted = max_queue, 0
+        self._bodies = Bodies(max_body_bytes, budget=(max_queue + 1) * max_body_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._admitted > self._max_queue:  # one of them has the model
-            raise HTTPException(429, "too many requests are waiting", {"retry-after": "1"})
-        self._admitted += 1
-        try:
-            await self._serve(Request(scope, receive), send)
-        except ClientDisconnect:
-            pass
-        finally:
-            self._admitted -= 1
+        http = Request(scope, receive)
+        with contextlib.suppress(ClientDisconnect):
+            body = await self._bodies.read(http)  # only a whole request takes a place in the queue
+            if self._admitted > self._max_queue:  # one of them has the model
+                raise HTTPException(429, "too many requests are waiting", {"retry-after": "1"})
+            self._admitted += 1
+            try:
+                await self._serve(http, body, send)
+            finally:
+                self._admitted -= 1
 
-    async def _serve(self, http: Request, send: Send) -> None:
-        request = read_request(await self._body(http), http.headers.get("x-eliza-span-samplers"))
+    async def _serve(self, http: Request, sent: bytearray, send: Send) -> None:
+        request = read_request(sent, http.headers.get("x-eliza-span-samplers"))
+        sent.clear()  # it is not needed while the request waits
         reply, cancel = Reply(request, self._model), threading.Event()
         ready, loop = asyncio.Event(), asyncio.get_running_loop()
         written: deque[Text | Reasoning] = deque()
@@ -118,22 +120,6 @@ class Completions:
                     wake()
         assert isinstance(event, Result)
         return event
-
-    async def _body(self, http: Request) -> bytearray:
-        # A web page can post other types without asking the server first.
-        kind = http.headers.get("content-type", "").partition(";")[0]
-        if kind.strip().lower() != "application/json":
-            raise HTTPException(415, "the Content-Type must be application/json")
-        body, limit = bytearray(), self._max_body_bytes
-        try:
-            async with asyncio.timeout(MAX_BODY_SECONDS):
-                async for part in http.stream():
-                    body += part
-                    if len(body) > limit:
-                        raise HTTPException(413, f"the body is over {limit} bytes")
-        except TimeoutError:
-            raise HTTPException(408, f"the body took over {MAX_BODY_SECONDS} s to come") from None
-        return body
 
 
 def _ending(reply: Reply, job: asyncio.Future[Result]) -> bytes:
