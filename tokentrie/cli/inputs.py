@@ -1,6 +1,7 @@
 """The one place where files, standard input and inline text are read."""
 
 import contextlib
+import csv
 import io
 import json
 import os
@@ -23,6 +24,11 @@ MAX_INPUT_BYTES: Final = 32 << 20
 """For a file, a prompt on standard input, or one line of JSON Lines."""
 
 _BLOCK_BYTES: Final = 1 << 20
+_QUOTES: Final = "'\u2018\u2019\u201c\u201d"
+_MISQUOTED: Final = re.compile(
+    rf"(?:^|,) *([{_QUOTES}][^{_QUOTES},]*,[^{_QUOTES}]*[{_QUOTES}]) *(?:,|$)"
+)
+"""A choice with a comma, in quotes that CSV does not know."""
 
 
 def decode(data: bytes) -> str:
@@ -149,11 +155,30 @@ def _choices(text: str) -> tuple[str, ...]:
     # An array behind a comment or a Markdown fence is bad JSON, not a list of odd choices.
     if text.startswith(("[", "{")) or re.search(r'\n[ \t]*\[\s*"', text):
         return checked_choices(parse_json(text))
-    parts = map(str.strip, text.split("\n" if "\n" in text else ","))
-    choices = [part for part in parts if part]
+    if "\n" in text:
+        parts = [_line_choice(line.strip()) for line in text.split("\n")]
+    elif split := _MISQUOTED.search(re.sub(r'"[^"]*"', '""', text)):
+        raise InputError(f"put {split[1]:.100} in straight double quotes, or give a JSON array")
+    else:
+        parts = _cells(text)
+    choices = [choice for part in parts if (choice := part.strip())]
     if len(choices) < 2:  # far more often a wrong separator than a question with one answer
         raise InputError("give at least two choices, between commas or one a line")
     return checked_choices(choices)
+
+
+def _cells(line: str) -> list[str]:
+    try:
+        return next(csv.reader([line], skipinitialspace=True, strict=True), [])
+    except csv.Error as error:
+        raise InputError(
+            f"cannot split {line!r:.100} ({error}); quote a choice as in CSV, or give a JSON array"
+        ) from None
+
+
+def _line_choice(line: str) -> str:
+    """A spreadsheet quotes a cell that holds a comma or a quote, even in a file of one column."""
+    return _cells(line)[0] if re.fullmatch(r'"(?:[^"]|"")*"', line) else line
 
 
 _CONSTRAINTS: Final[dict[str, tuple[str, str, Callable[[str], object]]]] = {
