@@ -7,8 +7,6 @@ UNCONSTRAINED_FORMATS: Final = frozenset(
 )
 """Formats that any string satisfies."""
 
-LLGUIDANCE_FORMATS: Final = frozenset({"duration", "email", "hostname", "ipv4", "ipv6", "uri"})
-
 _FOURTH: Final = "(?:0[48]|[2468][048]|[13579][26])"  # 04, 08, ... 96
 _YEAR: Final = r"(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])"
 _DAY_OF_YEAR: Final = (
@@ -24,11 +22,44 @@ _HEX: Final = "[0-9a-fA-F]"
 _PATH_CHARACTER: Final = rf"(?:[\w.~!$&'()*+,;=@-]|%{_HEX}{{2}})"
 _URI_TAIL: Final = rf"(?:\?(?:{_PATH_CHARACTER}|[:/?])*)?(?:#(?:{_PATH_CHARACTER}|[:/?])*)?"
 _SEGMENTS: Final = f"(?:/(?:{_PATH_CHARACTER}|:)*)*"
+_SCHEME: Final = r"[A-Za-z][A-Za-z\d+.-]*:"
 _AUTHORITY: Final = r"//[\w.~-]+(?::\d{1,5})?"
 _URI_REFERENCE: Final = (
-    rf"(?:(?:[A-Za-z][A-Za-z\d+.-]*:)?(?:{_AUTHORITY}{_SEGMENTS}|/?{_PATH_CHARACTER}+{_SEGMENTS}|/?))"
-    + _URI_TAIL
+    rf"(?:(?:{_SCHEME})?(?:{_AUTHORITY}{_SEGMENTS}|/?{_PATH_CHARACTER}+{_SEGMENTS}|/?))" + _URI_TAIL
 )
+
+# RFC 3339, appendix A: no unit may be skipped between two that are given.
+_TIME_SPAN: Final = r"T(?:\d+H(?:\d+M(?:\d+S)?)?|\d+M(?:\d+S)?|\d+S)"
+_DATE_SPAN: Final = r"(?:\d+Y(?:\d+M(?:\d+D)?)?|\d+M(?:\d+D)?|\d+D)"
+_OCTET: Final = r"(?:[1-9]?\d|1\d\d|2[0-4]\d|25[0-5])"
+_IPV4: Final = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
+_WORD: Final = r"[\w!#$%&'*+/=?^`{|}~-]+"
+_HOST_CHARACTER: Final = r"[\w.~!$&'()*+,;=-]"
+
+
+def _domain(inner_length: str) -> str:
+    label = rf"[A-Za-z\d](?:[A-Za-z\d-]{inner_length}[A-Za-z\d])?"
+    return rf"{label}(?:\.{label})*"
+
+
+def _ipv6() -> str:
+    """Eight groups, or at most seven around a double colon."""
+    group = f"{_HEX}{{1,4}}"
+
+    def up_to(count: int) -> str:
+        return f"(?:{group}(?::{group}){{0,{count - 1}}})?" if count else ""
+
+    shortened = [f"{up_to(before)}::{up_to(7 - before)}" for before in range(8)]
+    return f"(?:{group}(?::{group}){{7}}|{'|'.join(shortened)})"
+
+
+def _uri() -> str:
+    """As in RFC 3986, section 3."""
+    name = f"(?:{_HOST_CHARACTER}|%{_HEX}{{2}})"
+    host = rf"(?:{name}*|\[(?:{_ipv6()}|v{_HEX}+\.(?:{_HOST_CHARACTER}|:)+)\])"
+    authority = rf"//(?:(?:{name}|:)*@)?{host}(?::\d*)?"
+    path = f"/?(?:(?:{_PATH_CHARACTER}|:)+{_SEGMENTS})?"
+    return f"{_SCHEME}(?:{authority}{_SEGMENTS}|{path}){_URI_TAIL}"
 
 
 def _uuid(version: str, variant: str) -> str:
@@ -43,6 +74,12 @@ FORMAT_PATTERNS: Final = {
         "date-time": f"{_DATE}T{_LOCAL_TIME}{_ZONE}",
         "time-local": _LOCAL_TIME,
         "date-time-local": f"{_DATE}T{_LOCAL_TIME}",
+        "duration": rf"P(?:{_DATE_SPAN}(?:{_TIME_SPAN})?|{_TIME_SPAN}|\d+W)",
+        "email": rf"{_WORD}(?:\.{_WORD})*@(?:{_domain('*')}|\[{_IPV4}\])",
+        "hostname": "(?=.{1,253}$)" + _domain("{0,61}"),
+        "ipv4": _IPV4,
+        "ipv6": _ipv6(),
+        "uri": _uri(),
         "uuid": _uuid(_HEX, _HEX),
         **{f"uuid{version}": _uuid(str(version), "[89abAB]") for version in range(1, 9)},
         "byte": r"(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?",
@@ -53,4 +90,4 @@ FORMAT_PATTERNS: Final = {
 
 
 def is_enforced(name: str) -> bool:
-    return name in FORMAT_PATTERNS or name in LLGUIDANCE_FORMATS
+    return name in FORMAT_PATTERNS

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.errors import ConstraintError, MissingDependencyError
+from tokentrie.interrupts import checkpoint
 
 if TYPE_CHECKING:
     from llguidance import LLMatcher, LLTokenizer
@@ -102,6 +103,7 @@ def is_rule(body: str) -> bool:
 
 def byte_cursor(body: str) -> Cursor:
     """Tries one terminal or `json_rule` alone, with bytes as tokens."""
+    checkpoint()
     lark = f"start: {body}" if is_rule(body) else f"start: ALONE\nALONE: {body}"
     return Cursor(_byte_tokenizer(), lark)
 

@@ -4,10 +4,12 @@ That engine matches whole texts and has no anchors or lookaheads, but it can int
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final, TypeAlias
 
 from tokentrie.errors import ConstraintError
+from tokentrie.interrupts import checkpoint
 
 MAX_PATTERN_LENGTH: Final = 100_000
 MAX_GROUP_DEPTH: Final = 50
@@ -34,7 +36,7 @@ _SHORTHANDS: Final = {
 _STARTS: Final = ("^", r"\A")
 _ENDS: Final = ("$", r"\Z", r"\z")
 _LOOKAHEADS: Final = ("(?=", "(?!")
-_ANY: Final = "(?s:.*)"
+_ANY_CHARACTER: Final = r"[\x00-\x{10ffff}]"
 
 
 @dataclass(slots=True)
@@ -47,10 +49,11 @@ class _Group:
 _Item: TypeAlias = str | _Group
 
 
-def whole_patterns(pattern: str, *, search: bool) -> list[tuple[bool, str]]:
-    """Expressions that a whole text must match (True) or must not (False), the main one first.
+def terminal(pattern: str, *, search: bool, spelled: Callable[[str], str] = str) -> str:
+    """The pattern as the body of a terminal in llguidance's Lark syntax.
 
     With `search`, as in JSON Schema, the pattern may match anywhere unless it is anchored.
+    `spelled` rewrites each literal and class, for a text that does not hold them as they are.
     """
     if len(pattern) > MAX_PATTERN_LENGTH:
         raise ConstraintError(f"the pattern is over {MAX_PATTERN_LENGTH} characters long")
@@ -59,7 +62,8 @@ def whole_patterns(pattern: str, *, search: bool) -> list[tuple[bool, str]]:
     root = _parse(pattern)
     if _fixed_length(root) > MAX_PATTERN_LENGTH:
         raise ConstraintError(f"the pattern's repeats ask for over {MAX_PATTERN_LENGTH} characters")
-    padding = before = _ANY if search else ""
+    anything = spelled(_ANY_CHARACTER) + "*"
+    padding = before = anything if search else ""
     lookaheads = []
     items = root.branches[0]
     while len(root.branches) == 1 and items:
@@ -67,18 +71,12 @@ def whole_patterns(pattern: str, *, search: bool) -> list[tuple[bool, str]]:
         if item in _STARTS:
             before = ""
         elif isinstance(item, _Group) and item.opening in _LOOKAHEADS and not before:
-            body = _write(_Group(root.opening, item.branches), "", _ANY)
-            lookaheads.append((item.opening == "(?=", body))
+            body = _write(_Group(root.opening, item.branches), "", anything, spelled)
+            lookaheads.append(f"/{body}/" if item.opening == "(?=" else f"~/{body}/")
         else:
             break
         del items[0]
-    return [(True, _write(root, before, padding)), *lookaheads]
-
-
-def terminal(pattern: str, *, search: bool) -> str:
-    """The pattern as the body of a terminal in llguidance's Lark syntax."""
-    conditions = whole_patterns(pattern, search=search)
-    return " & ".join(f"/{body}/" if wanted else f"~/{body}/" for wanted, body in conditions)
+    return " & ".join([f"/{_write(root, before, padding, spelled)}/", *lookaheads])
 
 
 def _fixed_length(group: _Group) -> int:
@@ -127,13 +125,21 @@ def _parse(pattern: str) -> _Group:
     return open_groups[0]
 
 
-def _write(group: _Group, before: str | None, after: str | None) -> str:
+def _write(
+    group: _Group,
+    before: str | None,
+    after: str | None,
+    spelled: Callable[[str], str],
+    dot_all: bool = False,
+) -> str:
     """`before` and `after` pad each branch that has no anchor there; None where none may stand."""
     if not re.fullmatch(r"\(\?[isu-]*:", group.opening):
         raise ConstraintError(
             f"{group.opening} is not supported here: lookaheads work at the very start of a "
             "pattern only, lookbehinds not at all, and the flags are i and s"
         )
+    if "s" in group.opening:
+        dot_all = "s" not in group.opening.partition("-")[2]
     branches = []
     for items in group.branches:
         left, right = before, after
@@ -143,12 +149,14 @@ def _write(group: _Group, before: str | None, after: str | None) -> str:
             right, items = "", items[:-1]
         written = []
         for index, item in enumerate(items):
+            checkpoint()
             if isinstance(item, str):
-                written.append(_atom(item))
+                written.append(_repeat(item) if _is_repeat(item) else spelled(_atom(item, dot_all)))
                 continue
             first, last = item.anchored and index == 0, item.anchored and index == len(items) - 1
             first = first and not (items[1:] and _is_repeat(items[1]))
-            written.append(_write(item, left if first else None, right if last else None))
+            edges = left if first else None, right if last else None
+            written.append(_write(item, *edges, spelled, dot_all))
             left, right = None if first else left, None if last else right
         if items and _is_repeat(items[0]):
             raise ConstraintError(f"{items[0]} has nothing to repeat")
@@ -160,18 +168,23 @@ def _is_repeat(item: _Item) -> bool:
     return isinstance(item, str) and item[0] in "*+?{" and item != "{"
 
 
-def _atom(token: str) -> str:
+def _repeat(token: str) -> str:
+    if token[1:].endswith("+"):
+        raise ConstraintError("possessive repeats are not supported")
+    return token.replace("{,", "{0,")
+
+
+def _atom(token: str, dot_all: bool) -> str:
+    """A literal or a class."""
     if token in _STARTS or token in _ENDS:
         raise ConstraintError(f"{token} is supported only at the edge of a pattern")
-    if _is_repeat(token):
-        if token[1:].endswith("+"):
-            raise ConstraintError("possessive repeats are not supported")
-        return token.replace("{,", "{0,")
-    if token == "[^]":
-        return "(?s:.)"
+    if token == "[^]" or (token == "." and dot_all):
+        return _ANY_CHARACTER
+    if token == ".":
+        return r"[^\n]"
     if token[0] == "[":
         return _character_class(token)
-    return token if token == "." else _character(token)
+    return _character(token)
 
 
 def _character(token: str) -> str:

@@ -11,7 +11,6 @@ from typing import Final
 
 from tokentrie.constraints import llg
 from tokentrie.constraints.number_grammar import number_grammar
-from tokentrie.constraints.patterns import terminal
 from tokentrie.constraints.schema_keywords import refusal
 from tokentrie.constraints.shapes import (
     ANY_TEXT,
@@ -29,8 +28,9 @@ from tokentrie.constraints.shapes import (
     constants,
     spell,
 )
-from tokentrie.constraints.text_grammar import main_keyword, repeats, text_grammar, unescaped_text
+from tokentrie.constraints.text_grammar import key_grammar, main_keyword, repeats, text_grammar
 from tokentrie.errors import ConstraintError
+from tokentrie.interrupts import checkpoint
 
 MAX_RULES: Final = 20_000
 MAX_RULE_DEPTH: Final = 600
@@ -50,6 +50,7 @@ _ANY_VALUE: Final = Union(
 
 
 def _tokens(value: object) -> str:
+    checkpoint()
     return " ".join(map(json.dumps, _JSON_TOKEN.findall(spell(value))))
 
 
@@ -113,6 +114,7 @@ class SchemaGrammar:
         return self._rules[shape]
 
     def _symbol(self, shape: Shape) -> str:
+        checkpoint()
         match shape:
             case Text():
                 return self._leaf(text_grammar(shape), main_keyword(shape), shape.path)
@@ -141,15 +143,10 @@ class SchemaGrammar:
         if not shape.fields and not shape.patterned:
             return self._symbol(shape.key or ANY_TEXT)
         try:
-            conditions = [
-                f"{'' if each == pattern else '~'}({terminal(each, search=True)})"
-                for each in shape.patterned
-            ]
+            grammar = key_grammar(pattern, shape.patterned, shape.fields)
         except ConstraintError as error:
             raise refusal("patternProperties", shape.path, str(error)) from None
-        if shape.fields:
-            conditions.append(f"~({' | '.join(map(json.dumps, shape.fields))})")
-        return self._leaf(unescaped_text(conditions), "patternProperties", shape.path)
+        return self._leaf(grammar, "patternProperties", shape.path)
 
     def _object(self, shape: Object) -> str:
         fields = [(name, value) for name, value in shape.fields.items() if value]

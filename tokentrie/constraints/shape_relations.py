@@ -19,13 +19,15 @@ from tokentrie.constraints.shapes import (
     Union,
     fingerprint,
 )
-from tokentrie.constraints.text_grammar import text_matches
+from tokentrie.constraints.text_grammar import TextTest
 from tokentrie.errors import ConstraintError
+from tokentrie.interrupts import checkpoint
 
 MAX_STEPS: Final = 200_000
 """Subschemas visited and compared while one schema is read."""
 
 _COMPARED_LEVELS: Final = 12
+_KEPT_TESTS: Final = 512
 _HOLDS: Final[dict[str, Callable[[float, float], bool]]] = {
     "minimum": operator.ge,
     "maximum": operator.le,
@@ -44,8 +46,10 @@ class Relations:
 
     def __init__(self) -> None:
         self._steps = 0
+        self._tests: dict[tuple[tuple[str, ...], ...], TextTest] = {}
 
     def spend(self, steps: int = 1) -> None:
+        checkpoint()
         self._steps += steps
         if self._steps > MAX_STEPS:
             raise ConstraintError(f"the schema is too large: it takes over {MAX_STEPS} steps")
@@ -55,8 +59,14 @@ class Relations:
             return False
         if not shape.patterns and not shape.formats:
             return True
-        self.spend(20)
-        return text_matches(shape, text)
+        self.spend()
+        key = tuple(shape.patterns), tuple(shape.formats)
+        if key not in self._tests:
+            self.spend(20)
+            if len(self._tests) >= _KEPT_TESTS:
+                self._tests.clear()
+            self._tests[key] = TextTest(shape)
+        return self._tests[key].passes(text)
 
     def admits(self, shape: Shape | None, value: Any) -> bool:
         """Whether `value` is valid."""

@@ -1,50 +1,47 @@
 """The grammar for one string, in llguidance's Lark syntax."""
 
-from typing import Final
+import json
+from collections.abc import Collection
 
 from tokentrie.constraints import llg
 from tokentrie.constraints.formats import FORMAT_PATTERNS
-from tokentrie.constraints.patterns import terminal, whole_patterns
+from tokentrie.constraints.patterns import terminal
 from tokentrie.constraints.schema_keywords import refusal
 from tokentrie.constraints.shapes import Text, spell
+from tokentrie.constraints.spelling import CHARACTER, LOOSE_CHARACTER, spelled
 from tokentrie.errors import ConstraintError
-
-_UNESCAPED: Final = r'[^"\\\x00-\x1f]'
-_CHARACTER: Final = (
-    rf'{_UNESCAPED}|\\["\\\/bfnrt]|\\u(?:[0-9a-cA-CefEF][0-9a-fA-F]{{3}}|[dD][0-7][0-9a-fA-F]{{2}}'
-    r"|[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})"
-)
 
 
 def repeats(fewest: int, most: int | None) -> str:
     return f"{{{fewest},{'' if most is None else most}}}" if fewest or most is not None else "*"
 
 
-def unescaped_text(conditions: list[str], lengths: str = "*") -> str:
-    """A string with no escapes: its spelling is its value, so conditions can be negated."""
-    body = " & ".join([f"/{_UNESCAPED}{lengths}/", *conditions])
-    return rf'"\"" ({body}) "\""'
+def _matching(pattern: str) -> str:
+    return terminal(pattern, search=True, spelled=spelled)
+
+
+def _quoted(conditions: list[str]) -> str:
+    return rf'"\"" ({" & ".join(conditions)}) "\""'
 
 
 def text_grammar(shape: Text) -> str:
     lengths = repeats(shape.shortest, shape.longest)
-    if not shape.patterns and not shape.formats:
-        return f'/"(?:{_CHARACTER}){lengths}"/'
-    patterns = [*shape.patterns, *filter(None, map(FORMAT_PATTERNS.get, shape.formats))]
-    formats = [name for name in shape.formats if name not in FORMAT_PATTERNS]
+    patterns = [*shape.patterns, *(FORMAT_PATTERNS[name] for name in shape.formats)]
+    if not patterns:
+        return f'/"{LOOSE_CHARACTER}{lengths}"/'
     try:
-        parsed = [whole_patterns(pattern, search=True) for pattern in patterns]
-        if any(len(conditions) > 1 for conditions in parsed):
-            if formats:
-                raise ConstraintError(f"a lookahead cannot be combined with {formats[0]!r}")
-            return unescaped_text([terminal(each, search=True) for each in patterns], lengths)
+        conditions = list(map(_matching, patterns))
     except ConstraintError as error:
         raise refusal("pattern", shape.path, str(error)) from None
-    rules: list[object] = [{"pattern": f"^{conditions[0][1]}$"} for conditions in parsed]
-    rules += [{"format": name} for name in formats]
-    if shape.longest is not None:
-        rules.append({"maxLength": shape.longest})
-    return llg.json_rule({"type": "string", "minLength": shape.shortest, "allOf": rules})
+    return _quoted(conditions if lengths == "*" else [*conditions, f"/{CHARACTER}{lengths}/"])
+
+
+def key_grammar(pattern: str | None, patterns: Collection[str], names: Collection[str]) -> str:
+    """A key that matches `pattern` but no other of `patterns`, and is none of `names`."""
+    conditions = [f"{'' if each == pattern else '~'}({_matching(each)})" for each in patterns]
+    if names:
+        conditions.append(f"~({' | '.join(json.dumps(spell(name)[1:-1]) for name in names)})")
+    return _quoted([f"/{CHARACTER}*/", *conditions])
 
 
 def main_keyword(shape: Text) -> str:
@@ -52,12 +49,21 @@ def main_keyword(shape: Text) -> str:
     return "pattern" if shape.patterns else "format" if shape.formats else "maxLength"
 
 
-def text_matches(shape: Text, text: str) -> bool:
-    """Asks llguidance, whose time is linear whatever the pattern."""
-    grammar = text_grammar(shape)
-    try:
-        cursor = llg.byte_cursor(grammar)
-        end = cursor.advance(llg.FIRST_STEP, list(spell(text).encode()))
-        return end is not None and cursor.is_accepting(end)
-    except ConstraintError as error:
-        raise refusal(main_keyword(shape), shape.path, str(error)) from None
+class TextTest:
+    """Tries texts against a shape's patterns and formats, all with one parser.
+
+    It asks llguidance, whose time is linear whatever the pattern.
+    """
+
+    def __init__(self, shape: Text) -> None:
+        self._shape = shape
+        self._grammar = text_grammar(Text(0, None, shape.patterns, shape.formats, shape.path))
+        self._cursor: llg.Cursor | None = None
+
+    def passes(self, text: str) -> bool:
+        try:
+            self._cursor = cursor = self._cursor or llg.byte_cursor(self._grammar)
+            end = cursor.advance(llg.FIRST_STEP, list(spell(text).encode()))
+            return end is not None and cursor.is_accepting(end)
+        except ConstraintError as error:
+            raise refusal(main_keyword(self._shape), self._shape.path, str(error)) from None
