@@ -7,8 +7,9 @@ import pytest
 from tests.tiny_models import write_tiny_model
 from tokentrie import SDK, InputError, Span, ToolCall
 from tokentrie.constraints.descriptions import LONG_PROMPT_CHARACTERS
-from tokentrie.constraints.outlines import MAX_DESCRIBED_CHARACTERS, outline
+from tokentrie.constraints.outlines import MAX_DESCRIBED_CHARACTERS
 from tokentrie.constraints.python_types import typed_schema
+from tokentrie.constraints.schema import Reading
 from tokentrie.options import Settings
 from tokentrie.prompts import described
 
@@ -59,6 +60,14 @@ CONSTRAINTS = [
 ]
 
 
+def outline(schema):
+    return Reading(schema).outline
+
+
+def record(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
 def tokens(sdk, prompt, **constraint):
     return sdk._session.prompts.render(prompt, sdk.compile(**constraint), Settings()).tokens
 
@@ -89,6 +98,21 @@ def strict(tmp_path_factory):
             '{"a": 1, "b"?: ...}',
         ),
         ({"$ref": "#/$defs/A", "$defs": {"A": {"anyOf": [{"type": "null"}, True]}}}, "null | any"),
+        (
+            {"allOf": [record(a={"type": "integer"})], **record(b={"type": "boolean"})},
+            '{"a": integer, "b": boolean}',
+        ),
+        (
+            {"$ref": "#/$defs/a~1b", **record(b={}), "$defs": {"a/b": record(a={"const": 1})}},
+            '{"a": 1, "b": any}',
+        ),
+        (
+            {"$ref": "#/$defs/A", "description": "Own", "$defs": {"A": {"description": "Shared"}}},
+            "any (Shared) (Own)",
+        ),
+        ({"properties": {"a": False, "b": {"enum": [1, "x"], "type": "string"}}}, '{"b"?: "x"}'),
+        ({"type": "string", "nullable": True, "description": "Who"}, "string | null (Who)"),
+        ({"type": ["integer", "null"], "minimum": 1}, "integer | null (minimum 1)"),
         ({"additionalProperties": {"type": "number"}}, "{string: number, ...}"),
         ({"type": "string", "description": "\ud800"}, "string (?)"),
         ({"type": "string", "format": "date", "description": "Due"}, '"YYYY-MM-DD" (Due)'),
@@ -132,10 +156,19 @@ def test_a_long_outline_loses_its_descriptions_first():
 
 
 def test_shared_references_do_not_multiply():
-    schema = {"type": "string"}
-    for _ in range(8):
-        schema = {"properties": dict.fromkeys(map(str, range(50)), schema)}
-    assert len(outline(schema)) == MAX_DESCRIBED_CHARACTERS
+    levels = {"8": {"type": "string"}}
+    for level in range(8):
+        inner = {"$ref": f"#/$defs/{level + 1}"}
+        levels[str(level)] = {"properties": dict.fromkeys(map(str, range(50)), inner)}
+    assert len(outline({"$ref": "#/$defs/0", "$defs": levels})) == MAX_DESCRIBED_CHARACTERS
+
+
+def test_a_schema_is_read_once_for_all_requests(sdk, monkeypatch):
+    constraints = [{"schema": Booking}, {"tools": [get_weather], "schema": Booking}]
+    first = [text(sdk, "x", **each) for each in constraints]
+    monkeypatch.setattr("tokentrie.constraints.schema.read_schema", None)
+    monkeypatch.setattr("tokentrie.constraints.schema.outline", None)
+    assert [text(sdk, "x", **each) for each in constraints] == first
 
 
 def test_too_many_choices_are_not_listed(sdk):

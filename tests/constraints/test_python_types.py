@@ -140,6 +140,11 @@ def test_what_is_no_schema_is_an_error(schema):
     [
         {"title": "string", "age": "integer"},
         {"age": int},
+        {"name": "str"},
+        {"name": "The person's name"},
+        {"tags": ["string"]},
+        {"description": {"type": "string"}},
+        {"input_schema": {"type": "object"}},
         {"age": {"type": "integer"}},
         {"name": "person", "schema": {"type": "object"}},
     ],

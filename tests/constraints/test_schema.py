@@ -101,6 +101,33 @@ CASES = {
         [{}],
         [{"a": {}}],
     ),
+    "nullable": (
+        record(a={**STRING, "nullable": True}, b={"enum": ["x"], "nullable": True}, c=STRING),
+        [{"a": None, "b": None, "c": ""}, {"a": "", "b": "x", "c": ""}],
+        [{"a": 4, "b": "x", "c": ""}, {"a": "", "b": "x", "c": None}],
+    ),
+    "nullable around a reference": (
+        {"allOf": [{"$ref": "#/$defs/a"}], "nullable": True, "$defs": {"a": record(a=INTEGER)}},
+        [None, {"a": 1}],
+        [{"a": None}, {}],
+    ),
+    "nullable under a stricter schema": ({"allOf": [{"nullable": True}, STRING]}, [""], [None]),
+    "nullable options of oneOf": (
+        {"oneOf": [{**STRING, "nullable": True}, {**INTEGER, "nullable": True}]},
+        [None, "", 1],
+        [True],
+    ),
+    "no properties, inside a document": (
+        record(a=record(), b={**record(), "additionalProperties": False}),
+        [{"a": {"x": [1]}, "b": {}}, {"a": {}, "b": {}}],
+        [{"a": "x", "b": {}}, {"a": {}, "b": {"x": 1}}],
+    ),
+    "no properties, at the root": (record(), [{}], [{"a": 1}]),
+    "extends": (
+        {"extends": record(a=INTEGER), **record(b={"extends": [{"maximum": 3}], **INTEGER})},
+        [{"a": 1, "b": 3}],
+        [{"b": 3}, {"a": 1, "b": 4}],
+    ),
     "keywords as names": (record(**{"not": INTEGER, "$ref": INTEGER}), [{"not": 1, "$ref": 2}], []),
     "escaped pointer": ({"$defs": {"a/b c": INTEGER}, "$ref": "#/$defs/a~1b%20c"}, [1], [""]),
     "nested $id": (
@@ -199,6 +226,14 @@ def test_only_exact_schemas_lower():
     ("keyword", "schema"),
     [
         ("not", {"not": INTEGER}),
+        ("maxDecimal", {"maxDecimal": 2}),
+        ("minimumCanEqual", {"minimum": 1, "minimumCanEqual": False}),
+        ("requires", {**STRING, "requires": "y"}),
+        ("city", {"type": "object", "city": STRING}),
+        ("city", {"type": "object", "properties": {}, "city": "str"}),
+        ("city", {"city": "string"}),
+        ("city", {**record(a=STRING), "required": ["city"], "city": STRING}),
+        ("item", {"type": "array", "item": STRING}),
         ("if", {"if": INTEGER, "then": STRING}),
         ("contains", {"contains": INTEGER}),
         ("dependentRequired", {"dependentRequired": {"a": ["b"]}}),

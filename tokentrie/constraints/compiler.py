@@ -10,26 +10,26 @@ from typing import Any, Final
 
 from tokentrie._program import END, Program
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.cache import DiskCache
+from tokentrie.cache import DiskCache, MemoryCache, content_key
 from tokentrie.constraints import descriptions, json_rules
 from tokentrie.constraints.constraint import Constraint, undescribed
 from tokentrie.constraints.descriptors import Descriptors
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN, Language
-from tokentrie.constraints.payload import expect, items
+from tokentrie.constraints.payload import as_json, expect, items
 from tokentrie.constraints.python_types import typed_schema
 from tokentrie.constraints.regex import compile_regex
-from tokentrie.constraints.schema import schema_language
+from tokentrie.constraints.schema import Reading, shape_language
 from tokentrie.constraints.skeleton import Skeleton
 from tokentrie.constraints.skeleton_lowering import lower_skeleton, lower_token_tree
 from tokentrie.constraints.token_tree import TokenTreePayload
 from tokentrie.constraints.tool_matcher import CallOrAnswer
 from tokentrie.constraints.tools import (
     CALL_OPENING,
-    call_schema,
+    call_shape,
     callable_tools,
-    check_parameters,
     load_tools,
     read_call,
+    read_parameters,
 )
 from tokentrie.constraints.wrappers import Labelled, Prefixed
 from tokentrie.errors import ConstraintError
@@ -62,6 +62,8 @@ class Compiler:
     def __init__(self, vocabulary: Vocabulary, disk: DiskCache) -> None:
         self.vocabulary = vocabulary
         self.descriptors = Descriptors(vocabulary, disk)
+        self._schemas: MemoryCache[Reading] = MemoryCache()
+        self._parameters: MemoryCache[dict[str, Reading]] = MemoryCache()
 
     def compile(self, given: Mapping[str, Any]) -> Constraint:
         """`given` holds no None values."""
@@ -93,16 +95,22 @@ class Compiler:
             self.vocabulary, self.descriptors.automaton("text", lower), is_free_text=True
         )
 
+    def _read(self, schema: object) -> tuple[str, Reading]:
+        """A digest of the schema, and its reading."""
+        key = content_key(as_json(schema))
+        return key.hex(), self._schemas.get_or_build(key, lambda: Reading(schema))
+
     def _schema(self, source: object) -> Constraint:
         typed = typed_schema(source)
+        digest, reading = self._read(typed.schema)
         language = self.descriptors.get(
-            ["schema", typed.schema], lambda: schema_language(typed.schema, self.vocabulary)
+            ["schema", digest], lambda: shape_language(reading.shape, self.vocabulary)
         )
         return Constraint(
             self.vocabulary,
             language,
             typed.load,
-            partial(descriptions.of_schema, typed.schema),
+            partial(descriptions.of_schema, reading),
             argmax_spans=frozenset({NO_SPAN}),
             trigger={"object": "{", "array": "["}.get(str(typed.schema.get("type")), ""),
             has_fields=True,
@@ -115,14 +123,15 @@ class Compiler:
         plain = self.free_text() if schema is None else self._schema(schema)
         if not (offered := callable_tools(named, tool_choice)):
             return plain
-        calls, is_optional = call_schema(offered), tool_choice == "auto"
-        answer = None if schema is None else typed_schema(schema).schema
-
-        def build() -> Language:
-            check_parameters(offered)
-            return schema_language(calls, self.vocabulary)
-
-        bodies = self.descriptors.get(["calls", calls], build)
+        is_optional = tool_choice == "auto"
+        answer = None if schema is None else self._read(typed_schema(schema).schema)[1]
+        schemas = {name: tool.parameters.schema for name, tool in named.items()}
+        key = content_key(as_json([[tool.name for tool in offered], schemas]))
+        parameters = self._parameters.get_or_build(key, lambda: read_parameters(named, offered))
+        bodies = self.descriptors.get(
+            ["calls", key.hex()],
+            lambda: shape_language(call_shape(offered, parameters), self.vocabulary),
+        )
         return dataclasses.replace(
             plain if is_optional else Constraint(self.vocabulary, plain.language),
             language=CallOrAnswer(
@@ -134,7 +143,7 @@ class Compiler:
             trigger="",
             describe=undescribed,
             read_call=partial(read_call, named),
-            describe_tools=partial(descriptions.of_tools, named.values(), answer),
+            describe_tools=partial(descriptions.of_tools, named.values(), parameters, answer),
         )
 
     def _choices(self, source: object) -> Constraint:

@@ -6,9 +6,10 @@ is the same for every request comes first, so that it stays evaluated.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Final
+from typing import Final
 
-from tokentrie.constraints.outlines import DATE, MAX_DESCRIBED_CHARACTERS, outline
+from tokentrie.constraints.outlines import DATE, MAX_DESCRIBED_CHARACTERS
+from tokentrie.constraints.schema import Reading
 from tokentrie.constraints.skeleton import Skeleton, Span
 from tokentrie.constraints.tools import Tool, write_call
 
@@ -52,8 +53,8 @@ _RESULT: Final = "<tool_response>\n{}\n</tool_response>"
 _SPAN_TYPES: Final = {"free-string": "string", "free-json": "any"}
 
 
-def of_schema(schema: Mapping[str, Any], prompt: str) -> list[str]:
-    return _of_form(outline(schema), prompt)
+def of_schema(schema: Reading, prompt: str) -> list[str]:
+    return _of_form(schema.outline, prompt)
 
 
 def of_skeleton(skeleton: Skeleton, prompt: str) -> list[str]:
@@ -104,14 +105,16 @@ def of_regex(pattern: str, prompt: str) -> list[str]:
     return [*_REGEX_EXAMPLES, f"Pattern: {pattern}\nText: {prompt}"]
 
 
-def of_tools(tools: Collection[Tool], answer: Mapping[str, Any] | None) -> list[str]:
+def of_tools(
+    tools: Collection[Tool], parameters: Mapping[str, Reading], answer: Reading | None
+) -> list[str]:
     """`answer` is the schema of a plain answer. The last turn is the assistant's."""
     lines = [
-        f"- {tool.name}: {tool.description} Arguments: {outline(tool.parameters.schema)}"
+        f"- {tool.name}: {tool.description} Arguments: {parameters[tool.name].outline}"
         for tool in tools
     ]
     if answer is not None:
-        lines.append(f"\nWhen you call no tool, answer in JSON of this form: {outline(answer)}")
+        lines.append(f"\nWhen you call no tool, answer in JSON of this form: {answer.outline}")
     return [
         f"You can call tools. To call one, reply only with {write_call('NAME', '{...}')}\n"
         "If no tool fits, answer in plain words.\n\nTools:\n"

@@ -1,12 +1,24 @@
-"""A JSON Schema as a short typed outline, which small models follow better than the schema."""
+"""A shape as a short typed outline, which small models follow better than a JSON Schema."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
-from typing import Any, Final
+from collections.abc import Hashable
+from typing import Final
 
 from tokentrie.constraints.schema_keywords import BOUNDS
+from tokentrie.constraints.shapes import (
+    ANYTHING,
+    Array,
+    Constants,
+    Described,
+    Number,
+    Object,
+    Reference,
+    Shape,
+    Text,
+    Union,
+    spell,
+)
 
 MAX_DESCRIBED_CHARACTERS: Final = 4000
 """A longer outline loses its descriptions, then its end. The constraint still holds in full."""
@@ -20,75 +32,117 @@ _PICTURES: Final = {
     "date-time-local": f"{DATE}Thh:mm:ss",
 }
 _MAX_DEPTH: Final = 8
-_MAX_VISITS: Final = 1000
+_MAX_VISITS: Final = 2000
 _MAX_VALUES: Final = 100
-_LIMITS: Final = ("format", "pattern", *BOUNDS, "minItems", "maxItems", "maxLength")
+_TYPE_NAMES: Final = {str: "string", int: "integer", float: "number", type(None): "null"}
+_ELIDED: Final = "..."
 
 
-def outline(schema: Mapping[str, Any]) -> str:
+def outline(shape: Shape) -> str:
     """Such as `{"party": integer, "note"?: string (what the guest asked for)}`."""
-    text = _Outliner(schema, notes=True).write(schema)
+    text = _Outliner(describes=True).write(shape)
     if len(text) > MAX_DESCRIBED_CHARACTERS:
-        text = _Outliner(schema, notes=False).write(schema)
+        text = _Outliner(describes=False).write(shape)
     # No check has seen the annotations, which may hold lone surrogates.
     return text[:MAX_DESCRIBED_CHARACTERS].encode(errors="replace").decode()
 
 
-def _spell(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _noted(form: str, notes: list[str]) -> str:
+    return f"{form} ({', '.join(notes)})" if notes else form
+
+
+def _limits(shape: Shape | None) -> list[str]:
+    limits: list[tuple[str, object]] = []
+    match shape:
+        case Text():
+            limits += [("format", name) for name in shape.formats if name not in _PICTURES]
+            limits += [("pattern", pattern) for pattern in shape.patterns]
+            limits.append(("maxLength", shape.longest))
+        case Number():
+            limits += [limit for limit in shape.limits if limit[0] in BOUNDS]
+        case Array():
+            runs_out = shape.distinct and shape.most == len(shape.distinct.values)
+            limits.append(("minItems", shape.fewest or None))
+            limits.append(("maxItems", None if runs_out else shape.most))
+    return [f"{name} {value}" for name, value in limits if value is not None]
+
+
+def _constants(shape: Constants) -> str:
+    values = list(shape.values.values())
+    if len(values) > _MAX_VALUES:
+        return " | ".join(dict.fromkeys(_TYPE_NAMES.get(type(each), "any") for each in values))
+    spellings = list(map(spell, values))
+    return "boolean" if spellings == ["true", "false"] else " | ".join(spellings)
 
 
 class _Outliner:
-    """Takes any JSON data, since the compiler checks only the parts that an answer can reach."""
+    def __init__(self, *, describes: bool) -> None:
+        self._describes, self._visits = describes, 0
 
-    def __init__(self, root: Mapping[str, Any], *, notes: bool) -> None:
-        self._root, self._notes, self._visits = root, notes, 0
+    def write(self, shape: Shape, outer: tuple[Hashable, ...] = ()) -> str:
+        return _noted(*self._parts(shape, outer))
 
-    def write(self, schema: object, outer: tuple[int, ...] = ()) -> str:
+    def _parts(self, shape: Shape, outer: tuple[Hashable, ...]) -> tuple[str, list[str]]:
+        """The form, and the notes that follow it in brackets."""
         self._visits += 1
-        if id(schema) in outer or len(outer) > _MAX_DEPTH or self._visits > _MAX_VISITS:
-            return "..."
-        if not isinstance(schema, dict):
-            return "any"
-        if schema.get("type") == "string" and (picture := _PICTURES.get(str(schema.get("format")))):
-            shown = {**schema, "type": _spell(picture)}
-            del shown["format"]
-            return self.write(shown, outer)
-        notes = [f"{name} {schema[name]}" for name in _LIMITS if name in schema]
-        if self._notes and (description := " ".join(str(schema.get("description") or "").split())):
-            notes.insert(0, description)
-        form = self._form(schema, (*outer, id(schema)))
-        return f"{form} ({', '.join(notes)})" if notes else form
+        # A recursive root is read twice, so objects are known by where they were declared.
+        identity = (shape.path, *shape.fields) if isinstance(shape, Object) else shape
+        if identity in outer or len(outer) > _MAX_DEPTH or self._visits > _MAX_VISITS:
+            return _ELIDED, []
+        match shape:
+            case Reference():
+                assert shape.target
+                return self._parts(shape.target, outer)
+            case Described():
+                return self._described(shape, outer)
+            case Union():
+                return " | ".join(self.write(option, outer) for option in shape.options), []
+        return self._form(shape, (*outer, identity)), _limits(shape)
 
-    def _form(self, schema: dict[str, Any], outer: tuple[int, ...]) -> str:
-        match schema:
-            case {"const": value}:
-                return _spell(value)
-            case {"enum": [*values]} if len(values) <= _MAX_VALUES:
-                return " | ".join(map(_spell, values))
-            case {"properties": dict(members)}:
-                required = schema.get("required")
-                names = set(map(str, required)) if isinstance(required, list | tuple) else ()
-                fields = [
-                    f"{_spell(name)}{'' if name in names else '?'}: {self.write(member, outer)}"
-                    for name, member in members.items()
-                ]
-                return f"{{{', '.join(fields)}}}"
-            case {"$ref": str(reference)}:
-                target: Any = self._root
-                for step in reference.split("/")[1:]:
-                    target = target.get(step) if isinstance(target, dict) else None
-                return self.write(target, outer)
-            case {"anyOf": [*options]} | {"oneOf": [*options]}:
-                return " | ".join(self.write(option, outer) for option in options)
-            case {"allOf": [*parts]}:
-                return " & ".join(self.write(part, outer) for part in parts)
-            case {"prefixItems": [*items]} | {"items": [*items]}:
-                return f"[{', '.join(self.write(item, outer) for item in items)}]"
-            case {"items": item}:
-                return f"[{self.write(item, outer)}, ...]"
-            case {"additionalProperties": dict(member)}:
-                return f"{{string: {self.write(member, outer)}, ...}}"
-            case {"type": [*names]}:
-                return " | ".join(map(str, names))
-        return str(schema.get("type", "any"))
+    def _described(self, shape: Described, outer: tuple[Hashable, ...]) -> tuple[str, list[str]]:
+        parts = [self._parts(option, outer) for option in shape.shown]
+        if shape.shares_notes:
+            form = " | ".join(form for form, _ in parts)
+            notes = [note for _, own in parts for note in own]
+        else:
+            form, notes = " | ".join(_noted(*part) for part in parts), []
+        if form == _ELIDED:
+            return form, []
+        notes = [f"format {name}" for name in shape.formats] + notes
+        first, *later = shape.descriptions if self._describes and shape.descriptions else [""]
+        for description in later:  # of a field, after that of the type that it refers to
+            form, first, notes = _noted(form, [first, *notes]), description, []
+        return form, [first, *notes] if first else notes
+
+    def _form(self, shape: Shape, outer: tuple[Hashable, ...]) -> str:
+        match shape:
+            case Constants():
+                return _constants(shape)
+            case Number():
+                return "integer" if shape.integer else "number"
+            case Text():
+                pictures = (spell(_PICTURES[name]) for name in shape.formats if name in _PICTURES)
+                return next(pictures, "string")
+            case Array():
+                items = [self.write(item, outer) for item in shape.prefix]
+                if shape.rest and shape.rest is not ANYTHING:
+                    items += [self.write(shape.rest, outer), _ELIDED]
+                return f"[{', '.join(items)}]" if items or not shape.rest else "array"
+            case Object():
+                return self._object(shape, outer)
+        return "any"
+
+    def _object(self, shape: Object, outer: tuple[Hashable, ...]) -> str:
+        members = [
+            f"{spell(name)}{'' if name in shape.required else '?'}: {self.write(value, outer)}"
+            for name, value in shape.fields.items()
+            if value
+        ]
+        if members or not shape.unlisted():
+            return f"{{{', '.join(members)}}}"
+        if not shape.key and shape.unlisted() == [(None, ANYTHING)]:
+            return "object"
+        for pattern, value in shape.unlisted():
+            key = Text(patterns=[pattern] if pattern else ())
+            members.append(f"{self.write(key, outer)}: {self.write(value, outer)}")
+        return f"{{{', '.join(members)}, ...}}"

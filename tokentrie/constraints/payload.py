@@ -21,6 +21,15 @@ def parse(source: object, what: str) -> object:
         raise ConstraintError(f"{what} is not valid JSON: {error}") from None
 
 
+def as_json(content: object) -> str:
+    try:
+        return json.dumps(content)
+    except RecursionError:
+        raise ConstraintError("the constraint is nested too deeply") from None
+    except (TypeError, ValueError) as error:
+        raise ConstraintError(f"the constraint is not JSON data: {error}") from None
+
+
 def expect(value: object, kind: type[T], what: str) -> T:
     """`value`, if it is of that kind. A bool is no int here, and text must be encodable."""
     if isinstance(value, str) and not value.isascii():

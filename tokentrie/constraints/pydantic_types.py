@@ -36,6 +36,8 @@ class _Generator(GenerateJsonSchema):
         name = result.get("format")
         if isinstance(name, str) and not (is_enforced(name) or name in UNCONSTRAINED_FORMATS):
             result["x-format"] = result.pop("format")  # The type's own validator checks it.
+        if result.get("properties") == {}:
+            result.setdefault("additionalProperties", False)  # Or it would be a free object.
         return result
 
     def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:

@@ -1,10 +1,13 @@
 """Picks the matcher for a JSON Schema."""
 
+from functools import cached_property
+
 from tokentrie._automaton import Automaton
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.guided_matcher import GuidedLanguage
 from tokentrie.constraints.json_rules import new_program
 from tokentrie.constraints.matcher import Language
+from tokentrie.constraints.outlines import outline
 from tokentrie.constraints.schema_grammar import SchemaGrammar
 from tokentrie.constraints.schema_lowering import Lowering
 from tokentrie.constraints.schema_reader import read_schema
@@ -12,9 +15,24 @@ from tokentrie.constraints.shapes import Shape
 from tokentrie.errors import ConstraintError
 
 
+class Reading:
+    """A schema's shape, and what is worked out from it once for all requests."""
+
+    def __init__(self, schema: object) -> None:
+        self.shape = read_schema(schema)
+
+    @cached_property
+    def outline(self) -> str:
+        return outline(self.shape)
+
+
 def schema_language(schema: object, vocabulary: Vocabulary) -> Language:
-    """Our automaton if it can enforce the whole schema, else llguidance beside it."""
-    shape, program = read_schema(schema), new_program()
+    return shape_language(read_schema(schema), vocabulary)
+
+
+def shape_language(shape: Shape, vocabulary: Vocabulary) -> Language:
+    """Our automaton if it can enforce the whole shape, else llguidance beside it."""
+    program = new_program()
     lowering = Lowering(shape, program)
     automaton = Automaton(program, lowering.entry, vocabulary)
     if lowering.exact:

@@ -1,11 +1,13 @@
 """Checks a JSON Schema and reduces it to a shape: references followed, combinations multiplied."""
 
+import re
 from collections.abc import Hashable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import permutations
 from typing import Any, Final
 from urllib.parse import unquote
 
+from tokentrie.constraints.formats import is_enforced
 from tokentrie.constraints.schema_keywords import (
     APPLICATORS,
     KEYWORDS,
@@ -27,15 +29,20 @@ from tokentrie.constraints.shape_relations import Relations
 from tokentrie.constraints.shapes import (
     ANY_TEXT,
     ANYTHING,
+    Array,
     Constants,
+    Described,
     Number,
+    Object,
     Path,
     Reference,
     Shape,
     Union,
+    bare,
     constants,
+    described_union,
     json_path,
-    union,
+    options_of,
 )
 from tokentrie.errors import ConstraintError
 
@@ -51,6 +58,8 @@ _PLAIN: Final[dict[str, Shape]] = {
 }
 _BEYOND_TYPE: Final = KEYWORDS - {"type"}
 _BEYOND_VALUES: Final = _BEYOND_TYPE - APPLICATORS - {"enum", "const"}
+_ONLY_NULL: Final[Part] = ({"type": "null"}, ())
+_EARLY_DRAFT: Final = re.compile(r"draft-0[0-3]")
 
 
 def read_schema(schema: object) -> Shape:
@@ -76,13 +85,15 @@ def read_schema(schema: object) -> Shape:
 class _Conjunction:
     """Everything that applies to one value."""
 
-    __slots__ = ("choices", "parts", "reference", "seen")
+    __slots__ = ("choices", "met", "parts", "reference", "seen", "waives_nullable")
 
     def __init__(self, parts: Sequence[Part], choices: Sequence[Part]) -> None:
         self.parts = list(parts)
         self.choices = list(choices)  # The lists of options of each anyOf and oneOf.
         self.reference: Path | None = None
         self.seen: set[int] = set()
+        self.met: list[dict[str, Any]] = []  # Those with only annotations too; the outermost first.
+        self.waives_nullable = False
 
 
 class _Reader:
@@ -93,28 +104,45 @@ class _Reader:
         self._finished: dict[Reference, Hashable] = {}
         self._recursive = False
         self._depth = 0
-        self._draft_3 = isinstance(root, dict) and "draft-03" in str(root.get("$schema"))
+        self._containers = 0
+        self._without_null: dict[Shape | None, Shape | None] = {}
 
     def read(
         self, schemas: list[Part], parts: Sequence[Part] = (), choices: Sequence[Part] = ()
     ) -> Shape | None:
         """The values that satisfy all `schemas`, and the `parts` and `choices` gathered before."""
         self._relations.spend(1 + len(parts) + len(choices))
-        if len(schemas) == 1 and not (parts or choices or self._draft_3):
+        if len(schemas) == 1 and not (parts or choices):
             schema = schemas[0][0]  # Most schemas are a bare scalar type.
-            if type(schema) is dict and _BEYOND_TYPE.isdisjoint(schema):
+            if type(schema) is dict and len(schema) == 1:
                 name = schema.get("type")
                 if type(name) is str and name in _PLAIN:
                     return _PLAIN[name]
         whole = _Conjunction(parts, choices)
-        for schema, path in schemas:
-            if not self._gather(schema, path, whole):
-                return None
+        if not all(self._gather(*part, whole) for part in schemas):
+            return None
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise ConstraintError(f"the schema is nested over {MAX_DEPTH} levels deep")
-        shape = self._split(whole) if whole.reference is None else self._share(whole)
+        shape = strict = self._split(whole) if whole.reference is None else self._share(whole)
+        if any(schema.get("nullable") is True for schema in whole.met):
+            null = _Conjunction([*parts, _ONLY_NULL], choices)
+            null.waives_nullable = True
+            if all(self._gather(*part, null) for part in schemas) and self._split(null):
+                shown = shape.shown if isinstance(shape, Described) else [shape]
+                if NULL not in shown:
+                    shape = described_union([shape, NULL])
         self._depth -= 1
+        is_nullable = shape is not strict
+        shape = shape and _with_annotations(shape, whole.met)
+        if is_nullable:
+            self._without_null[shape] = strict
+        return shape
+
+    def _read_member(self, schemas: list[Part]) -> Shape | None:
+        self._containers += 1
+        shape = self.read(schemas)
+        self._containers -= 1
         return shape
 
     def _gather(self, schema: Any, path: Path, whole: _Conjunction) -> bool:
@@ -122,8 +150,9 @@ class _Reader:
             return schema
         if not isinstance(schema, dict):
             raise ConstraintError(f"the schema at {json_path(path)} is not an object or a boolean")
-        if self._draft_3 and "extends" in schema:
-            raise refusal("extends", path)
+        if whole.waives_nullable and schema.get("nullable") is True:
+            return True
+        whole.met.append(schema)
         keywords = checked_keywords(schema, path)
         if APPLICATORS.isdisjoint(keywords):
             if keywords:
@@ -142,6 +171,8 @@ class _Reader:
                 whole.reference, inner = path, [self._follow(schema[keyword], path)]
             elif keyword == "allOf":
                 inner = [(each, (*path, keyword, at)) for at, each in enumerate(schema[keyword])]
+            elif keyword == "extends":
+                inner = self._bases(schema[keyword], path)
             elif keyword in APPLICATORS:
                 whole.choices.append((schema[keyword], (*path, keyword)))
             self._relations.spend(len(inner))
@@ -149,6 +180,18 @@ class _Reader:
                 return False
         whole.seen.remove(id(schema))
         return True
+
+    def _bases(self, bases: object, path: Path) -> list[Part]:
+        """Draft 3's `extends` is `allOf` by an older name."""
+        if isinstance(bases, list | tuple):
+            return [(base, (*path, "extends", index)) for index, base in enumerate(bases)]
+        if not isinstance(bases, str):
+            return [(bases, (*path, "extends"))]
+        if bases.startswith("#"):
+            return [self._follow(bases, path)]
+        if not _EARLY_DRAFT.search(str(self._root.get("$schema"))):
+            return []  # Later it is no keyword, and a bare name is no schema.
+        raise refusal("extends", path, f"{bases!r:.80} is not a JSON pointer into this schema")
 
     def _follow(self, reference: str, path: Path) -> Part:
         address, _, pointer = reference.partition("#")
@@ -194,15 +237,17 @@ class _Reader:
             self.read([(option, (*path, index))], whole.parts, later)
             for index, option in enumerate(listed)
         ]
-        shape = union(options)
-        if path[-1] == "oneOf" and not self._exclusive(options, shape):
+        shape = described_union(options)
+        if path[-1] == "oneOf" and not self._exclusive(options):
             raise refusal("oneOf", path[:-1], "one value might satisfy two options; use anyOf")
         return shape
 
-    def _exclusive(self, options: list[Shape | None], merged: Shape | None) -> bool:
-        if isinstance(merged, Constants):
-            counts = (len(option.values) for option in options if isinstance(option, Constants))
-            return sum(counts) == len(merged.values)
+    def _exclusive(self, options: list[Shape | None]) -> bool:
+        """Where several options are `nullable`, null is meant to be valid."""
+        options = [bare(self._without_null.get(option, option)) for option in options]
+        listed = [option.values for option in options if isinstance(option, Constants)]
+        if len(listed) == sum(map(bool, options)):
+            return sum(map(len, listed)) == len(set().union(*listed))
         return all(self._relations.excludes(*pair) for pair in permutations(options, 2))
 
     def _merge(self, parts: list[Part]) -> Shape | None:
@@ -212,7 +257,7 @@ class _Reader:
             if "type" in schema:
                 given = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
                 given = [*given, "integer"] if "number" in given else given
-                names = [name for name in names if name in given]
+                names = [name for name in dict.fromkeys(given) if name in names]
             for keyword in ("enum", "const"):
                 if keyword in schema:
                     values = schema["enum"] if keyword == "enum" else [schema["const"]]
@@ -227,7 +272,11 @@ class _Reader:
         if "number" in names:
             names = [name for name in names if name != "integer"]
         options = [self._of_type(name, parts) for name in names]
-        shape = options[0] if len(options) == 1 else union(options)
+        shape = described_union(options, shares_notes=True)
+        if not any("type" in schema for schema, _ in parts):
+            # Any type is valid, but the one that has keywords is the one that is meant.
+            meant = [option for option in options if option and _is_constrained(option)]
+            shape = shape and Described(options_of(shape), meant or [ANYTHING], shares_notes=True)
         if listed:
             valid = [each for each in listed.values.values() if self._relations.admits(shape, each)]
             return constants(valid) if valid else None
@@ -235,9 +284,11 @@ class _Reader:
 
     def _of_type(self, name: str, parts: list[Part]) -> Shape | None:
         if name == "object":
-            return read_object(parts, self.read, self._relations)
+            return read_object(
+                parts, self._read_member, self._relations, nested=self._containers > 0
+            )
         if name == "array":
-            return read_array(parts, self.read)
+            return read_array(parts, self._read_member)
         if name == "string":
             return read_text(parts)
         if name in ("number", "integer"):
@@ -261,6 +312,28 @@ class _Reader:
                 if reference not in finite and self._relations.is_finite(reference.target, finite):
                     finite.add(reference)
         return {key for reference, key in self._finished.items() if reference not in finite}
+
+
+def _is_constrained(shape: Shape) -> bool:
+    match shape:
+        case Object():
+            return bool(shape.fields or shape.key) or shape.unlisted() != [(None, ANYTHING)]
+        case Array():
+            return bool(shape.prefix or shape.fewest or shape.most) or shape.rest is not ANYTHING
+        case Number():
+            return bool(shape.limits)
+    return shape not in (ANY_TEXT, BOOLEANS, NULL)
+
+
+def _with_annotations(shape: Shape, schemas: list[dict[str, Any]]) -> Shape:
+    texts = (" ".join(str(schema.get("description") or "").split()) for schema in schemas[::-1])
+    descriptions = [text for text in dict.fromkeys(texts) if text]
+    names = [schema["format"] for schema in schemas if "format" in schema]
+    formats = [name for name in names if not is_enforced(name)]
+    # A `{}` that was written out is shown, as in `[any, ...]`; one that was left out is not.
+    if descriptions or formats or (shape is ANYTHING and schemas):
+        return Described(options_of(shape), [shape], descriptions, formats, shares_notes=True)
+    return shape
 
 
 def _leading(shape: Shape | None) -> list[Reference]:

@@ -137,7 +137,9 @@ def _member(parts: list[Part], name: str | None, matches: Callable[[str], bool])
     return found
 
 
-def read_object(parts: list[Part], read: Read, relations: Relations) -> Object | None:
+def read_object(
+    parts: list[Part], read: Read, relations: Relations, *, nested: bool
+) -> Object | None:
     names: dict[str, object] = {}
     required: dict[str, None] = {}
     patterns: dict[str, object] = {}
@@ -148,6 +150,8 @@ def read_object(parts: list[Part], read: Read, relations: Relations) -> Object |
         patterns.update(schema.get("patternProperties", ()))
         lists = lists or "properties" in schema or "patternProperties" in schema
     names.update(required)
+    if nested and not names and not patterns:
+        lists = False  # Inside a document, `properties: {}` is how clients ask for a free object.
     relations.spend(len(names) * (len(parts) + len(patterns)) // 4 + len(patterns) ** 2)
     others = _given(parts, "additionalProperties")
     path = parts[0][1]

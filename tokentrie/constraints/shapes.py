@@ -80,6 +80,19 @@ class Union:
 
 
 @dataclass(slots=True, eq=False)
+class Described(Union):
+    """A union, often of one option, with what its outline needs and the matchers do not."""
+
+    shown: Sequence[Shape]
+    """The same options in the schema's order, before they were flattened and merged."""
+    descriptions: Sequence[str] = ()
+    formats: Sequence[str] = ()
+    """Those that constrain nothing, such as `int32`."""
+    shares_notes: bool = False
+    """Whether the options are types of one schema, and so their limits are listed together."""
+
+
+@dataclass(slots=True, eq=False)
 class Reference:
     """A shape that is shared or recursive. It has no target while it is still being read."""
 
@@ -131,9 +144,25 @@ def union(options: Sequence[Shape | None]) -> Shape | None:
     return Union(flat) if len(flat) > 1 else next(iter(flat), None)
 
 
+def options_of(shape: Shape) -> list[Shape]:
+    return shape.options if isinstance(shape, Union) else [shape]
+
+
+def described_union(options: Sequence[Shape | None], *, shares_notes: bool = False) -> Shape | None:
+    shown = [option for option in options if option]
+    if len(shown) < 2 or not (merged := union(shown)):
+        return next(iter(shown), None)
+    return Described(options_of(merged), shown, shares_notes=shares_notes)
+
+
+def bare(shape: Shape | None) -> Shape | None:
+    return shape.options[0] if isinstance(shape, Union) and len(shape.options) == 1 else shape
+
+
 def resolved(shape: Shape | None) -> Shape | None:
-    """What `shape` refers to, if that is known yet."""
-    return shape.target or shape if isinstance(shape, Reference) else shape
+    """What `shape` describes or refers to, if that is known yet."""
+    shape = bare(shape)
+    return bare(shape.target or shape) if isinstance(shape, Reference) else shape
 
 
 def json_path(path: Path) -> str:

@@ -119,4 +119,6 @@ def _record(kind: Any, outer: tuple[object, ...]) -> Described:
         "properties": {name: member for name, (member, _) in members.items()},
         "required": required,
     }
+    if not members:
+        schema["additionalProperties"] = False  # Or it would be taken for a free object.
     return schema, lambda values: kind(**{key: members[key][1](values[key]) for key in values})

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import json
+import re
 import secrets
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Final
 
 from tokentrie.constraints.payload import expect, items, mapping, optional
 from tokentrie.constraints.python_types import TypedSchema, typed_schema
-from tokentrie.constraints.schema_reader import read_schema
+from tokentrie.constraints.schema import Reading
+from tokentrie.constraints.schema_keywords import looks_like_schema, refuse_lookalike
+from tokentrie.constraints.shapes import Object, Shape, Union, constants
 from tokentrie.errors import ConstraintError
 from tokentrie.result import ToolCall
 
@@ -26,6 +30,10 @@ CALL_MARK: Final = b"<tool_"
 
 _KEPT_FUNCTIONS: Final = 256
 _NO_PARAMETERS: Final[dict[str, Any]] = {"type": "object", "properties": {}}
+_SCHEMA_KEYS: Final = ("parameters", "input_schema", "inputSchema")  # OpenAI, Anthropic, MCP
+_OTHER_KEYS: Final = ("type", "function", "name", "title", "description", "annotations", "_meta")
+_RESULT_KEY: Final = re.compile(r"(?i)output|return|response|result|example")
+_MISNAMED_KEY: Final = re.compile(r"(?i)param|^arg|schema|^inputs?$|^properties$")
 _typing: Final[Any] = typing  # for types that are built at run time
 
 
@@ -66,28 +74,40 @@ def callable_tools(tools: Mapping[str, Tool], choice: object) -> list[Tool]:
     return [tools[name]]
 
 
-def call_schema(tools: Sequence[Tool]) -> dict[str, Any]:
+def call_shape(tools: Sequence[Tool], parameters: Mapping[str, Reading]) -> Shape:
     """What follows `CALL_OPENING`."""
 
-    def call(tool: Tool) -> dict[str, Any]:
-        # An $id makes the parameters a document of their own, so that their references still hold.
-        arguments = dict(tool.parameters.schema)
-        if not isinstance(address := arguments.get("$id"), str) or address[:1] in "#/":
-            arguments["$id"] = "parameters"
-        members = {"name": {"const": tool.name}, "arguments": arguments}
-        return {"type": "object", "properties": members, "required": list(members)}
+    def call(name: str) -> Shape:
+        members: dict[str, Shape | None] = {
+            "name": constants([name]),
+            "arguments": parameters[name].shape,
+        }
+        return Object(members, tuple(members), None, listed_only=True)
 
-    return {"anyOf": [call(tool) for tool in tools]}
+    return Union([call(tool.name) for tool in tools])
 
 
-def check_parameters(tools: Sequence[Tool]) -> None:
-    """Gives errors the paths that the caller wrote, and finds tools that can never be called."""
-    for tool in tools:
+def read_parameters(tools: Mapping[str, Tool], offered: Sequence[Tool]) -> dict[str, Reading]:
+    """Tools that are not offered are only described, so theirs need not be enforceable."""
+    readings = {}
+    for tool in offered:
+        with _blaming(tool.name):
+            readings[tool.name] = Reading(tool.parameters.schema)
+    for name in tools.keys() - readings.keys():
         try:
-            read_schema(tool.parameters.schema)
-        except ConstraintError as error:
-            error.args = (f"in the tool {tool.name!r:.80}: {error}",)
-            raise
+            readings[name] = Reading(tools[name].parameters.schema)
+        except ConstraintError:
+            readings[name] = Reading({"type": "object"})
+    return readings
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ConstraintError as error:
+        error.args = (f"in the tool {name!r:.80}: {error}",)
+        raise
 
 
 def read_call(tools: Mapping[str, Tool], text: str) -> ToolCall:
@@ -106,7 +126,8 @@ def write_call(name: str, arguments: str) -> str:
 def _function_of(source: object, what: str) -> Mapping[str, Any]:
     """The inside of OpenAI's {"type": "function", "function": ...}, which may also come bare."""
     outer = mapping(source, what)
-    if outer.get("type", "function") != "function":
+    kind = outer.get("type", "function")
+    if kind != "function" and not (kind == "custom" and "input_schema" in outer):  # Anthropic's
         raise ConstraintError(f'the type of {what} must be "function"')
     return mapping(outer.get("function", outer), f"the function of {what}")
 
@@ -120,12 +141,33 @@ def _from_definition(definition: object, what: str) -> Tool:
     if not (name := expect(function.get("name"), str, f"the name of {what}")):
         raise ConstraintError(f"the name of {what} is empty")
     description = optional(function.get("description"), str, f"the description of {what}")
-    schema = optional(function.get("parameters"), dict, f"the parameters of {what}")
+    with _blaming(name):
+        schema = optional(_parameters_of(definition, function), dict, f"the parameters of {what}")
+        refuse_lookalike(schema)
     kinds = (schema or {}).get("type", "object")
     if "object" not in (kinds if isinstance(kinds, list) else [kinds]):
         raise ConstraintError(f"the parameters of {what} must describe an object")
     parameters = {**schema, "type": "object"} if schema else _NO_PARAMETERS
     return Tool(name, description or "", typed_schema(parameters))
+
+
+def _parameters_of(definition: Mapping[str, Any], function: Mapping[str, Any]) -> object:
+    """A schema that is overlooked would have the tool called with no arguments."""
+    given = [key for key in _SCHEMA_KEYS if function.get(key) is not None]
+    if any(function[key] != function[given[0]] for key in given):
+        raise ConstraintError(f"{' and '.join(given)} differ; give one of them")
+    schema = function[given[0]] if given else None
+    for key, value in () if schema else {**definition, **function}.items():
+        if not value or key in _OTHER_KEYS or _RESULT_KEY.search(str(key)):
+            continue
+        if key in _SCHEMA_KEYS:
+            raise ConstraintError(f'{key!r} goes inside "function", beside "name"')
+        is_misnamed = isinstance(value, dict | list) and _MISNAMED_KEY.search(str(key))
+        if is_misnamed or (isinstance(value, dict) and looks_like_schema(value)):
+            raise ConstraintError(
+                f'{key!r:.80} would be ignored; the schema of the arguments goes in "parameters"'
+            )
+    return schema
 
 
 @lru_cache(_KEPT_FUNCTIONS)

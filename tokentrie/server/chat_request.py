@@ -138,12 +138,15 @@ def _max_tokens(fields: _Fields) -> int | None:
 
 def _schema(fields: _Fields) -> object:
     match fields.take("response_format", dict):
-        case None | {"type": "text"}:
+        case None:
             return None
         case {"type": "json_object", "schema": dict(schema)}:  # llama-server's form
             return schema
-        case {"type": "json_object"}:
-            return {"type": "object"}
+        case {"type": "text" | "json_object" as kind, **rest}:
+            for key, value in rest.items():
+                if value and "schema" in key.lower():
+                    raise FieldError("response_format", f"of type {kind} would ignore its {key}")
+            return {"type": "object"} if kind == "json_object" else None
         case {"type": "json_schema", "json_schema": {"schema": dict(schema)}}:
             return schema
     raise FieldError(
