@@ -104,7 +104,8 @@ def _message(message: object, name: str, may_call: bool) -> Message:
     if isinstance(content, list | tuple):
         if not all(isinstance(part, Mapping) and part.get("type") == "text" for part in content):
             raise InputError(f"{name} has a part that is not text")
-        content = "".join(check_text(f"the text of {name}", part.get("text")) for part in content)
+        texts = [check_text(f"the text of {name}", part.get("text")) for part in content]
+        content = "\n".join(itertools.dropwhile(lambda text: not text, texts))  # as llama-server
     fields = dict(message)
     if calls := fields.pop("tool_calls", None):
         if not isinstance(calls, list | tuple):

@@ -22,6 +22,7 @@ from tokentrie.errors import InputError, PromptTooLongError, TokenLimitError, Tr
 from tokentrie.events import Reasoning, Text
 from tokentrie.options import Settings
 from tokentrie.result import Result, ToolCall
+from tokentrie.runtime.escapes import with_escapes
 from tokentrie.runtime.tokenizer import THINK_TAGS
 
 MOST_SCORED_CHOICES: Final = 16
@@ -133,7 +134,9 @@ class Answer:
                 message += "; a schema's keys come in its order, spaced as by json.dumps"
             raise InputError(message)
         text = lead + opening.encode()
-        tokens = self._vocabulary.tokenize(text)
+        # `lead` may begin inside a character.
+        shown = with_escapes(text.decode(errors="surrogateescape"), self._vocabulary)
+        tokens = self._vocabulary.tokenize(shown.encode(errors="surrogateescape"))
         kept, matcher = heal(text, tokens, matcher, self._vocabulary)
         self._writer.tokens += tokens[:kept]
         self._check_room()

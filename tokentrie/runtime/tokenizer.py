@@ -15,6 +15,7 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache, content_key
 from tokentrie.checks import check_text
 from tokentrie.errors import InputError, ModelError
+from tokentrie.runtime.escapes import with_escapes
 from tokentrie.runtime.library import llama
 
 MAX_TEXT_CHARACTERS: Final = 1 << 22
@@ -23,6 +24,7 @@ THINK_TAGS: Final = ("<think>", "</think>")
 # Some pre-tokenizers match with a recursive regex engine, which a very long run would overflow.
 _LONGEST_RUN: Final = 1024
 _SENTINEL: Final = "\x02"
+_SPACE_MARK: Final = "\u2581"  # SentencePiece reads it as a space
 _TEXTLESS: Final = (
     llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN | llama.LLAMA_TOKEN_ATTR_UNUSED
 )
@@ -52,6 +54,10 @@ class Tokenizer:
         self._sentinel: list[int] = []
         if self.vocabulary.spell(self._encode("a")).startswith(b" "):
             self._sentinel = self._encode(_SENTINEL)
+        kinds = (llama.LLAMA_VOCAB_TYPE_SPM, llama.LLAMA_VOCAB_TYPE_BPE)
+        self._is_literal = llama.llama_vocab_type(self._pointer) in kinds  # others normalize text
+        mark = self.vocabulary.spell(self._continue(_SPACE_MARK))
+        self._misread = "" if mark == _SPACE_MARK.encode() else _SPACE_MARK
         self._short_continuation = functools.lru_cache(maxsize=8192)(self._continuation)
         self.vocabulary.encode = self.continuation
         bos = llama.llama_vocab_bos(self._pointer)
@@ -89,6 +95,8 @@ class Tokenizer:
     def _parts(self, text: str) -> list[str]:
         if len(text) > MAX_TEXT_CHARACTERS:
             raise InputError(f"the text is longer than {MAX_TEXT_CHARACTERS} characters")
+        if self._is_literal:
+            text = with_escapes(text, self.vocabulary, self._misread)
         cuts = [match.start() + 1 for match in self._marker.finditer(text)]
         for run in re.finditer(r"\S+|\s+", text) if len(text) > _LONGEST_RUN else ():
             cuts += range(run.start() + _LONGEST_RUN, run.end(), _LONGEST_RUN)
