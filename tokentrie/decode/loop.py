@@ -11,7 +11,7 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.endings import Ending
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.decode.drafts import Decision, Drafter
-from tokentrie.decode.openers import rejoined
+from tokentrie.decode.openers import picks_for, rejoined
 from tokentrie.decode.passage import Choice, Passage
 from tokentrie.decode.query import Job, Query, Rows
 from tokentrie.decode.sampling import Sampler
@@ -78,7 +78,7 @@ class Writer:
                 self._learn(decision, token, ())
                 return outcome
             run, after = after.forced_run()
-            if ending and not ending.survives([token, *run], after, passage.budget):
+            if ending and not ending.survives(matcher, [token, *run], after, passage.budget):
                 outcome = "closed"
                 if not ending.tokens:
                     return outcome
@@ -89,7 +89,8 @@ class Writer:
                 break
             start = passage.length
             self.stats.sampled_tokens += self._append((token,), passage)
-            log_chance = sampler.log_chance(picked, allowed, span, logits)
+            picks = picks_for(token, matcher, allowed, self.vocabulary)
+            log_chance = sampler.log_chance(picks, allowed, span, logits)
             passage.choices.append(Choice(start, passage.length, log_chance))
             self._learn(decision, token, run)
             matcher, decision = after, decision.children.get(token)

@@ -1,5 +1,6 @@
 """Keeps a model that wants indented JSON on the tokens that it knows for JSON on one line."""
 
+from collections.abc import Iterator
 from typing import Final
 
 from tokentrie._mask import TokenSet
@@ -30,3 +31,16 @@ def rejoined(token: int, matcher: Matcher, allowed: TokenSet, vocabulary: Vocabu
         return token
     joined = vocabulary.tokenize(piece + start)[0]
     return joined if joined in allowed and vocabulary.piece(joined).startswith(piece) else token
+
+
+def picks_for(
+    token: int, matcher: Matcher, allowed: TokenSet, vocabulary: Vocabulary
+) -> Iterator[int]:
+    """`token`, and each lone bracket that is written as `token` when the model picks it."""
+    yield token
+    piece = vocabulary.piece(token)
+    for end in range(1, len(piece)):
+        if piece[end - 1 : end] in _CLOSERS:
+            lone = vocabulary.longest_token(piece[:end])
+            if lone in allowed and rejoined(lone, matcher, allowed, vocabulary) == token:
+                yield lone

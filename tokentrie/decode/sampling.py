@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tokentrie._mask import TokenSet, uniform
@@ -56,13 +57,13 @@ class Sampler:
             raise bad_logits() from None
 
     def log_chance(
-        self, token: int, allowed: TokenSet, span: int, logits: memoryview
+        self, tokens: Iterable[int], allowed: TokenSet, span: int, logits: memoryview
     ) -> float | None:
-        """Among the legal tokens, if the span is an enum, a number or a boolean."""
+        """Of any of `tokens` among the legal ones, if the span is an enum, number or boolean."""
         if span not in self._closed_spans or not allowed.is_short:
             return None
         try:
-            return logits[token] - allowed.log_total(logits)
+            return TokenSet(tokens, len(logits)).log_total(logits) - allowed.log_total(logits)
         except FloatingPointError:
             raise bad_logits() from None
 
