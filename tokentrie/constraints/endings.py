@@ -135,8 +135,8 @@ class Ending:
             token, after = move
             if token in self._brackets and not matcher.after(self._tilde):  # not mere text
                 uses.clear()
-            elif not uses[token] and _is_due(uses.total()) and after.after(token):
-                # A loop may have a way straight out.
+            elif not (stops or uses[token]) and _is_due(uses.total()) and after.after(token):
+                # A loop may have a way straight out. A mended ending need not be that short.
                 exits = (move for move in _moves(matcher, order) if move[1].forced_run()[1].may_end)
                 token, after = next(exits, move)
                 uses[token] += 1
