@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import functools
 
 import pytest
@@ -55,3 +56,23 @@ def load(cache_dir):
 @pytest.fixture
 def tiny(load, tiny_path):
     return load(tiny_path())
+
+
+@pytest.fixture
+def repeatable(monkeypatch):
+    """Equal requests, made one at a time, get equal logits.
+
+    Our kernels see to that. Stock ones need the same batches: no reuse and no drafts.
+    """
+    from tests.sdk.support import forget_in
+    from tokentrie.session import Session
+
+    answer = Session.answer
+
+    def from_cold(session, prompt, given, settings, *rest, **keywords):
+        if len(session.engine.context.kernels) < 2:
+            forget_in(session.engine)
+            settings = dataclasses.replace(settings, speculate=False)
+        return answer(session, prompt, given, settings, *rest, **keywords)
+
+    monkeypatch.setattr(Session, "answer", from_cold)

@@ -197,8 +197,8 @@ def test_examples_give_way_in_a_full_context(strict):
 
 
 def test_a_sentence_and_a_schema_give_a_sensible_answer(sdk):
-    booking = sdk.generate("Table for four at Nori, 8pm", schema=Booking).value
-    assert (booking.party, booking.restaurant) == (4, "Nori")
+    booking = sdk.generate("Book a table for 4 people at Nori at 8pm.", schema=Booking).value
+    assert booking == Booking(4, "Nori", "8pm")
 
 
 def test_the_tools_are_followed_by_no_sentence_to_repeat(sdk):

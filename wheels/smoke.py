@@ -20,7 +20,7 @@ def main(model: str) -> None:
         tempfile.TemporaryDirectory() as cache,
         tokentrie.SDK(model, threads=1, cache_dir=cache) as sdk,
     ):
-        result = sdk.generate("Turn on the light in the kitchen.", schema=Switch)
+        result = sdk.generate("Room: kitchen. Light: on.", schema=Switch)
     print("package:  ", tokentrie.__file__)
     print("llama.cpp:", llama.llama_print_system_info().decode())
     print("kernels:  ", result.stats.kernels)

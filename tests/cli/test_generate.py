@@ -19,6 +19,7 @@ PROMPT = "I live in Paris."
         ("--skeleton", '[{"kind": "literal", "value": "="}, {"kind": "boolean"}]', "=(true|false)"),
     ],
 )
+@pytest.mark.usefixtures("repeatable")
 def test_each_constraint_printed_whole_and_streamed(generate, option, text, pattern):
     run = generate(PROMPT, option, text)
     assert (run.code, run.err) == (0, "")
@@ -37,6 +38,7 @@ def test_each_constraint_printed_whole_and_streamed(generate, option, text, patt
         ),
     ],
 )
+@pytest.mark.usefixtures("repeatable")
 def test_options_mean_what_they_mean_to_the_sdk(generate, sdk, arguments, options):
     expected = sdk.generate(PROMPT, max_tokens=6, **options).text
     assert generate(PROMPT, "--max-tokens", 6, *arguments).out == expected + "\n"

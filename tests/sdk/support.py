@@ -38,7 +38,10 @@ def written(result):
 
 def forget(sdk):
     """Makes the prompt cache cold."""
-    engine = sdk._session.engine
+    forget_in(sdk._session.engine)
+
+
+def forget_in(engine):
     engine.slots.reset()
     for snapshot in engine.prefixes.known():
         engine.prefixes.forget(snapshot)

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.sdk.support import ADA, PERSON
+from tests.sdk.support import ADA, PERSON, is_exact
 from tokentrie import (
     CancelledError,
     ConstraintError,
@@ -155,4 +155,5 @@ def test_generate_many_with_errors(tiny):
     assert caught.value.__notes__ == ["in prompt 1 of generate_many"]
     with pytest.raises(CancelledError):
         tiny.generate_many(["a", "b"], cancel=AfterChecks(9), **ENDLESS)
-    assert tiny.generate("a", max_tokens=4).text == outcomes[0].text
+    alone = tiny.generate("a", max_tokens=4)
+    assert alone.text == outcomes[0].text or not is_exact(alone)

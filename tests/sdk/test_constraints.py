@@ -25,6 +25,7 @@ from tokentrie import (
 from tokentrie.eliza import HarnessSchema, generate_options
 
 CLOSE = {"max_tokens": 60, "on_limit": "close"}
+DAYS = "Days: Monday, Tuesday, Wednesday, Thursday, Friday.\nDays: Monday, Tuesday, Wednesday,"
 NAMES = ["red", "green", "greenish", "blue"]
 
 
@@ -57,6 +58,7 @@ def test_a_json_schema_with_confidence(sdk):
     assert all(0 < chance <= 1 for chance in result.confidence.values())
 
 
+@pytest.mark.usefixtures("repeatable")
 def test_confidence_is_the_chance_of_being_drawn(tiny):
     skeleton = Skeleton([Span.literal('{"x":'), Span.enum(["7", "9"], "x"), Span.literal("}")])
     options = {"skeleton": skeleton, "thinking": "off"}
@@ -116,6 +118,7 @@ def tree(sdk, names, path="action"):
 
 
 @pytest.mark.parametrize("skeleton", [None, REPLY])
+@pytest.mark.usefixtures("repeatable")
 def test_token_tree_modes(tiny, skeleton):
     names = ["REPLY", "SEND", "SEND_MESSAGE"]
 
@@ -134,6 +137,7 @@ def test_a_foreign_token_tree(sdk, tiny):
         sdk.generate("x", token_tree=tree(tiny, NAMES))
 
 
+@pytest.mark.usefixtures("repeatable")
 def test_closed_spans_are_argmax_unless_a_plan_says_otherwise(tiny):
     def values(**options):
         options |= {"skeleton": REPLY, "temperature": 50, **CLOSE}
@@ -188,7 +192,7 @@ def test_raw_text_is_healed_without_spending_its_budget(sdk):
 
 
 def test_stop_strings(sdk):
-    prompt = "Monday, Tuesday, Wednesday,"
+    prompt = DAYS
     result = sdk.generate(prompt, raw=True, stop=["never", "day, Fr"], max_tokens=9)
     assert (result.text, result.finish_reason) == (" Thurs", "stop")
     result = sdk.generate(prompt, raw=True, stop="Thursday!", max_tokens=1)
@@ -196,7 +200,7 @@ def test_stop_strings(sdk):
 
 
 def test_lazy(sdk):
-    prompt, options = "Monday, Tuesday, Wednesday,", {"raw": True, "regex": "Friday=[0-9]"}
+    prompt, options = DAYS, {"raw": True, "regex": "Friday=[0-9]"}
     result = sdk.generate(prompt, lazy="Fri", **options)
     assert result.prose == " Thursday, "
     assert re.fullmatch("Friday=[0-9]", result.text)
@@ -216,7 +220,7 @@ def test_lazy_takes_its_trigger_from_the_constraint(sdk):
 
 def test_a_trigger_may_begin_in_the_prefill(sdk):
     options = {"raw": True, "regex": "Friday=[0-9]", "lazy": "Friday", "max_tokens": 4}
-    result = sdk.generate("Monday, Tuesday, Wednesday,", prefill=" Thursday, Fr", **options)
+    result = sdk.generate(DAYS, prefill=" Thursday, Fr", **options)
     assert (result.prose, result.text[:-1]) == (" Thursday, ", "Friday=")
 
 
@@ -231,6 +235,7 @@ def test_thinking(tiny):
     assert tiny.generate("x", thinking="on", thinking_budget=0, **options).reasoning == ""
 
 
+@pytest.mark.usefixtures("repeatable")
 def test_auto_thinks_when_the_model_opens_the_block(load, tiny_path):
     tiny = load(tiny_path(chat_template="{{ messages[0].content }}"))
 
@@ -274,6 +279,7 @@ AT_THE_LIMIT = [  # a constraint, and one of its short answers
 @pytest.mark.parametrize(
     ("options", "short"), AT_THE_LIMIT, ids=[short for _, short in AT_THE_LIMIT]
 )
+@pytest.mark.usefixtures("repeatable")
 def test_closing_at_the_limit(load, tiny_path, tokenizer, options, short):
     sdk = load(tiny_path(tokenizer=tokenizer))
     constraint, enough = sdk.compile(**options), len(sdk.tokenize(short))

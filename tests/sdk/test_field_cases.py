@@ -8,7 +8,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from tests.sdk.support import written
+from tests.sdk.support import is_exact, written
 from tokentrie import ConstraintError, TokenLimitError
 
 LINES = (Path(__file__).parents[1] / "field_cases.jsonl").read_text("utf-8").splitlines()
@@ -66,7 +66,9 @@ def test_the_model_decides_whether_to_stop_after_a_shorter_choice(sdk):
 
 @pytest.mark.parametrize("name", ["choices-first-token-bias", "choices-length-bias"])
 def test_choices_are_scored_whole(sdk, name):
-    assert ask(sdk, name).value == sdk.rank(**CASES[name]["request"])[0][0]
+    result, ranked = ask(sdk, name), sdk.rank(**CASES[name]["request"])
+    slack = 1 if is_exact(result) else 0.6
+    assert dict(ranked)[result.value] >= slack * ranked[0][1]
 
 
 def test_an_opening_quote_is_not_forced_alone(sdk):

@@ -147,7 +147,7 @@ def test_warming_the_start_of_a_string_prompt(tiny):
 def test_a_persisted_prefix_reaches_a_new_process(load, tiny_path, tmp_path):
     sdk = load(tiny_path(), cache_dir=tmp_path)
     assert sdk.warm(chat(RULES, "")[:1], persist=True)
-    expected = sdk.generate(chat(RULES, "Hello"), max_tokens=5)
+    expected = sdk.generate(chat(RULES, "Hello"), max_tokens=5, speculate=False)
     folder = tmp_path / "prefixes"
     assert {stat.S_IMODE(path.stat().st_mode) for path in [folder, *folder.iterdir()]} == {
         0o700,
@@ -156,7 +156,7 @@ def test_a_persisted_prefix_reaches_a_new_process(load, tiny_path, tmp_path):
     code = f"""
         import sys, tokentrie
         sdk = tokentrie.SDK(sys.argv[1], cache_dir=sys.argv[2], threads=1)
-        result = sdk.generate({chat(RULES, "Hello")!a}, max_tokens=5)
+        result = sdk.generate({chat(RULES, "Hello")!a}, max_tokens=5, speculate=False)
         print(result.stats.reused_tokens, ascii(result.text))
     """
     assert expected.stats.reused_tokens > 50
@@ -171,7 +171,7 @@ def test_a_persisted_prefix_reaches_a_new_process(load, tiny_path, tmp_path):
 @pytest.mark.parametrize("damage", ["flipped", "cut", "gone", "not a state"])
 def test_a_damaged_prefix_is_a_miss(load, tiny_path, tmp_path, damage):
     first = load(tiny_path(), cache_dir=tmp_path)
-    expected = first.generate(chat(RULES, "Hello"), max_tokens=5)
+    expected = first.generate(chat(RULES, "Hello"), max_tokens=5, speculate=False)
     first.warm(chat(RULES, "")[:1], persist=True)
     path = max((tmp_path / "prefixes").iterdir(), key=lambda path: path.stat().st_size)
     data = path.read_bytes()
@@ -181,7 +181,9 @@ def test_a_damaged_prefix_is_a_miss(load, tiny_path, tmp_path, damage):
         prefixes.persist(prefixes.known()[-1].tokens, memoryview(bytes(range(200))))
     elif damage != "gone":
         path.write_bytes(data[:-99] if damage == "cut" else data[:-99] + b"?" * 99)
-    result = load(tiny_path(), cache_dir=tmp_path).generate(chat(RULES, "Hello"), max_tokens=5)
+    result = load(tiny_path(), cache_dir=tmp_path).generate(
+        chat(RULES, "Hello"), max_tokens=5, speculate=False
+    )
     assert (result.text, result.stats.reused_tokens) == (expected.text, 0)
 
 

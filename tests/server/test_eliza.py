@@ -70,6 +70,7 @@ def test_a_plans_prefix_was_cut_unless_the_root_opens_with_it(http):
     assert content(http, body | {"grammar": 'root ::= "[" value "]"\nvalue ::= "[1]"'}) == "[1]]"
 
 
+@pytest.mark.usefixtures("repeatable")
 def test_free_text_is_continued(http, sdk):
     whole = sdk.generate(HELLO, prefill="Good mor", max_tokens=4).text
     assert "Good mor" + content(http, {**continuing("Good mor"), "max_tokens": 4}) == whole
@@ -78,6 +79,7 @@ def test_free_text_is_continued(http, sdk):
 
 
 @pytest.mark.parametrize("stock", [False, True])
+@pytest.mark.usefixtures("repeatable")
 def test_lazy_grammar(http, sdk, stock):
     free = sdk.generate(HELLO, max_tokens=8).text
     grammar = eliza.GbnfGrammar('root ::= " " [0-9] "#"', lazy=True, triggers=[" "])
@@ -96,6 +98,7 @@ def test_triggers_that_are_missed_or_unusable(http):
 
 
 @pytest.mark.parametrize("source", ["plan", "plan with a fixed value", "root", "header"])
+@pytest.mark.usefixtures("repeatable")
 def test_span_samplers_reach_their_span_and_no_other(http, source):
     fixed = [Span.enum(["x"], "kind")] if "fixed" in source else []
     skeleton = envelope(*fixed, Span.enum(COLOURS, "a"), Span.enum(COLOURS, "b"))

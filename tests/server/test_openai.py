@@ -38,6 +38,7 @@ def test_models_and_health(client, http, sdk):
 @pytest.mark.parametrize(
     "options", [{}, {"temperature": 1.5, "seed": 3, "top_p": 0.95}, {"stop": ["e"]}]
 )
+@pytest.mark.usefixtures("repeatable")
 def test_whole_and_streamed_replies_are_the_sdks(client, sdk, options):
     expected = sdk.generate(COUNT, max_tokens=8, **options)
     reply = create(client, max_completion_tokens=8, **options)
@@ -59,6 +60,7 @@ def test_whole_and_streamed_replies_are_the_sdks(client, sdk, options):
     assert last.usage.total_tokens == reply.usage.total_tokens
 
 
+@pytest.mark.usefixtures("repeatable")
 def test_parse_with_a_pydantic_model(client):
     request = {"model": "any", "messages": ask("Table for 4 at Nori"), "response_format": Booking}
     parsed = client.chat.completions.parse(**request).choices[0].message.parsed
