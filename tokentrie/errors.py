@@ -48,9 +48,10 @@ class UnsupportedSchemaError(ConstraintError):
 class PromptTooLongError(InputError):
     """The prompt leaves no room in the context for an answer."""
 
-    def __init__(self, prompt_tokens: int, context_tokens: int) -> None:
+    def __init__(self, prompt_tokens: int, context_tokens: int, *, at_least: bool = False) -> None:
+        count = f"at least {prompt_tokens}" if at_least else prompt_tokens
         super().__init__(
-            f"the prompt has {prompt_tokens} tokens and the context holds {context_tokens}, "
+            f"the prompt has {count} tokens and the context holds {context_tokens}, "
             "answer included; shorten the prompt or raise n_ctx"
         )
         self.prompt_tokens = prompt_tokens

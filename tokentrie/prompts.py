@@ -7,19 +7,23 @@ import enum
 import itertools
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from tokentrie.checks import check_text
 from tokentrie.constraints import descriptions
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.decode.query import common_length
-from tokentrie.errors import InputError
+from tokentrie.errors import InputError, PromptTooLongError
+from tokentrie.interrupts import checkpoint
 from tokentrie.options import Settings
 from tokentrie.result import ToolCall
 from tokentrie.runtime.chat import Chat
 from tokentrie.runtime.tokenizer import Tokenizer
 
 Message = dict[str, Any]
+
+_COUNTED_EXCESS: Final = 16_384
+"""Tokens past the context that are still counted. Worked examples take far fewer."""
 
 
 class Rendered(NamedTuple):
@@ -31,15 +35,16 @@ class Rendered(NamedTuple):
 class Prompts:
     def __init__(self, tokenizer: Tokenizer, limit: int) -> None:
         self._tokenizer, self._chat, self._limit = tokenizer, Chat(tokenizer), limit
+        self._most = limit + _COUNTED_EXCESS
 
     def render(self, prompt: object, constraint: Constraint, settings: Settings) -> Rendered:
         if settings.raw:
             text = check_text("a raw prompt", prompt)
-            if not (tokens := self._tokenizer.bos + self._tokenizer.encode(text)):
+            if not (tokens := self._tokenizer.bos + self._tokenizer.encode(text, self._most)):
                 raise InputError("a raw prompt cannot be empty")
-            return Rendered(tokens, text)
+            return Rendered(self._whole(tokens), text)
         if not isinstance(prompt, str):
-            messages = _messages(prompt, constraint)
+            messages = self._conversation(prompt, constraint)
             return Rendered(self._tokens(messages, constraint, settings), messages[-1]["content"])
         messages = described(prompt, constraint)
         tokens = self._tokens(messages, constraint, settings)
@@ -53,7 +58,19 @@ class Prompts:
         """Tools come right after the system messages, so that later turns share their tokens."""
         system = list(itertools.takewhile(lambda each: each["role"] == "system", messages))
         tools = _turns(constraint.describe_tools())
-        return self._chat.tokens([*system, *tools, *messages[len(system) :]], settings.thinking)
+        turns = [*system, *tools, *messages[len(system) :]]
+        return self._whole(self._chat.tokens(turns, settings.thinking, self._most))
+
+    def _conversation(self, prompt: object, constraint: Constraint) -> list[Message]:
+        if isinstance(prompt, list | tuple) and len(prompt) > self._limit:  # each takes a token
+            raise PromptTooLongError(len(prompt), self._limit, at_least=True)
+        return _messages(prompt, constraint)
+
+    def _whole(self, tokens: list[int]) -> list[int]:
+        """Refuses a prompt whose tokenizing may have stopped early."""
+        if len(tokens) > self._most:
+            raise PromptTooLongError(len(tokens), self._limit, at_least=True)
+        return tokens
 
     def prefix(self, prompt: object, constraint: Constraint, settings: Settings) -> list[int]:
         """The tokens that every request shares which starts with these messages, or this text."""
@@ -61,7 +78,7 @@ class Prompts:
         def followed_by(text: str) -> list[int]:
             if isinstance(prompt, str):
                 return self.render(f"{prompt}{text}", constraint, settings).tokens
-            messages = _messages(prompt, constraint)
+            messages = self._conversation(prompt, constraint)
             if messages[-1]["role"] != "user":
                 messages.append({"role": "user", "content": text})
             return self.render(messages, constraint, settings).tokens[:-1]
@@ -98,6 +115,7 @@ def _messages(prompt: object, constraint: Constraint) -> list[Message]:
 
 
 def _message(message: object, name: str, may_call: bool) -> Message:
+    checkpoint()
     if not isinstance(message, Mapping):
         raise InputError(f"{name} must be a dict with a role and content")
     role, content = check_text(f"the role of {name}", message.get("role")), message.get("content")

@@ -170,7 +170,10 @@ class SDK:
         def finish(index: int, outcome: Result | Error) -> None:
             if isinstance(outcome, Error) and not return_errors:
                 outcome.add_note(f"in prompt {index} of generate_many")
-                raise outcome
+                try:
+                    raise outcome
+                finally:
+                    del outcome  # a cycle with this frame would keep the model's data past `close`
             outcomes[index] = outcome
             tick()
 
@@ -185,8 +188,8 @@ class SDK:
 
         with self._turns.take(check) as session, _progress(len(requests), progress) as tick:
             batcher = Batcher(session.engine, finish, check)
-            with session.engine.guard():
-                batcher.run([job(request) for request in requests])
+            with session.engine.guard(), contextlib.ExitStack() as jobs:
+                batcher.run([jobs.enter_context(contextlib.closing(job(one))) for one in requests])
         return [outcomes[index] for index in range(len(requests))]
 
     def rank(
@@ -206,12 +209,19 @@ class SDK:
         with self._turns.take(check) as session:
             return session.engine.run(session.rank(prompt, choices, settings), check)
 
-    def compile(self, **constraint: Unpack[ConstraintOptions]) -> Constraint:
+    def compile(
+        self,
+        *,
+        timeout: float | None = None,
+        cancel: threading.Event | None = None,
+        **constraint: Unpack[ConstraintOptions],
+    ) -> Constraint:
         """A constraint to pass as `constraint=`."""
         if unknown := constraint.keys() - ConstraintOptions.__optional_keys__:
             raise InputError(f"{min(unknown)!r} does not describe a constraint")
-        with self._turns.take(self._turns.check_for(Settings())) as session:
-            return session.compiler.compile(split_options(constraint)[0])
+        given, settings = split_options({**constraint, "timeout": timeout, "cancel": cancel})
+        with self._turns.take(self._turns.check_for(settings)) as session:
+            return session.compiler.compile(given)
 
     def warm(self, messages: Prompt, *, persist: bool = False, **options: Unpack[Options]) -> bool:
         """Evaluates the start of later prompts: leading messages, or the start of a string prompt.

@@ -80,7 +80,14 @@ class Session:
                 )
                 self._costs = PassCosts(disk.remember(key, lambda: measure_passes(context)))
             context.rest()
+            stack.callback(self._let_go)
             self.close = stack.pop_all().close
+
+    def _let_go(self) -> None:
+        """A closed SDK may stay in reach, as it does after its `with` block."""
+        del self.compiler, self.tokenizer, self.prompts
+        del self._free_text, self._scorer, self._experience
+        del self.engine.slots  # the last pass's branches hold their matchers
 
     def answer(
         self,

@@ -54,8 +54,10 @@ def agree(schema, values, random):
     valid = [value for value in values if validator.is_valid(value)]
     try:
         language = schema_language(schema, VOCABULARY)
-    except ConstraintError as error:  # A kind of key that cannot exist is refused too.
-        assert not any(valid) or "'patternProperties' at $: no text satisfies" in str(error), schema
+    except ConstraintError as error:
+        language, cause = None, str(error)
+    if language is None:  # A kind of key that cannot exist is refused too.
+        assert not any(valid) or "'patternProperties' at $: no text satisfies" in cause, schema
         return False
     assert [value for value in values if accepts(language, spell(value))] == valid, schema
     for _ in range(3 if "maxLength" in schema else 0):  # Otherwise chance may never end it.

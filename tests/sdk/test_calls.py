@@ -1,6 +1,7 @@
 """Streams, async calls, cancelling and `generate_many`."""
 
 import asyncio
+import itertools
 import threading
 
 import pytest
@@ -101,26 +102,35 @@ def test_cancelling_a_task_stops_the_model(tiny, monkeypatch, streaming):
     assert len(passes) == 1
 
 
-class AfterChecks(threading.Event):
-    def __init__(self, count):
-        super().__init__()
-        self.count = count
+@pytest.fixture
+def cancel_in_pass(monkeypatch):
+    """Makes an event that is set as an SDK begins that pass."""
 
-    def is_set(self):
-        self.count -= 1
-        return self.count < 0
+    def make(sdk, number):
+        cancel, context, passes = threading.Event(), sdk._session.engine.context, itertools.count(1)
+        evaluate = context.evaluate
+
+        def counted(*arguments):
+            if next(passes) == number:
+                cancel.set()
+            return evaluate(*arguments)
+
+        monkeypatch.setattr(context, "evaluate", counted)
+        return cancel
+
+    return make
 
 
-def test_a_cancel_keeps_the_partial_text(tiny):
+def test_a_cancel_keeps_the_partial_text(tiny, cancel_in_pass):
     with pytest.raises(CancelledError) as caught:
-        tiny.generate("x", cancel=AfterChecks(20), **ENDLESS)
+        tiny.generate("x", cancel=cancel_in_pass(tiny, 6), **ENDLESS)
     assert caught.value.text.isalpha()
 
 
-def test_a_long_prompt_can_be_stopped(sdk):
+def test_a_long_prompt_can_be_stopped(sdk, cancel_in_pass):
     prompt, expected = "One more line. " * 1500, sdk.generate(ADA, schema=PERSON)
     with pytest.raises(CancelledError):
-        sdk.generate(prompt, cancel=AfterChecks(3))
+        sdk.generate(prompt, cancel=cancel_in_pass(sdk, 1))
     assert len(sdk._session.engine.slots.main.tokens) < 600
     with pytest.raises(DeadlineError):
         sdk.generate(prompt, timeout=0.1)
@@ -145,7 +155,7 @@ def test_generate_many_shows_progress_on_request(tiny, capsys):
     assert "2/2" in capsys.readouterr().err
 
 
-def test_generate_many_with_errors(tiny):
+def test_generate_many_with_errors(tiny, cancel_in_pass):
     requests = ["a", Request("b", choices=[]), 5, Request("c", max_tokens=3, **ENDLESS), "d"]
     outcomes = tiny.generate_many(requests, max_tokens=4, return_errors=True)
     kinds = [Result, ConstraintError, InputError, TokenLimitError, Result]
@@ -154,6 +164,6 @@ def test_generate_many_with_errors(tiny):
         tiny.generate_many([requests[0], requests[3]], max_tokens=99)
     assert caught.value.__notes__ == ["in prompt 1 of generate_many"]
     with pytest.raises(CancelledError):
-        tiny.generate_many(["a", "b"], cancel=AfterChecks(9), **ENDLESS)
+        tiny.generate_many(["a", "b"], cancel=cancel_in_pass(tiny, 4), **ENDLESS)
     alone = tiny.generate("a", max_tokens=4)
     assert alone.text == outcomes[0].text or not is_exact(alone)

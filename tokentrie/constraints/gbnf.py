@@ -15,6 +15,7 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.gbnf_syntax import Characters, Choice, Item, Repeat, parse_gbnf
 from tokentrie.constraints.matcher import FREE_SPAN
 from tokentrie.errors import ConstraintError
+from tokentrie.interrupts import checkpoint
 
 MAX_NODES: Final = 2_000_000
 MAX_SHORTEST_ANSWER: Final = 2_000_000  # bytes
@@ -30,6 +31,7 @@ def compile_gbnf(source: str, vocabulary: Vocabulary) -> Automaton:
         raise ConstraintError(f"the grammar's rule {endless[-1]!r} can never end")
     lengths: dict[str, int] = {}
     for name in finite:
+        checkpoint()
         lengths[name] = min(_least_length(rules[name], lengths), MAX_SHORTEST_ANSWER + 1)
     if lengths["root"] > MAX_SHORTEST_ANSWER:
         raise ConstraintError(f"the grammar's shortest answer is over {MAX_SHORTEST_ANSWER} bytes")
@@ -71,6 +73,7 @@ def _names(item: Item, nullable: Container[str] | None = None) -> Iterator[str]:
 def _reachable(rules: dict[str, Choice]) -> list[str]:
     order, seen = ["root"], {"root"}
     for name in order:
+        checkpoint()
         fresh = [used for used in dict.fromkeys(_names(rules[name])) if used not in seen]
         seen.update(fresh)
         order += fresh
@@ -79,6 +82,7 @@ def _reachable(rules: dict[str, Choice]) -> list[str]:
 
 def _ends(item: Item, known: Container[str], empty: bool) -> bool:
     """Whether `item` matches some text or, with `empty`, the empty text."""
+    checkpoint()
     if isinstance(item, str):
         return item in known
     if isinstance(item, Repeat):
@@ -92,6 +96,7 @@ def _rules_that_end(rules: dict[str, Choice], *, empty: bool) -> dict[str, None]
     """Each comes after the rules through which it ends."""
     users = defaultdict(set)
     for name, rule in rules.items():
+        checkpoint()
         for used in _names(rule):
             users[used].add(name)
     known: dict[str, None] = {}
@@ -144,6 +149,7 @@ class _Builder:
         return rule if then == END else self.program.call(rule, then)
 
     def _node(self, item: Item, then: int) -> int:
+        checkpoint()
         if len(self.program) > MAX_NODES:
             raise ConstraintError("the grammar is too large once its repeats are written out")
         if isinstance(item, bytes):

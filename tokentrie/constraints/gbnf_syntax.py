@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Final, TypeAlias
 
 from tokentrie.errors import ConstraintError
+from tokentrie.interrupts import checkpoint
 
 MAX_GRAMMAR_LENGTH: Final = 1_000_000
 MAX_GROUP_DEPTH: Final = 64
@@ -133,6 +134,7 @@ class _Parser:
         return Repeat(item, fewest, most)
 
     def _item(self, depth: int) -> Item | None:
+        checkpoint()
         if found := self._take(_QUOTED):
             points = map(self._code_point, re.findall(_CHARACTER, found[1], re.S))
             try:

@@ -163,9 +163,9 @@ class Cursor:
             answer = getattr(self._seek(step), method)(*arguments)
             if not self._parser.is_error():
                 return answer
-            failure = _failure(self._parser)
+            failed = self._parser
             self._restart()
-        raise failure
+        raise _failure(failed)
 
     def advance(self, step: Step, tokens: list[int]) -> Step | None:
         count = self._ask(step, "try_consume_tokens", tokens)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from tokentrie.checks import check_text
 from tokentrie.errors import ConstraintError
+from tokentrie.interrupts import checkpoint
 
 T = TypeVar("T")
 
@@ -32,6 +33,7 @@ def as_json(content: object) -> str:
 
 def expect(value: object, kind: type[T], what: str) -> T:
     """`value`, if it is of that kind. A bool is no int here, and text must be encodable."""
+    checkpoint()  # every choice, span, leaf and tool passes here
     if isinstance(value, str) and not value.isascii():
         check_text(what, value, error=ConstraintError)
     if not isinstance(value, kind) or (kind is int and type(value) is bool):

@@ -21,6 +21,7 @@ from tokentrie.constraints.shapes import (
     spell,
     union,
 )
+from tokentrie.interrupts import checkpoint
 
 MAX_UNROLLED_ITEMS: Final = 32
 """Each counted position has states of its own, so longer counts are left to llguidance."""
@@ -69,6 +70,7 @@ class Lowering:
         return self._local and all(len(kinds) == len(set(kinds)) for kinds in openings)
 
     def _node(self, shape: Shape, then: int) -> int:
+        checkpoint()
         program = self._program
         match shape:
             case Text():

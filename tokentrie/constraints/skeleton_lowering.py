@@ -8,6 +8,7 @@ from tokentrie.constraints import json_rules
 from tokentrie.constraints.skeleton import Skeleton, Span, spell
 from tokentrie.constraints.token_tree import TokenSequence, TokenTreeDescriptor, TokenTreePayload
 from tokentrie.errors import ConstraintError
+from tokentrie.interrupts import checkpoint
 
 _RULES: Final = {
     "number": json_rules.NUMBER,
@@ -33,6 +34,7 @@ def lower_skeleton(
     bound = {} if trees is None else _bind(skeleton, inside, trees)
     node = END
     for index, span in reversed(list(enumerate(skeleton.spans))):
+        checkpoint()
         if not span.is_free:
             node = program.text(_fixed_text(span, inside[index]).encode(), node)
             continue
@@ -76,6 +78,7 @@ def _span_rule(span: Span, inside_string: bool, program: Program) -> int:
 
 
 def _leaf(leaf: TokenSequence, text: str, then: int, program: Program, exact_tokens: bool) -> int:
+    checkpoint()
     # The tokens spell the raw name, so they are of no use for a name that needs escapes.
     if exact_tokens and text == leaf.name:
         return program.tokens(leaf.tokens, then)

@@ -10,6 +10,7 @@ from tokentrie._trie import Trie
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.payload import expect, items, optional, parse, present, read
 from tokentrie.errors import ConstraintError
+from tokentrie.interrupts import checkpoint
 
 MAX_TOKEN_ID: Final = 2**31 - 1
 
@@ -110,6 +111,7 @@ class TokenTreePayload:
         reserved = {*vocabulary.markers, *vocabulary.end_tokens}
 
         def checked(leaf: TokenSequence) -> TokenSequence:
+            checkpoint()
             if any(token in reserved or not vocabulary.piece(token) for token in leaf.tokens):
                 raise _foreign(leaf, "uses a control token")
             name, spelled = leaf.name.encode(), vocabulary.spell(leaf.tokens)

@@ -79,9 +79,13 @@ class Batcher(Generic[T]):
         except StopIteration as stop:
             outcome = stop.value
         except Error as error:
-            outcome = error
+            self._check()  # what stops the whole call is no outcome of one job
+            outcome = error.with_traceback(None)  # its frames would keep the whole batch
         self._unfinished -= 1
-        self._finish(index, outcome)
+        try:
+            self._finish(index, outcome)
+        finally:
+            del outcome  # if it is raised, it refers to this frame
         return None
 
     def _advance(self, task: _Task[T], rows: Rows) -> bool:

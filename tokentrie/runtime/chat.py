@@ -6,13 +6,15 @@ import datetime
 import functools
 import json
 import re
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Final, NoReturn
 
 import jinja2
 import jinja2.sandbox
 
 from tokentrie.errors import Error, InputError, ModelError
+from tokentrie.interrupts import checkpoint
 from tokentrie.runtime.tokenizer import Tokenizer, alternation
 
 # While the template runs, special-token text in messages is broken up by Unicode noncharacters.
@@ -30,15 +32,36 @@ def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
     return json.dumps(value, ensure_ascii=False, **options)  # escaping would expose the breaks
 
 
+def _encode_turn(tokenizer: Tokenizer, text: str, most: int = sys.maxsize) -> list[int]:
+    return tokenizer.encode(text.replace(_BREAK, "").replace(_ESCAPED_ESCAPE, _ESCAPE), most)
+
+
+class _SpecialNames:
+    def __init__(self, names: Collection[str]) -> None:
+        self.pattern = re.compile(f"({alternation(names)})")
+        self._openings = {name[:n] for name in names for n in range(1, len(name))}
+        self._longest = max(map(len, self._openings), default=0)
+
+    def defuse(self, value: str) -> str:
+        text = value.replace(_ESCAPE, _ESCAPED_ESCAPE)
+        while self.pattern.search(text):  # again, for names that overlap
+            text, before = self.pattern.sub(lambda m: _BREAK.join(m[0]), text), text
+            if text == before:
+                break
+        # The template may trim this text and join it to one that completes a name.
+        head = text.rstrip()
+        if any(head[-n:] in self._openings for n in range(1, self._longest + 1)):
+            return head + _BREAK + text[len(head) :]
+        return text
+
+
 class Chat:
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
-        self._special = re.compile(f"({alternation(tokenizer.specials)})")
-        self._openings = {name[:n] for name in tokenizer.specials for n in range(1, len(name))}
-        self._longest = max(map(len, self._openings), default=0)
+        self._tokenizer, self._names = tokenizer, _SpecialNames(tokenizer.specials)
         # Conversations repeat their earlier turns, which take milliseconds to tokenize again.
-        self._encode = functools.lru_cache(maxsize=512)(self._encode_turn)
-        self._defused = functools.lru_cache(maxsize=512)(self._defuse_text)
+        # Neither cache refers to `self`: a cycle would keep the vocabulary past `close`.
+        self._encode = functools.lru_cache(512)(functools.partial(_encode_turn, tokenizer))
+        self._defused = functools.lru_cache(512)(self._names.defuse)
 
     @functools.cached_property
     def _template(self) -> jinja2.Template:
@@ -58,17 +81,23 @@ class Chat:
         except jinja2.TemplateError as error:
             raise ModelError(f"the model's chat template is malformed: {error}") from error
 
-    def tokens(self, messages: Sequence[Mapping[str, Any]], thinking: str = "auto") -> list[int]:
-        """The prompt up to where the assistant's answer begins."""
+    def tokens(
+        self, messages: Sequence[Mapping[str, Any]], thinking: str = "auto", most: int = sys.maxsize
+    ) -> list[int]:
+        """The prompt up to where the assistant's answer begins, or over `most` of its tokens."""
         variables = {} if thinking == "auto" else {"enable_thinking": thinking == "on"}
         try:
-            text = self._template.render(
+            pieces = self._template.generate(
                 messages=self._defuse(messages),
                 add_generation_prompt=True,
                 bos_token=self._tokenizer.bos_text,
                 eos_token=self._tokenizer.eos_text,
                 **variables,
             )
+            written = []
+            for piece in pieces:
+                checkpoint()
+                written.append(piece)
         except Error:
             raise
         except jinja2.exceptions.SecurityError as error:
@@ -77,33 +106,22 @@ class Chat:
             raise InputError(
                 f"the model's chat template failed on these messages: {error}"
             ) from error
-        tokens = self._tokenize(text)
+        tokens = self._tokenize("".join(written), most)
         bos = self._tokenizer.bos
         return tokens if tokens[: len(bos)] == bos else bos + tokens
 
     def _defuse(self, value: object) -> object:
         if isinstance(value, str):
-            return self._defused(value) if len(value) < _LONGEST_KEPT else self._defuse_text(value)
+            return self._defused(value) if len(value) < _LONGEST_KEPT else self._names.defuse(value)
+        checkpoint()
         if isinstance(value, Mapping):
             return {self._defuse(key): self._defuse(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._defuse(item) for item in value]
         return value
 
-    def _defuse_text(self, value: str) -> str:
-        text = value.replace(_ESCAPE, _ESCAPED_ESCAPE)
-        while self._special.search(text):  # again, for names that overlap
-            text, before = self._special.sub(lambda m: _BREAK.join(m[0]), text), text
-            if text == before:
-                break
-        # The template may trim this text and join it to one that completes a name.
-        head = text.rstrip()
-        if any(head[-n:] in self._openings for n in range(1, self._longest + 1)):
-            return head + _BREAK + text[len(head) :]
-        return text
-
-    def _tokenize(self, text: str) -> list[int]:
-        parts = self._special.split(text)
+    def _tokenize(self, text: str, most: int) -> list[int]:
+        parts = self._names.pattern.split(text)
         specials = [self._tokenizer.specials[name] for name in parts[1::2]]
         turns = parts[::2]
         for index, token in enumerate(specials):
@@ -114,9 +132,11 @@ class Chat:
                 turns[index + 1] = turns[index + 1].lstrip(" \t\n\r\f\v")
         tokens: list[int] = []
         for index, turn in enumerate(turns):
-            tokens += self._encode(turn) if len(turn) < _LONGEST_KEPT else self._encode_turn(turn)
+            if len(turn) < _LONGEST_KEPT:
+                tokens += self._encode(turn)
+            else:
+                tokens += _encode_turn(self._tokenizer, turn, most - len(tokens))
+            if len(tokens) > most:
+                break
             tokens += specials[index : index + 1]
         return tokens
-
-    def _encode_turn(self, text: str) -> list[int]:
-        return self._tokenizer.encode(text.replace(_BREAK, "").replace(_ESCAPED_ESCAPE, _ESCAPE))

@@ -7,6 +7,7 @@ import ctypes
 import functools
 import json
 import re
+import sys
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Final
@@ -15,6 +16,7 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache, content_key
 from tokentrie.checks import check_text
 from tokentrie.errors import InputError, ModelError
+from tokentrie.interrupts import checkpoint
 from tokentrie.runtime.escapes import with_escapes
 from tokentrie.runtime.library import llama
 
@@ -23,6 +25,9 @@ THINK_TAGS: Final = ("<think>", "</think>")
 
 # Some pre-tokenizers match with a recursive regex engine, which a very long run would overflow.
 _LONGEST_RUN: Final = 1024
+_LONG_RUN: Final = re.compile(rf"(?<!\S)\S{{{_LONGEST_RUN},}}|(?<!\s)\s{{{_LONGEST_RUN},}}")
+# llama.cpp cannot be stopped within a text, so it gets a long one in stretches, cut after a word.
+_STRETCH: Final = re.compile(r".{32768,65536}?(?<=[^\W_])(?=\s)|.{65536}(?=.)", re.S)
 _SENTINEL: Final = "\x02"
 _SPACE_MARK: Final = "\u2581"  # SentencePiece reads it as a space
 _TEXTLESS: Final = (
@@ -65,10 +70,15 @@ class Tokenizer:
         self.bos_text = self._name(bos)
         self.eos_text = self._name(llama.llama_vocab_eos(self._pointer))
 
-    def encode(self, text: str) -> list[int]:
-        """Plain text at the start of a prompt or after a control token."""
+    def encode(self, text: str, most: int = sys.maxsize) -> list[int]:
+        """Plain text that starts a prompt or follows a control token. It may stop past `most`."""
         first, *rest = self._parts(text)
-        return self._encode(first) + [token for part in rest for token in self._continue(part)]
+        tokens = self._encode(first)
+        for part in rest:
+            if len(tokens) > most:
+                break
+            tokens += self._continue(part)
+        return tokens
 
     def continuation(self, text: str) -> list[int]:
         """Plain text that follows other text, so that SentencePiece adds no space."""
@@ -83,6 +93,7 @@ class Tokenizer:
     def close(self) -> None:
         """Constraints outlive the model, and from now on split text by longest match."""
         self.vocabulary.encode = None
+        del self._short_continuation  # a cycle, which would keep the vocabulary
 
     def _continuation(self, text: str) -> list[int]:
         return [token for part in self._parts(text) for token in self._continue(part)]
@@ -98,12 +109,17 @@ class Tokenizer:
         if self._is_literal:
             text = with_escapes(text, self.vocabulary, self._misread)
         cuts = [match.start() + 1 for match in self._marker.finditer(text)]
-        for run in re.finditer(r"\S+|\s+", text) if len(text) > _LONGEST_RUN else ():
+        for run in _LONG_RUN.finditer(text):
             cuts += range(run.start() + _LONGEST_RUN, run.end(), _LONGEST_RUN)
-        edges = [0, *sorted(cuts), len(text)]
+        at = 0
+        while stretch := _STRETCH.match(text, at):
+            checkpoint()
+            cuts.append(at := stretch.end())
+        edges = [0, *sorted(set(cuts)), len(text)]
         return [text[start:stop] for start, stop in pairwise(edges)]
 
     def _encode(self, text: str) -> list[int]:
+        checkpoint()
         data = check_text("the text", text).encode()
         tokens = (llama.llama_token * (3 * len(data) + 8))()  # a space may become three bytes
         count = llama.llama_tokenize(

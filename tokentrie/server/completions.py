@@ -64,8 +64,8 @@ class Completions:
         written: deque[Text | Reasoning] = deque()
 
         def run() -> Result:
-            options = request.options | request.guidance.options(self._sdk, request.options)
-            options["cancel"] = cancel
+            options: dict[str, Any] = request.options | {"cancel": cancel}
+            options |= request.guidance.options(self._sdk, options)
             if not request.stream:
                 return self._sdk.generate(request.messages, **options)
             return self._stream(

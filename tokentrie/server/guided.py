@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from tokentrie.constraints.constraint import Constraint
@@ -31,13 +33,14 @@ class Guidance:
 
     def options(self, sdk: SDK, given: dict[str, Any]) -> dict[str, Any]:
         """What to add to the options `given` by the other fields."""
+        compiled = partial(sdk.compile, cancel=given.get("cancel"))
         layouts = plan_layouts(self.plan) if self.plan and self.plan.runs else []
         if "schema" in given or "tools" in given:
             if self.grammar or self.trees:
                 field = "grammar" if self.grammar else "eliza_token_tree"
                 raise FieldError(field, "cannot be used with response_format or tools")
             layouts = []  # a schema's layout is the SDK's own
-        grammar = sdk.compile(grammar=self.grammar) if self.grammar else None
+        grammar = compiled(grammar=self.grammar) if self.grammar else None
         if grammar and self._follows(grammar, prefill := given["prefill"]):
             grammar = replace(
                 grammar, language=Prefixed(prefill, grammar.language, grammar.vocabulary)
@@ -54,11 +57,11 @@ class Guidance:
                 "which free spans it names",
             )
         if layouts and (sampled or self.trees or not grammar):
-            constraint = self._over_spans(sdk, grammar, (fitting or layouts)[0], sampled)
+            constraint = self._over_spans(compiled, grammar, (fitting or layouts)[0], sampled)
         elif self.trees and grammar:
             raise FieldError("eliza_token_tree", "needs eliza_prefill_plan to find its spans")
         elif self.trees:
-            constraint = sdk.compile(token_tree=self.trees)
+            constraint = compiled(token_tree=self.trees)
         elif grammar:
             constraint = grammar
         else:
@@ -86,10 +89,14 @@ class Guidance:
         return all(override.span_index in free for override in self.samplers.overrides)
 
     def _over_spans(
-        self, sdk: SDK, grammar: Constraint | None, layout: Pieces, sampled: bool
+        self,
+        compiled: Callable[..., Constraint],
+        grammar: Constraint | None,
+        layout: Pieces,
+        sampled: bool,
     ) -> Constraint:
         paths = [tree.path for tree in self.trees.in_use()] if self.trees else []
-        spans = sdk.compile(skeleton=skeleton_of(layout, paths), token_tree=self.trees)
+        spans = compiled(skeleton=skeleton_of(layout, paths), token_tree=self.trees)
         if grammar is None:
             return spans
         labels = spans.any_spelling or spans.language
