@@ -12,6 +12,7 @@ from llguidance import LLMatcher
 
 from tokentrie._automaton import Automaton
 from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints.no_repeats import NoRepeats
 from tokentrie.constraints.schema import schema_language
 from tokentrie.errors import ConstraintError
 
@@ -37,7 +38,8 @@ def main() -> int:
                 )
                 continue
             counts["schemas compiled by tokentrie"] += 1
-            counts["schemas compiled without llguidance"] += isinstance(language, Automaton)
+            inner = language.inner if isinstance(language, NoRepeats) else language
+            counts["schemas compiled without llguidance"] += isinstance(inner, Automaton)
             for test in case["tests"]:
                 text = json.dumps(test["data"], ensure_ascii=False)
                 end = language.start().after_bytes(text.encode())

@@ -61,7 +61,7 @@ CONSTRAINTS = [
 
 
 def outline(schema):
-    return Reading(schema).outline
+    return Reading.of(schema).outline
 
 
 def record(**properties):

@@ -73,6 +73,23 @@ class Home(BaseModel):
     annex: "Home | None" = None
 
 
+class Paths(BaseModel):
+    city: str = Field(validation_alias=pydantic.AliasPath("address", "city"))
+    floor: int = Field(0, validation_alias=pydantic.AliasPath("address", "floor"))
+    second: bool = Field(validation_alias=pydantic.AliasPath("flags", 1))
+    last: int = Field(validation_alias=pydantic.AliasChoices(pydantic.AliasPath("sizes", -1)))
+    short: int = Field(validation_alias=pydantic.AliasPath("n"))
+
+
+class Empty(BaseModel):
+    pass
+
+
+@dataclasses.dataclass
+class Nothing:
+    pass
+
+
 @pytest.mark.parametrize(
     "annotation",
     [
@@ -83,6 +100,7 @@ class Home(BaseModel):
         *[datetime.timedelta, pydantic.HttpUrl, dict[UUID, int]],
         Annotated[Decimal, Field(max_digits=5, decimal_places=2)],
         Annotated[Decimal, Field(max_digits=3)],
+        *[Paths, list[Empty], list[Nothing]],
         Annotated[Decimal, Field(gt=0, max_digits=5, decimal_places=2)],
         Annotated[list[Annotated[str, Field(max_length=3)]], Field(min_length=1)],
     ],

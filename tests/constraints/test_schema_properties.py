@@ -9,7 +9,7 @@ from tests.constraints.random_schemas import random_document
 from tokentrie._automaton import Automaton
 from tokentrie.constraints import llg
 from tokentrie.constraints.json_rules import new_program
-from tokentrie.constraints.schema import compile_shape, schema_language
+from tokentrie.constraints.schema import compile_shape, schema_language, shape_language
 from tokentrie.constraints.schema_grammar import SchemaGrammar
 from tokentrie.constraints.schema_lowering import Lowering
 from tokentrie.constraints.schema_reader import read_schema
@@ -22,6 +22,10 @@ def compile_schema(schema, vocabulary):
     shape, program = read_schema(schema), new_program()
     automaton = Automaton(program, Lowering(shape, program).entry, vocabulary)
     return compile_shape(shape, automaton, vocabulary, local=False)
+
+
+def with_repeats(schema, vocabulary):
+    return shape_language(read_schema(schema), vocabulary)
 
 
 @pytest.mark.parametrize("bounded", [False, True])
@@ -39,7 +43,7 @@ def test_both_matchers_agree_at_every_position():
     for seed in SEEDS:
         random = Random(seed)
         schema = random_document(random, bounded=False)
-        ours, guided = schema_language(schema, VOCABULARY), compile_schema(schema, VOCABULARY)
+        ours, guided = with_repeats(schema, VOCABULARY), compile_schema(schema, VOCABULARY)
         assert isinstance(ours, Automaton)
         # The guided matcher also consults the automaton, so its grammar is checked alone too.
         alone = llg.new_parser(
@@ -69,7 +73,7 @@ def test_shared_answers_equal_those_asked_afresh():
     for seed in range(150):
         random = Random(seed)
         schema = random_document(random, bounded=True)
-        sharing, asking = schema_language(schema, VOCABULARY), compile_schema(schema, VOCABULARY)
+        sharing, asking = with_repeats(schema, VOCABULARY), compile_schema(schema, VOCABULARY)
         for position, text in (each for _ in range(3) for each in walk(sharing, random)):
             twin = asking.start().after_bytes(text)
             assert position.allowed().bitmask() == twin.allowed().bitmask(), (schema, text)

@@ -15,10 +15,12 @@ from tokentrie.constraints import descriptions, json_rules
 from tokentrie.constraints.constraint import Constraint, undescribed
 from tokentrie.constraints.descriptors import Descriptors
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN, Language
+from tokentrie.constraints.no_repeats import Repeats
 from tokentrie.constraints.payload import as_json, expect, items
 from tokentrie.constraints.python_types import typed_schema
 from tokentrie.constraints.regex import compile_regex
 from tokentrie.constraints.schema import Reading, shape_language
+from tokentrie.constraints.shapes import ANYTHING
 from tokentrie.constraints.skeleton import Skeleton
 from tokentrie.constraints.skeleton_lowering import lower_skeleton, lower_token_tree
 from tokentrie.constraints.token_tree import TokenTreePayload
@@ -63,7 +65,7 @@ class Compiler:
         self.vocabulary = vocabulary
         self.descriptors = Descriptors(vocabulary, disk)
         self._schemas: MemoryCache[Reading] = MemoryCache()
-        self._parameters: MemoryCache[dict[str, Reading]] = MemoryCache()
+        self._calls: MemoryCache[tuple[Reading, dict[str, Reading]]] = MemoryCache()
 
     def compile(self, given: Mapping[str, Any]) -> Constraint:
         """`given` holds no None values."""
@@ -98,17 +100,20 @@ class Compiler:
     def _read(self, schema: object) -> tuple[str, Reading]:
         """A digest of the schema, and its reading."""
         key = content_key(as_json(schema))
-        return key.hex(), self._schemas.get_or_build(key, lambda: Reading(schema))
+        return key.hex(), self._schemas.get_or_build(key, lambda: Reading.of(schema))
+
+    def _language(self, digest: str, reading: Reading) -> Language:
+        language = self.descriptors.get(
+            ["shape", digest], lambda: shape_language(reading.shape, self.vocabulary)
+        )
+        return reading.repeats.prevented(language, self.vocabulary)
 
     def _schema(self, source: object) -> Constraint:
         typed = typed_schema(source)
         digest, reading = self._read(typed.schema)
-        language = self.descriptors.get(
-            ["schema", digest], lambda: shape_language(reading.shape, self.vocabulary)
-        )
         return Constraint(
             self.vocabulary,
-            language,
+            self._language(digest, reading),
             typed.load,
             partial(descriptions.of_schema, reading),
             argmax_spans=frozenset({NO_SPAN}),
@@ -127,11 +132,13 @@ class Compiler:
         answer = None if schema is None else self._read(typed_schema(schema).schema)[1]
         schemas = {name: tool.parameters.schema for name, tool in named.items()}
         key = content_key(as_json([[tool.name for tool in offered], schemas]))
-        parameters = self._parameters.get_or_build(key, lambda: read_parameters(named, offered))
-        bodies = self.descriptors.get(
-            ["calls", key.hex()],
-            lambda: shape_language(call_shape(offered, parameters), self.vocabulary),
-        )
+
+        def read() -> tuple[Reading, dict[str, Reading]]:
+            parameters = read_parameters(named, offered)
+            return Reading(call_shape(offered, parameters)), parameters
+
+        calls, parameters = self._calls.get_or_build(key, read)
+        bodies = self._language(f"calls {key.hex()}", calls)
         return dataclasses.replace(
             plain if is_optional else Constraint(self.vocabulary, plain.language),
             language=CallOrAnswer(
@@ -215,10 +222,12 @@ class Compiler:
         content = [[span.to_json() for span in skeleton.spans], trees and trees.to_json()]
 
         def language(exact: bool) -> Language:
-            return self.descriptors.automaton(
+            automaton = self.descriptors.automaton(
                 ["skeleton", exact, content],
                 lambda program: lower_skeleton(skeleton, program, trees, exact_tokens=exact),
             )
+            is_open = skeleton.is_open_document()
+            return Repeats(ANYTHING).prevented(automaton, self.vocabulary) if is_open else automaton
 
         spans = list(enumerate(skeleton.spans))
         closed = {index for index, span in spans if span.kind in ("enum", "number", "boolean")}

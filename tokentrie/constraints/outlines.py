@@ -135,8 +135,7 @@ class _Outliner:
     def _object(self, shape: Object, outer: tuple[Hashable, ...]) -> str:
         members = [
             f"{spell(name)}{'' if name in shape.required else '?'}: {self.write(value, outer)}"
-            for name, value in shape.fields.items()
-            if value
+            for name, value in shape.written_fields()
         ]
         if members or not shape.unlisted():
             return f"{{{', '.join(members)}}}"

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import json
 import operator
 import sys
 import types
@@ -17,13 +18,22 @@ from pydantic_core import SchemaError, core_schema
 
 from tokentrie.constraints.formats import UNCONSTRAINED_FORMATS, is_enforced
 from tokentrie.constraints.json_rules import MAX_FRACTION_DIGITS, MAX_INTEGER_DIGITS
+from tokentrie.constraints.key_types import CONSTANT, KEY_TYPE, with_constant_keys
+from tokentrie.constraints.schema_reader import read_schema
 from tokentrie.constraints.schema_types import MAX_DISTINCT_CHOICES
 from tokentrie.constraints.standard_types import legend
 from tokentrie.errors import ConstraintError
 
 _NUMERIC_LIMITS: Final = ("ge", "gt", "le", "lt", "multiple_of")
 _WEB_ADDRESS: Final = r"://[a-z0-9]+(?:[.-][a-z0-9]+)*(?::[1-9]\d{0,3})?(?:[/?#][!-~]*)?$"
-_KEY_PATTERNS: Final = {"int": r"^-?(?:0|[1-9]\d{0,19})$", "bool": "^(?:true|false)$"}
+_KEY_TYPES: Final = {  # by format
+    **dict.fromkeys(("date-time", "date-time-local"), "datetime"),
+    **dict.fromkeys(("time", "time-local"), "time"),
+    **dict.fromkeys(("path", "file-path", "directory-path"), "path"),
+    **dict.fromkeys(("uuid", *(f"uuid{version}" for version in range(1, 9))), "lower"),
+    "ipv6": "ip",
+    "duration": "duration",
+}
 _new_typed_dict: Final[Any] = typing_extensions.TypedDict
 
 
@@ -71,12 +81,70 @@ class _Generator(GenerateJsonSchema):
         return result
 
     def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
+        """Pydantic describes only keys that are strings, but loads others from their spellings."""
         result = super().dict_schema(schema)
-        if pattern := _KEY_PATTERNS.get(schema.get("keys_schema", {"type": ""})["type"]):
-            result["propertyNames"] = {"pattern": pattern}
-        elif "patternProperties" in result and "propertyNames" in result:
-            ((pattern, result["additionalProperties"]),) = result.pop("patternProperties").items()
-            result["propertyNames"] = {**result["propertyNames"], "pattern": pattern}
+        for value in result.pop("patternProperties", {}).values():
+            result["additionalProperties"] = value
+        result.pop("propertyNames", None)
+        if "keys_schema" not in schema:
+            return result
+        key = self.generate_inner(schema["keys_schema"])
+        options = [self.resolve_ref_schema(option) for option in key.get("anyOf", [key])]
+        if all("enum" in option or "const" in option for option in options):
+            values = [value for each in options for value in each.get("enum", [each.get("const")])]
+            marks = {} if all(isinstance(value, str) for value in values) else {KEY_TYPE: CONSTANT}
+            return result | {"propertyNames": key} | marks
+        # Keys of two types could load as one, so a union's keys are all of one of its types.
+        key = next((each for each in options if each.get("type") == "string"), options[0])
+        if key.get("type") in ("object", "array"):
+            raise TypeError("the keys of a dict must be strings, numbers, booleans or enums")
+        if key.keys() - {"type"} or key.get("type", "string") != "string":
+            result["propertyNames"] = key
+        if name := self._key_type(schema["keys_schema"], key):
+            result[KEY_TYPE] = name
+        return result
+
+    def _key_type(self, schema: Any, key: JsonSchemaValue) -> str | None:
+        while "schema" in schema:
+            schema = schema["schema"]
+        if schema["type"] in ("decimal", "url"):
+            return str(schema["type"])
+        if schema["type"] != "str" or "format" in key:
+            return _KEY_TYPES.get(key.get("format", ""))
+        strips, lowers, uppers = (
+            schema.get(name, getattr(self._config, f"str_{name}"))
+            for name in ("strip_whitespace", "to_lower", "to_upper")
+        )
+        return " ".join(["stripped"] * bool(strips) + ["lower"] * bool(lowers or uppers))
+
+    def model_fields_schema(self, schema: core_schema.ModelFieldsSchema) -> JsonSchemaValue:
+        return self._with_paths(super().model_fields_schema(schema), schema["fields"])
+
+    def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> JsonSchemaValue:
+        return self._with_paths(super().typed_dict_schema(schema), schema["fields"])
+
+    def dataclass_args_schema(self, schema: core_schema.DataclassArgsSchema) -> JsonSchemaValue:
+        fields = {field["name"]: field for field in schema["fields"]}
+        return self._with_paths(super().dataclass_args_schema(schema), fields)
+
+    def _with_paths(self, result: JsonSchemaValue, fields: dict[str, Any]) -> JsonSchemaValue:
+        """Pydantic lists a field with an `AliasPath` by its name, where it does not look for it."""
+        if not getattr(self._config, "validate_by_alias", True):
+            return result
+        properties: dict[str, Any] = {}
+        required = []
+        for name, member in result.get("properties", {}).items():
+            is_required = name in result.get("required", ())
+            head, *steps = _alias_path(fields.get(name, {}).get("validation_alias")) or [name]
+            for step in reversed(steps):
+                member = _around(member, step, required=is_required)
+            properties[head] = (
+                {"allOf": [properties[head], member]} if head in properties else member
+            )
+            required += [head] * is_required
+        result["properties"] = properties
+        if required:
+            result["required"] = list(dict.fromkeys(required))
         return result
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
@@ -126,15 +194,37 @@ class _Generator(GenerateJsonSchema):
         return result
 
 
+def _alias_path(alias: Any) -> list[Any]:
+    """Of an `AliasPath`, or the first of `AliasChoices` that has no plain name."""
+    if not isinstance(alias, list) or not isinstance(alias[0], list):
+        return alias if isinstance(alias, list) else []
+    return [] if any(len(path) == 1 for path in alias) else list(alias[0])
+
+
+def _around(member: JsonSchemaValue, step: str | int, *, required: bool) -> JsonSchemaValue:
+    if isinstance(step, str):
+        return {"type": "object", "properties": {step: member}, "required": [step] * required}
+    if step < 0:
+        return {"type": "array", "items": member, "minItems": -step * required}
+    items = [*[True] * step, member]
+    return {"type": "array", "prefixItems": items, "minItems": len(items) * required}
+
+
 def adapt(annotation: Any) -> tuple[dict[str, Any], Callable[[str], object]]:
     try:
         if sys.version_info < (3, 12):
             annotation = _backported(annotation, {})
         adapter = pydantic.TypeAdapter(annotation)
-        return adapter.json_schema(schema_generator=_Generator), adapter.validate_json
+        schema = adapter.json_schema(schema_generator=_Generator)
     except (TypeError, NameError, ValueError, RuntimeError, SchemaError) as error:
         cause = str(error).partition("\n")[0]
         raise ConstraintError(f"the type cannot be described as JSON: {cause}") from error
+    if f'"{KEY_TYPE}": "{CONSTANT}"' not in json.dumps(schema, default=str):
+        return schema, adapter.validate_json
+    shapes = [read_schema(schema)]  # From JSON text, pydantic takes no "1" for a Literal[1].
+    return schema, lambda text: adapter.validate_python(
+        with_constant_keys(json.loads(text), shapes), strict=False
+    )
 
 
 def _backported(annotation: Any, twins: dict[object, Any]) -> Any:

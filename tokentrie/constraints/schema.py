@@ -1,12 +1,14 @@
 """Picks the matcher for a JSON Schema."""
 
 from functools import cached_property
+from typing import Self
 
 from tokentrie._automaton import Automaton
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.guided_matcher import GuidedLanguage
 from tokentrie.constraints.json_rules import new_program
 from tokentrie.constraints.matcher import Language
+from tokentrie.constraints.no_repeats import Repeats
 from tokentrie.constraints.outlines import outline
 from tokentrie.constraints.schema_grammar import SchemaGrammar
 from tokentrie.constraints.schema_lowering import Lowering
@@ -18,8 +20,16 @@ from tokentrie.errors import ConstraintError
 class Reading:
     """A schema's shape, and what is worked out from it once for all requests."""
 
-    def __init__(self, schema: object) -> None:
-        self.shape = read_schema(schema)
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+
+    @classmethod
+    def of(cls, schema: object) -> Self:
+        return cls(read_schema(schema))
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self.shape)
 
     @cached_property
     def outline(self) -> str:
@@ -27,11 +37,15 @@ class Reading:
 
 
 def schema_language(schema: object, vocabulary: Vocabulary) -> Language:
-    return shape_language(read_schema(schema), vocabulary)
+    return whole_language(read_schema(schema), vocabulary)
+
+
+def whole_language(shape: Shape, vocabulary: Vocabulary) -> Language:
+    return Repeats(shape).prevented(shape_language(shape, vocabulary), vocabulary)
 
 
 def shape_language(shape: Shape, vocabulary: Vocabulary) -> Language:
-    """Our automaton if it can enforce the whole shape, else llguidance beside it."""
+    """Allows repeats. Our automaton if it can enforce the rest, else llguidance beside it."""
     program = new_program()
     lowering = Lowering(shape, program)
     automaton = Automaton(program, lowering.entry, vocabulary)

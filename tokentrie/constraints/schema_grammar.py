@@ -140,6 +140,10 @@ class SchemaGrammar:
 
     def _unlisted_key(self, shape: Object, pattern: str | None) -> str:
         """A key that is no field, and matches `pattern` but none of the other patterns."""
+        if isinstance(shape.key, Number):
+            if llg.is_rule(number := number_grammar(shape.key)):
+                raise refusal("multipleOf", shape.key.path, "it cannot apply to a key")
+            return self._leaf(rf'"\"" ({number}) "\""', "propertyNames", shape.path)
         if not shape.fields and not shape.patterned:
             return self._symbol(shape.key or ANY_TEXT)
         try:
@@ -149,16 +153,21 @@ class SchemaGrammar:
         return self._leaf(grammar, "patternProperties", shape.path)
 
     def _object(self, shape: Object) -> str:
-        fields = [(name, value) for name, value in shape.fields.items() if value]
+        fields = shape.written_fields()
         members = [
             f'{self._unlisted_key(shape, pattern)} ": " {self._symbol(value)}'
             for pattern, value in shape.unlisted()
         ]
         after = '"}"'  # What follows a member.
-        first = [after] if shape.may_be_empty else []
+        first = [after] if shape.may_be_empty and not shape.required else []
+        if shape.is_unordered:
+            members += [
+                f'{json.dumps(spell(name))} ": " {self._symbol(value)}' for name, value in fields
+            ]
+            fields = []
         if members:
             member = self._rule(*members)
-            room = None if shape.most is None else shape.most - len(fields)
+            room = None if shape.most is None or shape.is_unordered else shape.most - len(fields)
             first.append(f'{member} {_more(member, 0, room and room - 1)} "}}"')
             after = self._rule(f'{_more(member, 0, room)} "}}"')
         for name, value in reversed(fields):

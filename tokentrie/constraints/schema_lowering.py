@@ -106,25 +106,38 @@ class Lowering:
         program = self._program
         after = close = program.text(b"}", then)  # `after` follows a member.
         first: list[int] = []
-        if value := union([value for _, value in shape.unlisted()]):
-            if shape.fields or shape.patterned or shape.key or shape.most is not None:
-                self.exact = self._local = False
+        if shape.is_unordered or shape.unlisted():
             after = program.placeholder()
-            member = program.call(STRING, program.text(b": ", self._node(value, after)), FREE_SPAN)
-            program.define(after, program.either([close, program.text(b", ", member)]))
-            first = [member]
-        if shape.may_be_empty:
+            first = self._unlisted(shape, after)
+            if shape.is_unordered:  # `no_repeats` sees to it that each comes once.
+                first += [self._member(*field, after) for field in shape.written_fields()]
+            more = [program.text(b", ", program.either(first))] if first else []
+            program.define(after, program.either([close, *more]))
+        if shape.may_be_empty and not shape.required:
             first.append(close)
-        for name, value in reversed(shape.fields.items()):
-            if value is None:
-                continue
-            member = program.text(spell(name).encode() + b": ", self._node(value, after))
+        for name, value in () if shape.is_unordered else reversed(shape.written_fields()):
+            member = self._member(name, value, after)
             if name in shape.required:
                 first, after = [member], program.text(b", ", member)
             else:
                 first.append(member)
                 after = program.either([program.text(b", ", member), after])
         return program.text(b"{", program.either(first))
+
+    def _member(self, name: str, value: Shape, then: int) -> int:
+        return self._program.text(spell(name).encode() + b": ", self._node(value, then))
+
+    def _unlisted(self, shape: Object, then: int) -> list[int]:
+        if not (value := union([value for _, value in shape.unlisted()])):
+            return []
+        program, key = self._program, shape.key
+        is_any_number = isinstance(key, Number) and not key.limits
+        if shape.fields or shape.patterned or (key and not is_any_number) or shape.most is not None:
+            self.exact = self._local = False
+        then = program.text(b": ", self._node(value, then))
+        if isinstance(key, Number):
+            return [program.text(b'"', self._node(key, program.text(b'"', then)))]
+        return [program.call(STRING, then, FREE_SPAN)]
 
     def _array(self, shape: Array, then: int) -> int:
         program = self._program

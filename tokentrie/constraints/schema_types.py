@@ -1,9 +1,10 @@
 """The shape of one JSON type under several schemas that all apply to the same value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Final, TypeAlias
 
 from tokentrie.constraints.formats import UNCONSTRAINED_FORMATS, is_enforced
+from tokentrie.constraints.key_types import CONSTANT, KEY_TYPE
 from tokentrie.constraints.schema_keywords import BOUNDS, refusal
 from tokentrie.constraints.shape_relations import Relations
 from tokentrie.constraints.shapes import (
@@ -14,14 +15,20 @@ from tokentrie.constraints.shapes import (
     Number,
     Object,
     Path,
+    Reference,
     Shape,
     Text,
+    Union,
     constants,
+    leaves,
+    reachable,
     resolved,
+    spell,
+    union,
 )
 
 MAX_DISTINCT_CHOICES: Final = 10
-"""`uniqueItems` needs a state for each subset of the choices."""
+"""Up to here `uniqueItems` has a state for each subset of the choices, which is fastest."""
 
 MAX_COUNT: Final = 100_000
 """A larger least length or count is refused, and a larger greatest one is lowered to this."""
@@ -109,16 +116,39 @@ def read_array(parts: list[Part], read: Read) -> Array | None:
         most = items.index(None) if most is None else min(most, items.index(None))
     prefix = [item for item in items[:-1][:most] if item]
     rest = items[-1] if most is None or most > len(prefix) else None
-    distinct = None
+    shape = Array(prefix, rest, fewest, most)
     if (most is None or most > 1) and any(schema.get("uniqueItems") for schema, _ in parts):
         choices = resolved(rest)
-        if prefix or not isinstance(choices, Constants):
-            raise _refuse(parts, "uniqueItems", "the items must come from one enum")
-        distinct = choices
-        if len(distinct.values) > MAX_DISTINCT_CHOICES:
-            raise _refuse(parts, "uniqueItems", f"the enum has over {MAX_DISTINCT_CHOICES} values")
-        most = len(distinct.values) if most is None else min(most, len(distinct.values))
-    return Array(prefix, rest, fewest, most, distinct) if most is None or fewest <= most else None
+        if prefix:
+            raise _refuse(parts, "uniqueItems", "the items must all have one schema")
+        if isinstance(choices, Constants) and len(choices.values) <= MAX_DISTINCT_CHOICES:
+            shape.distinct = choices
+            shape.most = len(choices.values) if most is None else min(most, len(choices.values))
+        else:
+            shape.unique = True
+            _check_set(shape, parts)
+    return shape if shape.most is None or fewest <= shape.most else None
+
+
+def _is_scalar(shape: Shape) -> bool:
+    if isinstance(shape, Reference):
+        return shape.target is not None  # One that is still being read leads to a container.
+    if isinstance(shape, Constants):
+        return shape.are_scalars()
+    return isinstance(shape, Text | Number | Union)
+
+
+def _check_set(shape: Array, parts: list[Part]) -> None:
+    options = reachable(shape.rest) if shape.rest else set()
+    if not all(map(_is_scalar, options)):
+        reason = f"the items must be scalars, or from an enum of {MAX_DISTINCT_CHOICES} at most"
+        raise _refuse(parts, "uniqueItems", reason)
+    listed = {value for each in options if isinstance(each, Constants) for value in each.values}
+    is_endless = ANY_TEXT in options or any(
+        isinstance(each, Number) and not each.limits for each in options
+    )
+    if shape.fewest > max(1, len(listed)) and not is_endless:
+        raise _refuse(parts, "uniqueItems", "there may be too few values to meet minItems")
 
 
 def _member(parts: list[Part], name: str | None, matches: Callable[[str], bool]) -> list[Part]:
@@ -135,6 +165,19 @@ def _member(parts: list[Part], name: str | None, matches: Callable[[str], bool])
         if len(found) == before and "additionalProperties" in schema:
             found.append((schema["additionalProperties"], (*path, "additionalProperties")))
     return found
+
+
+def _read_key(shape: Object, naming: list[Part], read: Read) -> Shape | None:
+    """Schemas made from typed dicts describe a key's value. Its name is then its spelling."""
+    key = resolved(read([({"type": "string"}, shape.path), *naming]))
+    if key is not None and shape.key_type != CONSTANT:
+        return key
+    key = union(leaves(read(naming)))
+    if not isinstance(key, Constants) or not key.are_scalars():
+        return key
+    values: Collection[Any] = key.values.values()
+    shape.key_values = {spell(value): value for value in values if not isinstance(value, str)}
+    return constants([value if isinstance(value, str) else spell(value) for value in values])
 
 
 def read_object(
@@ -158,15 +201,18 @@ def read_object(
     other = read(others) if others else ANYTHING
     shape = Object({}, required, other, listed_only=lists and not others, path=path)
 
+    shape.key_type = next((str(name) for name, _ in _given(parts, KEY_TYPE)), "")
     key: Shape | None = ANY_TEXT
     if naming := _given(parts, "propertyNames"):
-        key = resolved(read([({"type": "string"}, path), *naming]))
+        key = _read_key(shape, naming, read)
         if key is None or isinstance(key, Constants):
             if key and (patterns or shape.unlisted()):
+                declared = sum(len(listed) for listed, _ in _given(parts, "properties"))
                 names.update((str(name), None) for name in key.values)
+                shape.any_order = len(names) > max(1, declared)
             shape.other, patterns = None, {}
-        elif not isinstance(key, Text) or (key is not ANY_TEXT and patterns):
-            raise _refuse(parts, "propertyNames", "it must be one enum or one string schema")
+        elif not isinstance(key, Text | Number) or (key is not ANY_TEXT and patterns):
+            raise _refuse(parts, "propertyNames", "it must be one enum, string or number schema")
         elif key is not ANY_TEXT:
             shape.key = key
 

@@ -1,6 +1,8 @@
 """Questions about shapes. Each is answered "yes" only with proof."""
 
+import json
 import operator
+import re
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, Final
@@ -28,6 +30,7 @@ MAX_STEPS: Final = 200_000
 
 _COMPARED_LEVELS: Final = 12
 _KEPT_TESTS: Final = 512
+_NUMERAL: Final = re.compile(r"-?(?:0|[1-9][0-9]{0,19})(?:\.[0-9]+)?")
 _HOLDS: Final[dict[str, Callable[[float, float], bool]]] = {
     "minimum": operator.ge,
     "maximum": operator.le,
@@ -81,7 +84,8 @@ class Relations:
                 return holds and not (shape.integer and value % 1)
             case Array() if isinstance(value, list | tuple):
                 shapes = shape.prefix + [shape.rest] * len(value)
-                repeats = shape.distinct and len(set(map(fingerprint, value))) < len(value)
+                is_set = shape.distinct or shape.unique
+                repeats = is_set and len(set(map(fingerprint, value))) < len(value)
                 fits = _within(len(value), shape.fewest, shape.most)
                 return fits and not repeats and all(map(self.admits, shapes, value))
             case Object() if isinstance(value, dict):
@@ -106,7 +110,10 @@ class Relations:
             for pattern, member in shape.patterned.items()
             if self.matches(Text(patterns=[pattern], path=shape.path), key)
         ]
-        named_well = shape.key is None or self.matches(shape.key, key)
+        if isinstance(shape.key, Number):
+            named_well = bool(_NUMERAL.fullmatch(key)) and self.admits(shape.key, json.loads(key))
+        else:
+            named_well = shape.key is None or self.matches(shape.key, key)
         return named_well and all(self.admits(each, value) for each in matching or [shape.other])
 
     def excludes(self, written: Shape | None, other: Shape | None, level: int = 0) -> bool:

@@ -26,6 +26,9 @@ class Constants:
     values: dict[Hashable, object]
     """Each value under its `fingerprint`."""
 
+    def are_scalars(self) -> bool:
+        return {dict, list, tuple}.isdisjoint(map(type, self.values.values()))
+
 
 @dataclass(slots=True, eq=False)
 class Number:
@@ -51,7 +54,13 @@ class Array:
     fewest: int
     most: int | None
     distinct: Constants | None = None
-    """The items to choose from, if none may be repeated."""
+    """The items to choose from, if they are so few that the automaton keeps them from repeating."""
+    unique: bool = False
+    """Whether the items, all scalars, are kept from repeating by `no_repeats`."""
+
+    def under(self, index: int) -> list[Shape]:
+        item = self.prefix[index] if index < len(self.prefix) else self.rest
+        return [item] if item else []
 
 
 @dataclass(slots=True, eq=False)
@@ -63,10 +72,31 @@ class Object:
     listed_only: bool
     """Whether such keys, valid or not, are left out of answers."""
     patterned: dict[str, Shape | None] = field(default_factory=dict)
-    key: Text | None = None
+    key: Text | Number | None = None
+    """What unlisted keys must be. A number is written in quotes."""
     may_be_empty: bool = True
     most: int | None = None
     path: Path = ()
+    any_order: bool = False
+    """Whether members may come in any order. The object closes once it has the required ones."""
+    key_values: dict[str, Hashable] = field(default_factory=dict)
+    """The numbers, booleans and null that some of the fields' names spell."""
+    key_type: str = ""
+    """One of `key_types`, if unlisted keys load as something other than their text."""
+
+    @property
+    def is_unordered(self) -> bool:
+        """Under a count, unlisted keys could take the room of required ones, so they come last."""
+        return self.any_order and (self.most is None or not self.unlisted())
+
+    def under(self, key: str) -> list[Shape]:
+        """The shapes of which a value written under `key` has one."""
+        if key not in self.fields:
+            return [value for _, value in self.unlisted()]
+        return [value] if (value := self.fields[key]) else []
+
+    def written_fields(self) -> list[tuple[str, Shape]]:
+        return [(name, value) for name, value in self.fields.items() if value]
 
     def unlisted(self) -> list[tuple[str | None, Shape]]:
         """The members an answer may have after the fields: their keys' pattern, and value."""
@@ -163,6 +193,39 @@ def resolved(shape: Shape | None) -> Shape | None:
     """What `shape` describes or refers to, if that is known yet."""
     shape = bare(shape)
     return bare(shape.target or shape) if isinstance(shape, Reference) else shape
+
+
+def leaves(shape: Shape | None) -> list[Shape]:
+    """The options of a shape that has been read, with no union or reference among them."""
+    found: dict[Shape, None] = {}  # Unions may share options, which must not multiply.
+    pending = [shape]
+    while pending:
+        if (each := pending.pop()) and each not in found:
+            found[each] = None
+            if isinstance(each, Reference):
+                pending.append(each.target)
+            elif isinstance(each, Union):
+                pending += reversed(each.options)
+    return [each for each in found if not isinstance(each, Reference | Union)]
+
+
+def reachable(root: Shape) -> set[Shape]:
+    """The shapes of all the values that an answer can hold."""
+    found: set[Shape] = set()
+    pending: list[Shape | None] = [root]
+    while pending:
+        if (shape := pending.pop()) and shape not in found:
+            found.add(shape)
+            match shape:
+                case Reference():
+                    pending.append(shape.target)
+                case Union():
+                    pending += shape.options
+                case Array():
+                    pending += [*shape.prefix, shape.rest]
+                case Object():
+                    pending += [*shape.fields.values(), *(value for _, value in shape.unlisted())]
+    return found
 
 
 def json_path(path: Path) -> str:

@@ -141,6 +141,29 @@ class Skeleton:
             escaped -= len(text)
         return flags
 
+    def is_open_document(self) -> bool:
+        """Whether it has a free-json span, in a JSON text whose own keys are fixed and distinct."""
+        if not any(span.kind == "free-json" for span in self.spans):
+            return False
+
+        def sample(span: Span, inside: bool) -> str:
+            if span.kind == "literal":
+                return span.value or ""
+            if span.kind in ("enum", "free-string"):
+                return spell("\0", inside) if span.is_free else span.spellings(inside)[0]
+            return '[""]' if span.kind == "free-json" else "null"
+
+        def check_keys(members: list[tuple[str, object]]) -> None:
+            if len({key for key, _ in members if "\0" not in key}) < len(members):
+                raise ValueError
+
+        try:
+            text = "".join(map(sample, self.spans, self.inside_string()))
+            json.loads(text, object_pairs_hook=check_keys)
+        except (ValueError, RecursionError):
+            return False
+        return True
+
     def collapse(self) -> Skeleton:
         """Turn each enum of one value into a literal. Spans keep their positions."""
         spans = [

@@ -92,12 +92,12 @@ def read_parameters(tools: Mapping[str, Tool], offered: Sequence[Tool]) -> dict[
     readings = {}
     for tool in offered:
         with _blaming(tool.name):
-            readings[tool.name] = Reading(tool.parameters.schema)
+            readings[tool.name] = Reading.of(tool.parameters.schema)
     for name in tools.keys() - readings.keys():
         try:
-            readings[name] = Reading(tools[name].parameters.schema)
+            readings[name] = Reading.of(tools[name].parameters.schema)
         except ConstraintError:
-            readings[name] = Reading({"type": "object"})
+            readings[name] = Reading.of({"type": "object"})
     return readings
 
 

@@ -144,7 +144,7 @@ def _schema(fields: _Fields) -> object:
             return schema
         case {"type": "text" | "json_object" as kind, **rest}:
             for key, value in rest.items():
-                if value and "schema" in key.lower():
+                if value and "schema" in str(key).lower():
                     raise FieldError("response_format", f"of type {kind} would ignore its {key}")
             return {"type": "object"} if kind == "json_object" else None
         case {"type": "json_schema", "json_schema": {"schema": dict(schema)}}:
