@@ -1,6 +1,7 @@
 import dataclasses
 import datetime
 import enum
+from typing import Literal
 
 import pytest
 
@@ -113,6 +114,7 @@ def strict(tmp_path_factory):
         ({"properties": {"a": False, "b": {"enum": [1, "x"], "type": "string"}}}, '{"b"?: "x"}'),
         ({"type": "string", "nullable": True, "description": "Who"}, "string | null (Who)"),
         ({"type": ["integer", "null"], "minimum": 1}, "integer | null (minimum 1)"),
+        (typed_schema(dict[Literal["a", "b"], int]).schema, "{string: integer, ...}"),
         ({"additionalProperties": {"type": "number"}}, "{string: number, ...}"),
         ({"type": "string", "description": "\ud800"}, "string (?)"),
         ({"type": "string", "format": "date", "description": "Due"}, '"YYYY-MM-DD" (Due)'),

@@ -212,6 +212,21 @@ def test_tools_with_a_response_format_give_one_or_the_other(client):
     assert bool(message.tool_calls) != (message.content in ("true", "false"))
 
 
+@pytest.mark.parametrize("key", ["input_schema", "inputSchema"])
+def test_a_tools_schema_is_read_in_other_vendors_forms(client, key):
+    schema = {"type": "object", "properties": {"city": {"const": "Oslo"}}, "required": ["city"]}
+    reply = create(client, tools=[{"name": "weather", key: schema}], tool_choice="required")
+    assert json.loads(reply.choices[0].message.tool_calls[0].function.arguments) == {"city": "Oslo"}
+
+
+def test_a_misplaced_schema_is_refused(client):
+    schema = {"type": "object", "properties": {"city": {"type": "string"}}}
+    with pytest.raises(openai.BadRequestError, match="parameters"):
+        create(client, tools=[{"function": {"name": "weather"}, "parameters": schema}])
+    with pytest.raises(openai.BadRequestError, match="json_schema"):
+        create(client, response_format={**json_schema(schema), "type": "json_object"})
+
+
 def test_tool_errors(client):
     with pytest.raises(openai.BadRequestError, match="tool_choice"):
         create(client, tools=TOOLS, tool_choice={"type": "function", "function": {"name": "x"}})

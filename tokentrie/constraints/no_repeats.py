@@ -22,7 +22,7 @@ from tokentrie.constraints.shapes import Shape, reachable
 from tokentrie.interrupts import checkpoint
 
 _SEARCH_ORDER: Final = [
-    bytes((byte,)) for byte in dict.fromkeys(b' 1a"],23456789' + bytes(range(0x20, 0xF5)))
+    bytes((byte,)) for byte in dict.fromkeys(b'1a"],23456789 ' + bytes(range(0x20, 0xF5)))
 ]
 _SPARE_STEPS: Final = 256  # of a search, beyond those along earlier entries
 _FEW_TOKENS: Final = 2048  # Numbers, dates and identifiers allow fewer, and free text far more.
@@ -166,23 +166,27 @@ class _Position:
         """Whether the entry under way, or the one that a comma promised, can be a new one."""
         container = ledger.container
         assert container
+        gaps = [b""] if ledger.scalar else [b" ", b""]
         if (choices := container.rules.choices) is not None:
             start = ledger.scalar
             return any(
                 inner.after_bytes(gap + text[len(start) :])
                 for text, identity in choices.items()
                 if text.startswith(start) and not container.holds(identity)
-                for gap in ([b""] if start else [b" ", b""])
+                for gap in gaps
             )
+        rests = list(ledger.ways_to_repeat())
+        # Most often an earlier entry with another end will do, so the search starts there.
+        moves = [gap + rest[:-1] for rest in rests[-1:] for gap in gaps]
+        pending = [(ledger, inner, _SEARCH_ORDER), (ledger, inner, list(filter(None, moves)))]
         # Only where a number's digits have ceased to count can the steps run out.
-        steps = _SPARE_STEPS + 2 * sum(map(len, ledger.ways_to_repeat()))
-        pending = [(ledger, inner)]
+        steps = _SPARE_STEPS + 2 * sum(map(len, rests))
         while pending and (steps := steps - 1):
             checkpoint()
-            ledger, inner = pending.pop()
-            for byte in _SEARCH_ORDER:
-                if (moved := inner.after_bytes(byte)) and (noted := ledger.after(byte, inner)):
+            ledger, inner, moves = pending.pop()
+            for data in moves:
+                if (moved := inner.after_bytes(data)) and (noted := ledger.after(data, inner)):
                     if not noted.is_at_risk():
                         return True
-                    pending.append((noted, moved))
+                    pending.append((noted, moved, _SEARCH_ORDER))
         return False

@@ -133,6 +133,9 @@ class _Outliner:
         return "any"
 
     def _object(self, shape: Object, outer: tuple[Hashable, ...]) -> str:
+        if shape.is_dict and (fields := shape.written_fields()):
+            # Shown the keys, a small model writes them all, in that order, whatever the text says.
+            return f"{{string: {self.write(fields[0][1], outer)}, ...}}"
         members = [
             f"{spell(name)}{'' if name in shape.required else '?'}: {self.write(value, outer)}"
             for name, value in shape.written_fields()

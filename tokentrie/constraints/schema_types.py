@@ -207,6 +207,7 @@ def read_object(
         key = _read_key(shape, naming, read)
         if key is None or isinstance(key, Constants):
             if key and (patterns or shape.unlisted()):
+                shape.is_dict = not names and not patterns
                 declared = sum(len(listed) for listed, _ in _given(parts, "properties"))
                 names.update((str(name), None) for name in key.values)
                 shape.any_order = len(names) > max(1, declared)

@@ -79,6 +79,8 @@ class Object:
     path: Path = ()
     any_order: bool = False
     """Whether members may come in any order. The object closes once it has the required ones."""
+    is_dict: bool = False
+    """Whether the fields are only the keys that a dict may have, all with one kind of value."""
     key_values: dict[str, Hashable] = field(default_factory=dict)
     """The numbers, booleans and null that some of the fields' names spell."""
     key_type: str = ""
