@@ -1,10 +1,12 @@
 import errno
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -13,6 +15,7 @@ from tests.compiled.vocabularies import BPE, SPM, automaton_of, walk
 from tokentrie import cache
 from tokentrie.cache import DiskCache, MemoryCache, content_key
 from tokentrie.constraints.descriptors import Descriptors
+from tokentrie.constraints.sealing import seal, unseal
 from tokentrie.constraints.skeleton import Span
 from tokentrie.errors import ConstraintError
 
@@ -28,7 +31,7 @@ def disk(tmp_path):
 
 
 def path_of(disk, key=KEY):
-    return disk.root / KIND / key.hex()
+    return disk.path(KIND, key)
 
 
 def start_python(code, *arguments):
@@ -93,7 +96,7 @@ def test_a_saved_automaton_behaves_as_a_fresh_one(disk):
     trace(original, 0)
     descriptors.save()
     loaded = Descriptors(BPE, disk).get("content", never)
-    assert len(loaded.known_masks()) == len(original.known_masks()) > 3
+    assert loaded.nbytes > build().nbytes + sum(len(m.dump()) for _, m in original.costly_masks())
     assert [trace(loaded, seed) for seed in range(9)] == [trace(build(), seed) for seed in range(9)]
 
 
@@ -103,15 +106,71 @@ def test_saved_automata_belong_to_one_vocabulary_and_release(disk, monkeypatch):
     descriptors.save()
     assert Descriptors(SPM, disk).get("content", lambda: fresh) is fresh
     monkeypatch.setattr("tokentrie.__version__", "99")
-    assert Descriptors(BPE, disk).get("content", lambda: fresh) is fresh
+    assert Descriptors(BPE, DiskCache(disk.root)).get("content", lambda: fresh) is fresh
+
+
+def test_what_is_saved_does_not_depend_on_what_was_matched(tmp_path):
+    def saved(seeds):
+        disk = DiskCache(tmp_path / str(seeds))
+        descriptors = Descriptors(BPE, disk)
+        automaton = descriptors.get("content", build)
+        for seed in seeds:
+            trace(automaton, seed)
+        descriptors.save()
+        return {path.name: path.read_bytes() for path in (disk.root / KIND).iterdir()}
+
+    assert saved([]) == saved([0]) == saved(range(1, 9)) != {}
+
+
+def test_no_entry_outlives_the_code_that_built_it(disk, tmp_path):
+    package = Path(sys.modules["tokentrie"].__file__).parent
+    skipped = shutil.ignore_patterns("*.c", "__pycache__")
+    copy = shutil.copytree(package, tmp_path / "tokentrie", ignore=skipped)
+    source = copy / "constraints/compiler.py"
+
+    def remembered(value, meanwhile=""):
+        code = f"import pathlib, sys; from tokentrie.cache import DiskCache\n{meanwhile}\n"
+        code += f"print(DiskCache(pathlib.Path(sys.argv[1])).remember(bytes(32), lambda: {value}))"
+        command = [sys.executable, "-c", code, disk.root]
+        return int(subprocess.check_output(command, cwd=tmp_path))
+
+    assert remembered(1) == 1
+    source.write_bytes(source.read_bytes())  # the same code, installed again
+    assert remembered(2) == 1
+    times = source.stat()
+    source.write_bytes(source.read_bytes().replace(b"200_000", b"200_001"))
+    os.utime(source, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert remembered(3) == 3
+    with next(path for path in copy.rglob("_mask.*") if path.suffix in (".so", ".pyd")).open(
+        "ab"
+    ) as compiled:
+        compiled.write(b"\0")
+    assert remembered(4, f"pathlib.Path({str(source)!r}).write_text('# upgraded')") == 4
+    assert remembered(5) == 5
+
+
+def test_entries_of_the_first_format_are_deleted(disk):
+    for kind in cache.BUDGETS:
+        (disk.root / kind).mkdir(parents=True)
+        for name in (KEY.hex(), "tmpab_12xyz.part", "notes.part"):
+            (disk.root / kind / name).write_bytes(b"TkTr\1\0\0\0 4111111111111111")
+    DiskCache(disk.root)
+    assert {path.name for path in disk.root.glob("*/*")} == {"notes.part"}
+
+
+def test_only_the_key_unseals():
+    sealed = seal(KEY, SECTIONS)
+    assert unseal(KEY, sealed) == SECTIONS != unseal(bytes(32), sealed)
+    assert seal(KEY, [b"first", b"other"])[1] != sealed[1] != b"first"
 
 
 def test_a_whole_entry_that_makes_no_sense_is_rebuilt(disk):
     descriptors, fresh = Descriptors(BPE, disk), build()
     descriptors.get("content", build).start().allowed()
     descriptors.save()
-    (key,) = map(bytes.fromhex, disk.keys(KIND))
-    entry, code, text, mask = map(bytes, disk.read(KIND, key))
+    (name,), key = map(bytes.fromhex, disk.keys(KIND)), content_key(BPE.digest, '"content"')
+    entry, code, text, mask, *_ = unseal(key, disk.read(KIND, name))
+    assert int(entry) == fresh.entry
     for sections in (
         [entry],
         [b"9" * 30, code],
@@ -120,7 +179,7 @@ def test_a_whole_entry_that_makes_no_sense_is_rebuilt(disk):
         [entry, code, b"illegal", mask],
         [entry, code, text, b"\xff" * 4],
     ):
-        disk.write(KIND, key, sections)
+        disk.write(KIND, name, seal(key, sections))
         assert Descriptors(BPE, disk).get("content", lambda: fresh) is fresh
 
 
@@ -187,7 +246,7 @@ def test_eviction_goes_by_last_use_and_spares_strangers(disk, monkeypatch):
     for age, key in enumerate(keys[:3], 1):
         disk.write(KIND, key, [bytes(10_000)])
         os.utime(path_of(disk, key), (age, age))
-    for name in ("notes.txt", "killed.part"):
+    for name in ("notes.txt", "entry-killed00.part"):
         (disk.root / KIND / name).write_text("")
         os.utime(disk.root / KIND / name, (0, 0))
     disk.read(KIND, keys[0])

@@ -13,8 +13,11 @@ class Automaton:
     @property
     def nbytes(self) -> int: ...
     def start(self) -> State: ...
-    def known_masks(self) -> list[tuple[bytes, TokenSet]]:
-        """The allowed sets computed so far, each with a text that leads to its state."""
+    def costly_masks(self) -> list[tuple[bytes, TokenSet]]:
+        """The first allowed sets that take a long walk, each with a text that leads to its state.
+
+        They follow from the program alone, whatever has been matched against it.
+        """
     def adopt_mask(self, text: bytes, allowed: TokenSet) -> None: ...
 
 class State:

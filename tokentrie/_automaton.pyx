@@ -14,6 +14,9 @@ from tokentrie.errors import ConstraintError
 
 cdef enum:
     KEPT_BYTES = 1 << 22  # what an automaton may carry from one answer to the next
+    SURVEYED_STATES = 4096
+    SURVEYED_MASKS = 32
+    WIDE = 26  # legal ASCII bytes; with fewer, a walk soon leaves the trie
 
 
 @cython.final
@@ -145,6 +148,15 @@ cdef class Memo:
             state = self.advance(state, tokens[0])
         return tuple(run), state
 
+    cdef int count_legal_ascii(self, int32_t state) except -1:
+        """Also numbers the states that those bytes lead to."""
+        cdef unsigned char byte
+        cdef int count = 0
+        with self.lock:
+            for byte in range(128):
+                count += self.states.read(state, &byte, 1) != DEAD
+        return count
+
     cdef bytes text_to(self, int32_t state):
         """Bytes that lead to `state`, or None if it was reached by naming a token."""
         cdef bytearray data = bytearray()
@@ -231,10 +243,18 @@ cdef class Automaton:
             self.memo = Memo(self.program, self.entry, self.memo.vocabulary)
         return state_or_none(self.memo, self.memo.first)
 
-    def known_masks(self):
-        cdef Memo memo = self.memo
-        found = [(memo.text_to(state), allowed) for state, allowed in list(memo.masks.items())]
-        return [entry for entry in found if entry[0] is not None]
+    def costly_masks(self):
+        # A memo of its own: the states that answers reached tell what was written.
+        cdef Memo memo = Memo(self.program, self.entry, self.memo.vocabulary)
+        cdef int32_t state = memo.first
+        found = []
+        while state < min(memo.states.sets.ends.size, SURVEYED_STATES):
+            if len(found) == SURVEYED_MASKS or memo.nbytes() > KEPT_BYTES:
+                break
+            if memo.count_legal_ascii(state) >= WIDE:
+                found.append((memo.text_to(state), memo.compute_mask(state)))
+            state += 1
+        return found
 
     def adopt_mask(self, bytes text not None, TokenSet allowed not None):
         cdef int32_t state = self.memo.read(self.memo.first, text)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import json
 import logging
 import mmap
 import os
+import re
 import struct
+import sys
 import tempfile
 import threading
+import time
 import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -19,13 +23,15 @@ from typing import TYPE_CHECKING, Final, Generic, TypeVar, cast
 
 import platformdirs
 
+from tokentrie import code_files
+from tokentrie.code_files import file_identity as file_identity
+
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
 T = TypeVar("T")
 
-FORMAT_VERSION: Final = 1
-"""Raise it whenever the layout or the meaning of any entry changes."""
+FORMAT_VERSION: Final = 2
 
 BUDGETS: Final = {
     "vocabularies": 128 << 20,
@@ -38,6 +44,10 @@ BUDGETS: Final = {
 _BLOCK: Final = 4096  # the least that a file takes up
 _HEADER: Final = struct.Struct("<4sI32sII")  # magic, version, key, sections, CRC-32 of the rest
 _MAGIC: Final = b"TkTr"
+_NAME: Final = re.compile(r"[0-9a-f]{64}\.[0-9a-f]{16}|entry-\w{8}\.part")  # key, then builder
+_FIRST_FORMAT_NAME: Final = re.compile(r"[0-9a-f]{64}|tmp\w{8}\.part")
+_ANY_BUILDER: Final = bytes(32)
+_CLOCK_TICK: Final = 0.02  # seconds within which two writes may get one timestamp
 _logger = logging.getLogger("tokentrie.cache")
 
 
@@ -53,12 +63,6 @@ def content_key(*parts: bytes | str) -> bytes:
         digest.update(len(data).to_bytes(8, "little"))
         digest.update(data)
     return digest.digest()
-
-
-def file_identity(path: Path) -> str:
-    """Changes whenever the file is replaced or written to."""
-    status = path.stat()
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 class MemoryCache(Generic[T]):
@@ -86,14 +90,62 @@ class MemoryCache(Generic[T]):
             return list(self._entries.items())
 
 
+_digests: Final[MemoryCache[str]] = MemoryCache()
+
+
+def _read_digest(paths: Sequence[str | Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with open(path, "rb") as file:
+            if 0 <= time.time() - os.fstat(file.fileno()).st_ctime < _CLOCK_TICK:
+                time.sleep(_CLOCK_TICK)  # so that any later write changes the file's identity
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
 class DiskCache:
-    """Entries of byte sections, one owner-only file each. A fault is a miss or a skipped write."""
+    """Entries of byte sections, one owner-only file each. A fault is a miss or a skipped write.
+
+    An entry is found only by the code that built it.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        for kind in BUDGETS:  # the first format held users' text
+            for path in self._paths(kind, _FIRST_FORMAT_NAME):
+                with contextlib.suppress(OSError):
+                    path.unlink()
+
+    @functools.cached_property
+    def _builder(self) -> bytes:
+        """A digest of the running code, which is read only when a file's identity has changed."""
+        from tokentrie import __version__
+
+        files = code_files.AT_IMPORT
+
+        def read() -> str:
+            with contextlib.suppress(OSError):
+                digest = _read_digest(list(files))
+                if code_files.code_files() == files:
+                    return digest
+            return os.urandom(32).hex()  # what this process runs is no longer on disk
+
+        digest = self._remember_digest(content_key(*files, *files.values()), read)
+        return content_key(digest, __version__, sys.version)
+
+    def digest(self, paths: Sequence[Path]) -> str:
+        """SHA-256 of the files end to end, read once for each version of them."""
+        key = content_key(*(f"{path} {file_identity(path)}" for path in paths))
+        return self._remember_digest(key, lambda: _read_digest(paths))
+
+    def _remember_digest(self, key: bytes, read: Callable[[], str]) -> str:
+        return _Digests(self.root).remember(key, lambda: _digests.get_or_build(key, read))
+
+    def path(self, kind: str, key: bytes) -> Path:
+        return self.root / kind / f"{key.hex()}.{self._builder[:8].hex()}"
 
     def read(self, kind: str, key: bytes) -> list[memoryview] | None:
-        path = self.root / kind / key.hex()
+        path, key = self.path(kind, key), content_key(key, self._builder)
         try:
             # Entries are replaced, never rewritten, so a mapping stays whole.
             with path.open("rb") as file:
@@ -126,6 +178,9 @@ class DiskCache:
     def write(
         self, kind: str, key: bytes, sections: Sequence[Buffer], *, trim: bool = True
     ) -> bool:
+        if not code_files.runs_one_version():
+            return False
+        path, key = self.path(kind, key), content_key(key, self._builder)
         views = [memoryview(section) for section in sections]
         body: list[Buffer] = [struct.pack(f"<{len(views)}Q", *(view.nbytes for view in views))]
         for view in views:
@@ -135,15 +190,16 @@ class DiskCache:
         checksum = len(views)
         for part in body:
             checksum = zlib.crc32(part, checksum)
-        folder = self.root / kind
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            descriptor, temporary = tempfile.mkstemp(dir=folder, suffix=".part")
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor, temporary = tempfile.mkstemp(
+                dir=path.parent, prefix="entry-", suffix=".part"
+            )
             try:
                 with open(descriptor, "wb") as file:
                     file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION, key, len(views), checksum))
                     file.writelines(body)
-                os.replace(temporary, folder / key.hex())
+                os.replace(temporary, path)
             finally:
                 Path(temporary).unlink(missing_ok=True)
         except OSError as error:
@@ -163,8 +219,9 @@ class DiskCache:
                     path.unlink()
 
     def keys(self, kind: str) -> set[str]:
-        """The hexadecimal keys of the entries that exist."""
-        return {path.name for path, _ in self._files(kind)}
+        """The hexadecimal keys of the entries that this code built."""
+        suffix = self.path(kind, b"").name
+        return {path.stem for path in self._paths(kind, _NAME) if path.suffix == suffix}
 
     def usage(self) -> dict[str, tuple[int, int]]:
         """Files and bytes for each kind."""
@@ -177,12 +234,22 @@ class DiskCache:
                 path.unlink(missing_ok=True)
 
     def _files(self, kind: str) -> list[tuple[Path, os.stat_result]]:
-        """Only files that we wrote: the cache directory may be one that holds others."""
         found = []
-        with contextlib.suppress(OSError):
-            for path in (self.root / kind).iterdir():
-                # Another process may have evicted it.
-                with contextlib.suppress(OSError, ValueError):
-                    if path.suffix == ".part" or len(bytes.fromhex(path.name)) == 32:
-                        found.append((path, path.stat()))
+        for path in self._paths(kind, _NAME):
+            with contextlib.suppress(OSError):  # another process may have evicted it
+                found.append((path, path.stat()))
         return found
+
+    def _paths(self, kind: str, form: re.Pattern[str]) -> list[Path]:
+        """Only files that we wrote: the cache directory may be one that holds others."""
+        folder = self.root / kind
+        with contextlib.suppress(OSError):
+            return [folder / name for name in os.listdir(folder) if form.fullmatch(name)]
+        return []
+
+
+class _Digests(DiskCache):
+    """A file's SHA-256 is the same whichever code took it."""
+
+    def __init__(self, root: Path) -> None:
+        self.root, self._builder = root, _ANY_BUILDER

@@ -46,7 +46,7 @@ def wander(automaton, random):
         if state is None or not (allowed := list(state.allowed())):
             break
         state = state.after(random.choice(allowed)) or automaton.start()
-    automaton.known_masks()
+    automaton.costly_masks()
 
 
 def test_damaged_tries():

@@ -1,4 +1,7 @@
-"""Keeps compiled languages by content: in memory, and our own automata on disk as well."""
+"""Keeps compiled languages by content: in memory, and our own automata on disk as well.
+
+A constraint may be made of a user's text, so its entry is sealed, and holds nothing of any answer.
+"""
 
 from __future__ import annotations
 
@@ -13,22 +16,19 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache, MemoryCache, content_key
 from tokentrie.constraints.json_rules import new_program
 from tokentrie.constraints.matcher import Language
+from tokentrie.constraints.sealing import seal, unseal
 from tokentrie.errors import ConstraintError
 
 
 class Descriptors:
     def __init__(self, vocabulary: Vocabulary, disk: DiskCache) -> None:
-        from tokentrie import __version__
-
         self._vocabulary, self._disk = vocabulary, disk
         self._memory: MemoryCache[_Entry] = MemoryCache()
-        # Stored programs go stale when the lowering or the shared rules in them change.
-        self._scope = content_key(vocabulary.digest, __version__, new_program().dump())
 
     def get(self, content: object, build: Callable[[], Language]) -> Language:
         """`content` is JSON data that determines the language. The order of its keys counts."""
         try:
-            key = content_key(self._scope, json.dumps(content))
+            key = content_key(self._vocabulary.digest, json.dumps(content))
         except RecursionError:
             raise ConstraintError("the constraint is nested too deeply") from None
         except (TypeError, ValueError) as error:
@@ -43,33 +43,37 @@ class Descriptors:
         return self.get(content, build)
 
     def save(self) -> None:
-        """Writes the automata that have masks the disk lacks. Requests never wait for this."""
+        """Writes the automata that the disk lacks. Requests never wait for this."""
         written = False
         for key, entry in self._memory.items():
-            if not isinstance(automaton := entry.language, Automaton):
+            if entry.is_stored or not isinstance(automaton := entry.language, Automaton):
                 continue
-            masks = automaton.known_masks()
-            if len(masks) > entry.stored_masks:
-                entry.stored_masks = len(masks)
-                sections = [str(automaton.entry).encode(), automaton.program.dump()]
-                for text, allowed in masks:
+            entry.is_stored = True
+            sections = [str(automaton.entry).encode(), automaton.program.dump()]
+            with contextlib.suppress(ConstraintError):  # it has too many states to survey
+                for text, allowed in automaton.costly_masks():
                     sections += [text, allowed.dump()]
-                written |= self._disk.write("constraints", key, sections, trim=False)
+            written |= self._disk.write("constraints", _name(key), seal(key, sections), trim=False)
         if written:
             self._disk.trim("constraints")
 
     def _load(self, key: bytes) -> _Entry | None:
         with contextlib.suppress(ValueError, OverflowError):
-            entry, code, *masks = self._disk.read("constraints", key) or []
-            automaton = Automaton(Program.load(code), int(bytes(entry)), self._vocabulary)
+            entry, code, *masks = unseal(key, self._disk.read("constraints", _name(key)) or [])
+            automaton = Automaton(Program.load(code), int(entry), self._vocabulary)
             for text, allowed in zip(masks[::2], masks[1::2], strict=True):
-                automaton.adopt_mask(bytes(text), TokenSet.load(allowed, self._vocabulary.size))
-            return _Entry(automaton, len(masks) // 2)
+                automaton.adopt_mask(text, TokenSet.load(allowed, self._vocabulary.size))
+            return _Entry(automaton, is_stored=True)
         return None
 
 
-class _Entry:
-    __slots__ = ("language", "stored_masks")
+def _name(key: bytes) -> bytes:
+    """The key unseals the entry, so it must not be on the disk."""
+    return content_key("name", key)
 
-    def __init__(self, language: Language, stored_masks: int = 0) -> None:
-        self.language, self.stored_masks = language, stored_masks
+
+class _Entry:
+    __slots__ = ("is_stored", "language")
+
+    def __init__(self, language: Language, *, is_stored: bool = False) -> None:
+        self.language, self.is_stored = language, is_stored
