@@ -69,9 +69,11 @@ def test_files_that_are_not_models(load, tmp_path):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.close()
-    for name in ("page.gguf", "bare.gguf", "."):
+    for name in ("page.gguf", "bare.gguf"):
         with pytest.raises(ModelError, match="not a whole GGUF"):
             load(tmp_path / name)
+    with pytest.raises(ModelError, match="cannot read"):
+        load(tmp_path)
 
 
 def test_an_embedding_model_is_refused(load, tmp_path, monkeypatch):

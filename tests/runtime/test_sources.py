@@ -1,3 +1,5 @@
+import hashlib
+import json
 import os
 import shutil
 import signal
@@ -230,12 +232,66 @@ def test_failed_or_damaged_download_is_repeated(hub, cache, monkeypatch):
 def test_damaged_cache_is_rebuilt(cache, folder):
     path = resolve_model(folder, cache_dir=cache)
     whole = path.read_bytes()
-    damage = [(path, whole[:-1]), (path, bytes(len(whole)))]
+    damage = [(path, whole[:-1]), (path, bytes(len(whole))), (path, whole[:-64] + b"?" * 64)]
     for junk in (b"", b"[]", b'{"files": [[1, 2]]}', b"[" * 100_000):
         damage.append((path.with_suffix(".json"), junk))
     for file, content in damage:
         file.write_bytes(content)
         assert resolve_model(folder, cache_dir=cache).read_bytes() == whole
+
+
+def flip_a_bit(path):
+    """As a faulty copy would: the size and the modification time stay."""
+    status, data = path.stat(), path.read_bytes()
+    path.write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def test_a_model_is_read_again_only_when_it_has_changed(cache, folder):
+    path = resolve_model(folder, cache_dir=cache)
+    no_reading = "import hashlib; hashlib.file_digest = lambda *_: sys.exit('read')"
+    assert output(start(folder, cache, no_reading)) == str(path)
+    flip_a_bit(path)
+    assert output(start(folder, cache, no_reading)) == "read"
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_an_entry_of_the_first_release_opens_offline(hub, cache, tiny_path, monkeypatch, writable):
+    def refuse(*_, **__):  # modes would not stop the root user
+        raise PermissionError(13, "Permission denied")
+
+    hub.online, whole = False, tiny_path().read_bytes()
+    path = cache / "models/SmolLM2-360M-Instruct-Q8_0-ffd15ef0c60d.gguf"
+    path.parent.mkdir(parents=True)
+    path.write_bytes(whole)
+    receipt = f'{{"stamp": "1:", "files": [["{path.name}", {len(whole)}]]}}'
+    path.with_suffix(".json").write_text(receipt)
+    path.with_suffix(".lock").touch()
+    if not writable:
+        monkeypatch.setattr(os, "mkdir", refuse)
+    for _ in range(2):
+        assert resolve_model(None, cache_dir=cache) == path
+    assert (hub.listings, path.read_bytes()) == (0, whole)
+    assert json.loads(path.with_suffix(".json").read_text()).items() >= json.loads(receipt).items()
+    if writable:
+        flip_a_bit(path)
+        with pytest.raises(ModelError, match=r"0c60d\.gguf is damaged.*network is unreachable"):
+            resolve_model(None, cache_dir=cache)
+
+
+@pytest.mark.parametrize("linked", [False, pytest.param(True, marks=posix_only)])
+def test_a_download_that_fails_its_checksum_is_refused(hub, cache, tmp_path, linked):
+    hub.add("org/repo", "a.gguf")
+    path = Path(hub.hf_hub_download("org/repo", "a.gguf"))
+    if linked:  # as the hub stores it, so that damage shows even at the first use
+        path.symlink_to(path.rename(tmp_path / hashlib.sha256(path.read_bytes()).hexdigest()))
+    else:
+        resolve_model("org/repo", cache_dir=cache)
+    flip_a_bit(path)
+    with pytest.raises(ModelError, match="fails its checksum; delete it"):
+        resolve_model("org/repo", cache_dir=cache)
+    path.resolve().unlink()
+    assert resolve_model("org/repo", cache_dir=cache).read_bytes() == b"GGUFa.gguf"
 
 
 def test_four_processes_convert_once(cache, folder):

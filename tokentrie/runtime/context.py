@@ -122,11 +122,13 @@ class Context:
     def _decode(self, check: Callable[[], None] | None) -> None:
         threads = self.governor.threads
         llama.llama_set_n_threads(self._pointer, threads, threads)
+        self.model.file.check()
         self._interrupt.arm(check)
         self._has_workers |= threads > 1
         wall, busy = time.perf_counter(), time.process_time()
         status = llama.llama_decode(self._pointer, self._batch)
         self._interrupt.disarm()
+        self.model.file.check()  # it may have been overwritten during the pass
         if status:
             raise ModelError(f"llama_decode failed with status {status}: {take_errors()}")
         # Work done elsewhere leaves our threads idle, which would look like a busy machine.

@@ -7,10 +7,10 @@ import huggingface_hub
 from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 
 from tokentrie.errors import ModelError
+from tokentrie.runtime.model_file import gguf_parts
 
 LISTING_TIMEOUT_SECONDS = 30
 PREFERRED_QUANTIZATIONS = ("Q8_0", "Q4_K_M", "Q4_0", "Q5_K_M", "Q5_0", "Q6_K", "F16", "BF16")
-_PART = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
 
 
 class Repository:
@@ -70,15 +70,6 @@ def pick_gguf(models: list[str], quantization: str | None) -> str | None:
         if matches := [model for model in models if pattern.search(model)]:
             return min(matches, key=len)  # Variants and split copies have longer names.
     return models[0] if len(models) == 1 and not quantization else None
-
-
-def gguf_parts(file: str) -> list[str]:
-    """All the parts of a split GGUF, in order; for any other file, just that file."""
-    part = _PART.search(file)
-    if part is None:
-        return [file]
-    stem, count = file[: part.start()], int(part[2])
-    return [f"{stem}-{index:05}-of-{count:05}.gguf" for index in range(1, count + 1)] or [file]
 
 
 def _cached_snapshot(name: str) -> Path | None:

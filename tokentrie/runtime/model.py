@@ -6,20 +6,21 @@ import contextlib
 import ctypes
 import dataclasses
 import functools
-import hashlib
 import os
 import re
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 from tokentrie._mask import use_instruction_set
-from tokentrie.cache import DiskCache, content_key, file_identity
+from tokentrie.cache import DiskCache, content_key
 from tokentrie.errors import ModelError
 from tokentrie.kernels import _graph
 from tokentrie.kernels.dispatch import chosen_instruction_set
 from tokentrie.runtime import ggml
 from tokentrie.runtime.kernel_choice import KernelChoice, choose_kernels
 from tokentrie.runtime.library import llama, take_errors
+from tokentrie.runtime.model_file import ModelFile
+from tokentrie.runtime.trial import vet
 
 _NO_DEVICES: Final = ctypes.c_void_p()  # an empty list of them
 
@@ -75,18 +76,31 @@ def _override_list(values: dict[str, int]) -> Any:
 
 
 class Model:
-    def __init__(self, path: Path, cache: DiskCache, *, n_gpu_layers: int, kernels: bool) -> None:
-        self.path = path
-        try:
-            self.identity = self._identify()
-        except OSError as error:
-            raise ModelError(f"cannot read {path}: {error.strerror}") from error
+    def __init__(
+        self,
+        path: Path,
+        cache: DiskCache,
+        *,
+        n_gpu_layers: int,
+        kernels: bool,
+        on_trial: bool = False,
+    ) -> None:
+        self.path, self._cache = path, cache
         self.on_gpu = n_gpu_layers != 0 and bool(llama.llama_supports_gpu_offload())
-        self._cache = cache
         # Here, so that a wrong TOKENTRIE_ISA does not break `import tokentrie`.
         use_instruction_set(chosen_instruction_set())
-        key = content_key("traits", self.identity)
-        traits = _Traits(*cache.remember(key, lambda: _read_traits(path)))
+        with contextlib.ExitStack() as stack:
+            self.file = ModelFile(path)
+            stack.callback(self.file.close)
+            self.identity = self.file.identity
+            if not on_trial:
+                vet(self.file, cache)
+            self._load(n_gpu_layers, kernels, may_repack=not on_trial)
+            stack.pop_all()
+
+    def _load(self, n_gpu_layers: int, kernels: bool, *, may_repack: bool) -> None:
+        path, key = self.path, content_key("traits", self.identity)
+        traits = _Traits(*self._cache.remember(key, lambda: _read_traits(path)))
         self.has_position_table = traits.has_position_table
         self.kernels = self._choose_kernels(kernels, traits.suits_matmul)
         self.pointer = load_weights(
@@ -94,7 +108,7 @@ class Model:
             n_gpu_layers=n_gpu_layers,
             # Otherwise each growth of the cache would start an idle GPU's backend again.
             devices=None if self.on_gpu else ctypes.addressof(_NO_DEVICES),
-            use_extra_bufts=not self.kernels.matmul,  # ours reads the mapped file
+            use_extra_bufts=may_repack and not self.kernels.matmul,  # ours reads the mapped file
             kv_overrides=_override_list(traits.overrides),
         )
         if (
@@ -113,9 +127,6 @@ class Model:
             llama.llama_model_is_recurrent(self.pointer)
             or llama.llama_model_is_hybrid(self.pointer)
         )
-
-    def _identify(self) -> bytes:
-        return content_key(str(self.path.resolve()), file_identity(self.path))
 
     def _choose_kernels(self, wanted: bool, suits_matmul: bool) -> KernelChoice:
         if not wanted or self.on_gpu:
@@ -149,16 +160,12 @@ class Model:
 
         If the file has been replaced or deleted since it was loaded, its identity has to do.
         """
-
-        def read() -> str:
-            with contextlib.suppress(OSError), self.path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-                if self._identify() == self.identity:
-                    # The first part of a split model does not tell the others apart.
-                    return digest + self.identity.hex() if self.metadata("split.count") else digest
-            return self.identity.hex()
-
-        return self._cache.remember(content_key("digest", self.identity), read)
+        with contextlib.suppress(OSError):
+            digest = self._cache.digest(self.file.parts)
+            if self.file.present_identity() == self.identity:
+                return digest
+        return self.identity.hex()
 
     def close(self) -> None:
         llama.llama_model_free(self.pointer)
+        self.file.close()

@@ -1,7 +1,7 @@
 """The models in the cache: each is whole, or it is not there.
 
-An entry is a receipt, `KEY.json`, that lists the model's files and their sizes. It is written
-last, so a model counts only once all of it is on disk, and only while it stays that way.
+An entry is a receipt, `KEY.json`, that lists the model's files, sizes and checksums. It is
+written last, so a model counts only once all of it is on disk, and only while it stays that way.
 """
 
 import hashlib
@@ -9,13 +9,18 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+from tokentrie.cache import DiskCache
+from tokentrie.errors import ModelError
 
 # Raise this when the converter's output changes, so that cached models are converted again.
 FORMAT_VERSION = 1
 _DIGEST_DIGITS = 12
+_BAD_RECEIPT = (OSError, ValueError, LookupError, TypeError, RecursionError)
 
 
 class ModelEntry:
@@ -28,15 +33,25 @@ class ModelEntry:
         self._directory = cache_dir.absolute() / "models"
         self._key = f"{label}-{variant}-{digest}"
         self._stamp = f"{FORMAT_VERSION}:{stamp}"
+        self._disk = DiskCache(cache_dir)
+        self.damaged: Path | None = None
+        """The file that made `find` fail, if it is there but no longer as it was stored."""
 
     def find(self) -> Path | None:
-        """The model's first file, if the entry is whole and current. Writes nothing."""
-        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-            receipt = json.loads(self._path(".json").read_bytes())
-            files = [(self._directory / name, size) for name, size in receipt["files"]]
-            if receipt["stamp"] == self._stamp and all(_is_whole(*file) for file in files):
-                first: Path = files[0][0]
-                return first
+        """The model's first file, if the entry is whole and current."""
+        with suppress(*_BAD_RECEIPT):
+            receipt = self._receipt()
+            if receipt["stamp"] != self._stamp:
+                return None
+            files: list[Path] = [self._directory / name for name, _ in receipt["files"]]
+            checksums = receipt.get("sha256") or [None] * len(files)
+            for file, (_, size), checksum in zip(files, receipt["files"], checksums, strict=True):
+                if not _is_whole(file, size) or checksum not in (None, self._disk.digest([file])):
+                    self.damaged = file
+                    return None
+            if "sha256" not in receipt:
+                self._add_checksums(receipt)
+            return files[0]
         return None
 
     def build(self, write: Callable[[Path], None]) -> Path:
@@ -53,7 +68,37 @@ class ModelEntry:
 
     def link(self, files: Sequence[Path]) -> Path:
         """Records GGUF files that are kept elsewhere."""
-        return self._fill(lambda _: [file.absolute() for file in files])
+
+        def produce(_: Path) -> list[Path]:
+            for file in files:
+                # The hub would hand out the same damaged download again.
+                if self._known_checksum(file) not in (None, self._disk.digest([file])):
+                    raise ModelError(f"{file.resolve()} fails its checksum; delete it and retry")
+            return [file.absolute() for file in files]
+
+        return self._fill(produce)
+
+    def _known_checksum(self, download: Path) -> str | None:
+        """The hub names a file by its SHA-256 where it can link, and never reuses a path."""
+        if re.fullmatch("[0-9a-f]{64}", name := download.resolve().name):
+            return name
+        with suppress(*_BAD_RECEIPT):
+            receipt = self._receipt()
+            names = [name for name, _ in receipt["files"]]
+            return str(receipt["sha256"][names.index(str(download.absolute()))])
+        return None
+
+    def _receipt(self) -> Any:
+        return json.loads(self._path(".json").read_bytes())
+
+    def _add_checksums(self, receipt: Any) -> None:
+        """0.1.0 recorded none, so its files are held to what they are when first opened."""
+        with suppress(OSError, ImportError):  # a read-only cache still opens
+            from filelock import FileLock
+
+            with FileLock(self._path(".lock"), timeout=0), self._scratch() as scratch:
+                if self._receipt() == receipt:
+                    self._write_receipt(scratch, [name for name, _ in receipt["files"]])
 
     def _fill(self, produce: Callable[[Path], list[Path]]) -> Path:
         from filelock import FileLock
@@ -63,16 +108,29 @@ class ModelEntry:
         with FileLock(self._path(".lock")):
             if found := self.find():
                 return found
-            scratch = self._path(".partial")
-            scratch.mkdir(exist_ok=True)
-            try:
+            with self._scratch() as scratch:
                 files = produce(scratch)
-                sizes = [(str(file), (self._directory / file).stat().st_size) for file in files]
-                (scratch / "receipt").write_text(json.dumps({"stamp": self._stamp, "files": sizes}))
-                _publish(scratch / "receipt", self._path(".json"))
-            finally:
-                shutil.rmtree(scratch, ignore_errors=True)
+                self._write_receipt(scratch, files)
         return self._directory / files[0]
+
+    @contextmanager
+    def _scratch(self) -> Iterator[Path]:
+        """For whoever holds the lock."""
+        scratch = self._path(".partial")
+        scratch.mkdir(exist_ok=True)
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    def _write_receipt(self, scratch: Path, files: Sequence[Path | str]) -> None:
+        receipt = {
+            "stamp": self._stamp,
+            "files": [(str(file), (self._directory / file).stat().st_size) for file in files],
+            "sha256": [self._disk.digest([self._directory / file]) for file in files],
+        }
+        (scratch / "receipt").write_text(json.dumps(receipt))
+        _publish(scratch / "receipt", self._path(".json"))
 
     def _path(self, suffix: str) -> Path:
         return self._directory / (self._key + suffix)

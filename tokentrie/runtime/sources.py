@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokentrie.errors import InputError, MissingDependencyError, ModelError
+from tokentrie.runtime.model_file import gguf_parts
 from tokentrie.runtime.model_store import ModelEntry
 
 if TYPE_CHECKING:
@@ -114,8 +115,18 @@ def _from_hub(name: str, file: str | None, cache_dir: Path, quantization: str | 
     converted = ModelEntry(cache_dir, name, quantization or DEFAULT_QUANTIZATION)
     if found := entry.find() or (None if file else converted.find()):
         return found
+    try:
+        return _fetch(name, file, quantization, entry, converted)
+    except (ModelError, ImportError) as error:
+        if damaged := entry.damaged or converted.damaged:
+            raise ModelError(f"{damaged} is damaged, and replacing it failed: {error}") from error
+        raise
 
-    from tokentrie.runtime.hub import Repository, gguf_parts, pick_gguf
+
+def _fetch(
+    name: str, file: str | None, quantization: str | None, entry: ModelEntry, converted: ModelEntry
+) -> Path:
+    from tokentrie.runtime.hub import Repository, pick_gguf
 
     repository = Repository(name)
     models = repository.gguf_models()

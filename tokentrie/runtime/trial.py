@@ -1,0 +1,112 @@
+"""Tries a model file in a child process, because llama.cpp aborts on many a bad header."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Final
+
+from tokentrie.cache import DiskCache, MemoryCache, content_key
+from tokentrie.errors import ModelError
+from tokentrie.runtime.model_file import ModelFile
+
+_SECONDS: Final = 120
+_BYTES_A_SECOND: Final = 2 << 20  # slower than any card that a model is read from
+_BEGUN: Final = "trial begun"
+_CHILD: Final = f"""
+import json, sys
+sys.path[:] = json.loads(sys.argv[1])
+from {__name__} import exercise
+exercise(sys.argv[2])
+"""
+_EVERY_BYTE: Final = "".join(
+    map(chr, [*range(0x800), *range(0x800, 0xD000, 0x800), *range(0xD000, 0x110000, 0x3000)])
+)
+"""In UTF-8. A SentencePiece vocabulary that lacks a byte's token aborts only on meeting it."""
+
+_passed: Final[MemoryCache[bool]] = MemoryCache(1024)
+
+
+class _NotTriedError(Exception):
+    pass
+
+
+def vet(file: ModelFile, cache: DiskCache) -> None:
+    """Raises ModelError if the file would end this process. A pass is remembered, a fault not."""
+    key = content_key("trial", file.identity)
+    with contextlib.suppress(_NotTriedError):
+        cache.remember(key, lambda: _passed.get_or_build(key, lambda: _try(file.parts)))
+
+
+def _can_start_python() -> bool:
+    """In a frozen or embedded program, `sys.executable` would start that program again."""
+    name = Path(sys.executable or "").name.lower()
+    return name.startswith("python") and not hasattr(sys, "frozen")
+
+
+def _try(parts: list[Path]) -> bool:
+    if not _can_start_python():
+        raise _NotTriedError
+    folders = json.dumps([folder for folder in sys.path if isinstance(folder, str)])
+    try:
+        seconds = _SECONDS + sum(part.stat().st_size for part in parts) // _BYTES_A_SECOND
+        child = subprocess.run(
+            [sys.executable, "-P", "-c", _CHILD, folders, parts[0]],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=os.environ | {"GGML_NO_BACKTRACE": "1"},  # or it would start a debugger
+            timeout=seconds,
+            text=True,
+            errors="replace",
+        )
+    except OSError:  # iOS, and some sandboxes
+        raise _NotTriedError from None
+    except subprocess.TimeoutExpired:
+        raise ModelError(f"{parts[0]} did not load and run within {seconds} s") from None
+    _, begun, outcome = child.stdout.partition(_BEGUN)
+    if not begun:
+        raise _NotTriedError
+    # Not the exit status, which is lost to a program that ignores SIGCHLD.
+    if ended := re.search(r"^ended (.*)$", outcome, re.MULTILINE):
+        if refusal := json.loads(ended[1]):
+            raise ModelError(refusal)
+        return True
+    last_words = child.stderr.strip().rpartition("\n")[2][-300:] or "no message"
+    raise ModelError(
+        f"{parts[0]} is damaged or malformed, or too large for this device: a trial run of it "
+        f"ended with status {child.returncode} ({last_words}); fetch or convert it again "
+        "(`tokentrie cache clear --models` removes cached models)"
+    )
+
+
+def exercise(path: str) -> None:
+    """The child's part: all that a request has llama.cpp do with the header's values."""
+    from tokentrie._mask import TokenSet
+    from tokentrie.runtime.context import Context, Run
+    from tokentrie.runtime.device import ThreadGovernor
+    from tokentrie.runtime.model import Model
+    from tokentrie.runtime.tokenizer import Tokenizer
+
+    with contextlib.suppress(ImportError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    print(_BEGUN, flush=True)
+    refusal = None
+    cache = DiskCache(Path(os.devnull))  # nothing is found or kept
+    try:
+        model = Model(Path(path), cache, n_gpu_layers=0, kernels=False, on_trial=True)
+        Tokenizer(model.pointer, model.identity, cache).encode(_EVERY_BYTE)
+        context = Context(model, ThreadGovernor(1))
+        context.resize(256)
+        last = model.vocabulary_size - 1
+        wanted = TokenSet([last], model.vocabulary_size)
+        context.evaluate([Run([0, last], 0, [0], wanted)])
+        context.evaluate([Run([0], 2, [0], wanted)])
+        context.save(0)
+    except ModelError as error:
+        refusal = str(error)
+    print("ended", json.dumps(refusal), flush=True)
