@@ -22,9 +22,7 @@ sys.path[:] = json.loads(sys.argv[1])
 from {__name__} import exercise
 exercise(sys.argv[2])
 """
-_EVERY_BYTE: Final = "".join(
-    map(chr, [*range(0x800), *range(0x800, 0xD000, 0x800), *range(0xD000, 0x110000, 0x3000)])
-)
+_EVERY_BYTE: Final = "".join(map(chr, [*range(0x801), *range(0x1000, 0x110000, 0x1000)]))
 """In UTF-8. A SentencePiece vocabulary that lacks a byte's token aborts only on meeting it."""
 
 _passed: Final[MemoryCache[bool]] = MemoryCache(1024)
