@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from tokentrie.constraints.constraint import Constraint
@@ -33,7 +32,10 @@ class Guidance:
 
     def options(self, sdk: SDK, given: dict[str, Any]) -> dict[str, Any]:
         """What to add to the options `given` by the other fields."""
-        compiled = partial(sdk.compile, cancel=given.get("cancel"))
+
+        def compiled(**constraint: Any) -> Constraint:
+            return sdk.compile(cancel=given.get("cancel"), **constraint)
+
         layouts = plan_layouts(self.plan) if self.plan and self.plan.runs else []
         if "schema" in given or "tools" in given:
             if self.grammar or self.trees:
