@@ -35,7 +35,7 @@ from benchmarks.llama_server import Server
 from benchmarks.passes import Passes
 from benchmarks.scoring import closed_object
 from tokentrie import SDK, Request
-from tokentrie._automaton import Automaton
+from tokentrie.constraints._automaton import Automaton
 from tokentrie.decode.query import common_length
 
 Way = Callable[[Json], Any]

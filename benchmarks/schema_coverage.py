@@ -10,10 +10,10 @@ from pathlib import Path
 
 from llguidance import LLMatcher
 
-from tokentrie._automaton import Automaton
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.no_repeats import NoRepeats
-from tokentrie.constraints.schema import schema_language
+from tokentrie.constraints._automaton import Automaton
+from tokentrie.constraints.repeats.no_repeats import NoRepeats
+from tokentrie.constraints.schema.language import schema_language
 from tokentrie.errors import ConstraintError
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import wording_cases as cases
 
 from tokentrie import SDK, TokenLimitError
-from tokentrie.constraints.python_types import typed_schema
+from tokentrie.constraints.types.typed import typed_schema
 
 BARE = {
     "schema": "Answer in JSON that fits this schema:\n{}\n\n{}",

@@ -14,9 +14,9 @@ import pytest
 from tests.compiled.vocabularies import BPE, SPM, automaton_of, walk
 from tokentrie import cache
 from tokentrie.cache import DiskCache, MemoryCache, content_key
-from tokentrie.constraints.descriptors import Descriptors
+from tokentrie.constraints.cache import Descriptors
 from tokentrie.constraints.sealing import seal, unseal
-from tokentrie.constraints.skeleton import Span
+from tokentrie.constraints.skeleton.spans import Span
 from tokentrie.errors import ConstraintError
 
 KIND, KEY, SECTIONS = "constraints", content_key("key"), [b"first", b"", b"12345678"]

@@ -9,8 +9,8 @@ from tests.tiny_models import write_tiny_model
 from tokentrie import SDK, InputError, Span, ToolCall
 from tokentrie.constraints.descriptions import LONG_PROMPT_CHARACTERS
 from tokentrie.constraints.outlines import MAX_DESCRIBED_CHARACTERS
-from tokentrie.constraints.python_types import typed_schema
-from tokentrie.constraints.schema import Reading
+from tokentrie.constraints.schema.language import Reading
+from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.options import Settings
 from tokentrie.prompts import described
 
@@ -168,8 +168,8 @@ def test_shared_references_do_not_multiply():
 def test_a_schema_is_read_once_for_all_requests(sdk, monkeypatch):
     constraints = [{"schema": Booking}, {"tools": [get_weather], "schema": Booking}]
     first = [text(sdk, "x", **each) for each in constraints]
-    monkeypatch.setattr("tokentrie.constraints.schema.read_schema", None)
-    monkeypatch.setattr("tokentrie.constraints.schema.outline", None)
+    monkeypatch.setattr("tokentrie.constraints.schema.language.read_schema", None)
+    monkeypatch.setattr("tokentrie.constraints.schema.language.outline", None)
     assert [text(sdk, "x", **each) for each in constraints] == first
 
 

@@ -21,7 +21,7 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache
 from tokentrie.constraints.compiler import Compiler
 from tokentrie.constraints.endings import Ending
-from tokentrie.constraints.tools import CALL_OPENING, MAX_TOOLS, load_tools
+from tokentrie.constraints.tools.definitions import CALL_OPENING, MAX_TOOLS, load_tools
 
 
 class Unit(enum.Enum):

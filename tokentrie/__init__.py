@@ -1,7 +1,7 @@
 """Fast, valid, typed answers from local language models."""
 
 from tokentrie.constraints.constraint import Constraint
-from tokentrie.constraints.skeleton import Skeleton, Span
+from tokentrie.constraints.skeleton.spans import Skeleton, Span
 from tokentrie.errors import (
     CancelledError,
     ClosedError,

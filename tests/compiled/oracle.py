@@ -8,7 +8,7 @@ import json
 import re
 from functools import cache
 
-from tokentrie.constraints.skeleton import Skeleton
+from tokentrie.constraints.skeleton.spans import Skeleton
 
 MORE = -1
 _NUMBER = re.compile(rb"-?(0|[1-9]\d{0,19})(\.\d{1,20})?([eE][+-]?\d\d?)?")

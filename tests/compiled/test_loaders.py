@@ -6,12 +6,12 @@ from random import Random
 import numpy as np
 
 from tests.compiled.vocabularies import BPE, automaton_of
-from tokentrie._automaton import Automaton
 from tokentrie._mask import TokenSet
-from tokentrie._program import END, Program
 from tokentrie._trie import Trie
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.skeleton import Span
+from tokentrie.constraints._automaton import Automaton
+from tokentrie.constraints._program import END, Program
+from tokentrie.constraints.skeleton.spans import Span
 
 SPANS = [Span.literal('{"red": '), Span.string(), Span.literal(', "é": '), Span.json()]
 

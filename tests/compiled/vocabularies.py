@@ -1,10 +1,10 @@
 """Made-up vocabularies with the awkward tokens of real ones, and constraints compiled for them."""
 
-from tokentrie._automaton import Automaton
 from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints._automaton import Automaton
 from tokentrie.constraints.json_rules import new_program
-from tokentrie.constraints.skeleton import Skeleton
-from tokentrie.constraints.skeleton_lowering import lower_skeleton
+from tokentrie.constraints.skeleton.lowering import lower_skeleton
+from tokentrie.constraints.skeleton.spans import Skeleton
 
 BYTES = [bytes([byte]) for byte in range(256)]
 CROSSING = ['{"', '":', '": ', '": "', '", "', '",', '"}', '"]', '["', "[]", "{}", "}}", "]}", ", "]

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from tests.constraints.languages import VOCABULARY, check
-from tokentrie.constraints.gbnf import compile_gbnf
-from tokentrie.constraints.regex import compile_regex
-from tokentrie.constraints.schema import schema_language
+from tokentrie.constraints.gbnf.lowering import compile_gbnf
+from tokentrie.constraints.guidance.regex import compile_regex
+from tokentrie.constraints.schema.language import schema_language
 from tokentrie.errors import ConstraintError
 
 COMPILERS = {"schema": schema_language, "regex": compile_regex, "grammar": compile_gbnf}

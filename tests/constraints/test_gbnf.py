@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from tests.constraints.languages import VOCABULARY, accepts, check, random_answer
-from tokentrie.constraints.gbnf import compile_gbnf
+from tokentrie.constraints.gbnf.lowering import compile_gbnf
 from tokentrie.constraints.matcher import FREE_SPAN
 from tokentrie.errors import ConstraintError
 

@@ -15,9 +15,9 @@ from tests.constraints.languages import (
     random_answer,
     token,
 )
-from tokentrie.constraints import llg
+from tokentrie.constraints.guidance import llg
+from tokentrie.constraints.guidance.regex import compile_regex
 from tokentrie.constraints.matcher import FREE_SPAN
-from tokentrie.constraints.regex import compile_regex
 from tokentrie.errors import ConstraintError
 
 TEXTS = ["".join(letters) for size in range(4) for letters in product("ab1-[&/ \n", repeat=size)]

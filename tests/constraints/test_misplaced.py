@@ -1,8 +1,8 @@
 import pytest
 
 from tests.constraints.languages import VOCABULARY, check
-from tokentrie.constraints.schema import shape_language
-from tokentrie.constraints.tools import call_shape, load_tools, read_parameters
+from tokentrie.constraints.schema.language import shape_language
+from tokentrie.constraints.tools.definitions import call_shape, load_tools, read_parameters
 from tokentrie.errors import ConstraintError
 
 FIELDS = {"city": {"type": "string"}}

@@ -22,10 +22,10 @@ from tests.constraints.languages import (
 )
 from tests.constraints.random_schemas import random_document
 from tokentrie import Span
-from tokentrie._automaton import Automaton
-from tokentrie.constraints.python_types import typed_schema
-from tokentrie.constraints.schema import schema_language, whole_language
-from tokentrie.constraints.shapes import Number, Object, Union, constants
+from tokentrie.constraints._automaton import Automaton
+from tokentrie.constraints.schema.language import schema_language, whole_language
+from tokentrie.constraints.schema.shapes import Number, Object, Union, constants
+from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.errors import ConstraintError
 
 LINES = Path(__file__).with_name("object_cases.jsonl").read_text("utf-8").splitlines()

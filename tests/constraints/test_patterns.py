@@ -10,10 +10,10 @@ import pytest
 from jsonschema import Draft202012Validator as Validator
 
 from tests.constraints.languages import VOCABULARY, accepts, check, random_answer
-from tokentrie.constraints import llg
-from tokentrie.constraints.formats import FORMAT_PATTERNS
-from tokentrie.constraints.schema import schema_language
-from tokentrie.constraints.shapes import spell
+from tokentrie.constraints.guidance import llg
+from tokentrie.constraints.schema.formats import FORMAT_PATTERNS
+from tokentrie.constraints.schema.language import schema_language
+from tokentrie.constraints.schema.shapes import spell
 from tokentrie.errors import ConstraintError
 
 # With the letters and digits that escapes are made of.

@@ -12,8 +12,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from tests.constraints.languages import VOCABULARY, check, random_answer
-from tokentrie.constraints.python_types import typed_schema
-from tokentrie.constraints.schema import schema_language
+from tokentrie.constraints.schema.language import schema_language
+from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.errors import ConstraintError, ValidationError
 
 

@@ -6,13 +6,13 @@ from jsonschema import Draft202012Validator as Validator
 
 from tests.constraints.languages import END_TOKENS, VOCABULARY, random_answer, walk
 from tests.constraints.random_schemas import random_document
-from tokentrie._automaton import Automaton
-from tokentrie.constraints import llg
+from tokentrie.constraints._automaton import Automaton
+from tokentrie.constraints.guidance import llg
+from tokentrie.constraints.guidance.schema_grammar import SchemaGrammar
 from tokentrie.constraints.json_rules import new_program
-from tokentrie.constraints.schema import compile_shape, schema_language, shape_language
-from tokentrie.constraints.schema_grammar import SchemaGrammar
-from tokentrie.constraints.schema_lowering import Lowering
-from tokentrie.constraints.schema_reader import read_schema
+from tokentrie.constraints.schema.language import compile_shape, schema_language, shape_language
+from tokentrie.constraints.schema.lowering import Lowering
+from tokentrie.constraints.schema.reader import read_schema
 
 SEEDS = range(60)
 

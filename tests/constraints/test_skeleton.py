@@ -3,12 +3,12 @@ import json
 import pytest
 
 from tests.eliza.envelopes import LOOSE_PLANNER, RESPONSE_HANDLER, envelope
-from tokentrie._automaton import Automaton
 from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints._automaton import Automaton
 from tokentrie.constraints.json_rules import new_program
-from tokentrie.constraints.skeleton import Skeleton, Span
-from tokentrie.constraints.skeleton_lowering import lower_skeleton, lower_token_tree
-from tokentrie.constraints.token_tree import TokenTreePayload
+from tokentrie.constraints.skeleton.lowering import lower_skeleton, lower_token_tree
+from tokentrie.constraints.skeleton.spans import Skeleton, Span
+from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
 from tokentrie.errors import ConstraintError
 
 SEND, MESSAGE, SPACE_SEND, END_OF_TEXT, MARKER = range(256, 261)

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tests.json_samples import chunks, damaged, random_layout, random_text, random_value
-from tokentrie.constraints.skeleton import Span
+from tokentrie.constraints.skeleton.spans import Span
 from tokentrie.eliza.extractor import ResponseSkeletonStreamExtractor
 from tokentrie.errors import InputError
 

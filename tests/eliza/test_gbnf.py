@@ -10,10 +10,10 @@ import pytest
 
 from tests.eliza.envelopes import envelope
 from tokentrie import eliza
-from tokentrie._automaton import Automaton
 from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints._automaton import Automaton
 from tokentrie.constraints.json_rules import new_program
-from tokentrie.constraints.skeleton_lowering import lower_skeleton
+from tokentrie.constraints.skeleton.lowering import lower_skeleton
 from tokentrie.eliza import Skeleton, Span
 from tokentrie.errors import ConstraintError
 from tokentrie.runtime.library import llama

@@ -4,7 +4,7 @@ from tests.compiled.oracle import Oracle
 from tests.compiled.vocabularies import automaton_of
 from tests.runtime.tokenizers import open_tokenizer
 from tests.tiny_models import write_tiny_model
-from tokentrie.constraints.skeleton import Span
+from tokentrie.constraints.skeleton.spans import Span
 from tokentrie.errors import InputError
 from tokentrie.runtime.tokenizer import MAX_TEXT_CHARACTERS
 

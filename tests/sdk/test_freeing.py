@@ -9,7 +9,7 @@ import pytest
 
 from tests.sdk.support import PERSON, record
 from tokentrie import SDK, Error
-from tokentrie.constraints import llg
+from tokentrie.constraints.guidance import llg
 
 CODE = {"type": "string", "pattern": "^[a-z]{3}$"}
 TOOLS = [{"name": "find", "parameters": record(code=CODE)}]

@@ -89,6 +89,6 @@ def test_the_search_finds_what_is_stored(tiny_path, tmp_path, monkeypatch, cause
         if cause == "prefixes":
             assert sdk.warm([{"role": "system", "content": MARK}], persist=True)
         else:
-            monkeypatch.setattr("tokentrie.constraints.descriptors.seal", lambda _, plain: plain)
+            monkeypatch.setattr("tokentrie.constraints.cache.seal", lambda _, plain: plain)
             sdk.compile(choices=[MARK, "no"])
     assert leaks(tmp_path, forms) == {cause}

@@ -13,11 +13,11 @@ from typing import Any, Final, NoReturn, cast
 
 from tokentrie.checks import check_text
 from tokentrie.constraints.compiler import checked_choices
-from tokentrie.constraints.gbnf_syntax import parse_gbnf
-from tokentrie.constraints.patterns import terminal
-from tokentrie.constraints.schema_keywords import refuse_lookalike
-from tokentrie.constraints.schema_reader import read_schema
-from tokentrie.constraints.skeleton import Skeleton
+from tokentrie.constraints.gbnf.syntax import parse_gbnf
+from tokentrie.constraints.guidance.patterns import terminal
+from tokentrie.constraints.schema.keywords import refuse_lookalike
+from tokentrie.constraints.schema.reader import read_schema
+from tokentrie.constraints.skeleton.spans import Skeleton
 from tokentrie.errors import InputError
 
 MAX_INPUT_BYTES: Final = 32 << 20

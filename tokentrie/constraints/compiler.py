@@ -8,24 +8,23 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Final
 
-from tokentrie._program import END, Program
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache, MemoryCache, content_key
 from tokentrie.constraints import descriptions, json_rules
+from tokentrie.constraints._program import END, Program
+from tokentrie.constraints.cache import Descriptors
 from tokentrie.constraints.constraint import Constraint, undescribed
-from tokentrie.constraints.descriptors import Descriptors
+from tokentrie.constraints.guidance.regex import compile_regex
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN, Language
-from tokentrie.constraints.no_repeats import Repeats
 from tokentrie.constraints.payload import as_json, expect, items
-from tokentrie.constraints.python_types import typed_schema
-from tokentrie.constraints.regex import compile_regex
-from tokentrie.constraints.schema import Reading, shape_language
-from tokentrie.constraints.shapes import ANYTHING
-from tokentrie.constraints.skeleton import Skeleton
-from tokentrie.constraints.skeleton_lowering import lower_skeleton, lower_token_tree
-from tokentrie.constraints.token_tree import TokenTreePayload
-from tokentrie.constraints.tool_matcher import CallOrAnswer
-from tokentrie.constraints.tools import (
+from tokentrie.constraints.repeats.no_repeats import Repeats
+from tokentrie.constraints.schema.language import Reading, shape_language
+from tokentrie.constraints.schema.shapes import ANYTHING
+from tokentrie.constraints.skeleton.lowering import lower_skeleton, lower_token_tree
+from tokentrie.constraints.skeleton.spans import Skeleton
+from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
+from tokentrie.constraints.tools.call_or_answer import CallOrAnswer
+from tokentrie.constraints.tools.definitions import (
     CALL_OPENING,
     call_shape,
     callable_tools,
@@ -33,6 +32,7 @@ from tokentrie.constraints.tools import (
     read_call,
     read_parameters,
 )
+from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.constraints.wrappers import Labelled, Prefixed
 from tokentrie.errors import ConstraintError
 
@@ -212,7 +212,7 @@ class Compiler:
         return Constraint(self.vocabulary, self._grammar(source), has_fields=True)
 
     def _grammar(self, source: str) -> Language:
-        from tokentrie.constraints.gbnf import compile_gbnf
+        from tokentrie.constraints.gbnf.lowering import compile_gbnf
 
         return self.descriptors.get(["gbnf", source], lambda: compile_gbnf(source, self.vocabulary))
 

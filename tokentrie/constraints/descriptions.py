@@ -9,9 +9,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Final
 
 from tokentrie.constraints.outlines import DATE, MAX_DESCRIBED_CHARACTERS
-from tokentrie.constraints.schema import Reading
-from tokentrie.constraints.skeleton import Skeleton, Span
-from tokentrie.constraints.tools import Tool, write_call
+from tokentrie.constraints.schema.language import Reading
+from tokentrie.constraints.skeleton.spans import Skeleton, Span
+from tokentrie.constraints.tools.definitions import Tool, write_call
 
 LONG_PROMPT_CHARACTERS: Final = 1000
 """After a longer text a small model has lost the question, and answers from the examples."""

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from tokentrie._program import END, Program
+from tokentrie.constraints._program import END, Program
 
 # Without caps a model that loves digits or blank lines never closes its document. Together they
 # also keep every number finite as a float.

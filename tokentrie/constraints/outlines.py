@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Final
 
-from tokentrie.constraints.schema_keywords import BOUNDS
-from tokentrie.constraints.shapes import (
+from tokentrie.constraints.schema.keywords import BOUNDS
+from tokentrie.constraints.schema.shapes import (
     ANYTHING,
     Array,
     Constants,

@@ -10,7 +10,7 @@ from typing import Final
 
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.matcher import Matcher
-from tokentrie.constraints.tools import CALL_MARK
+from tokentrie.constraints.tools.definitions import CALL_MARK
 from tokentrie.constraints.wrappers import OpenEnded, heal, take_back
 from tokentrie.decode.fields import scalar_fields
 from tokentrie.decode.loop import Outcome, Writer

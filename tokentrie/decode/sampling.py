@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tokentrie._mask import TokenSet, uniform
 from tokentrie.constraints.constraint import Constraint
-from tokentrie.constraints.span_samplers import SpanSamplerPlan
+from tokentrie.constraints.skeleton.span_samplers import SpanSamplerPlan
 from tokentrie.errors import InputError, ModelError
 from tokentrie.options import Settings
 

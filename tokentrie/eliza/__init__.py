@@ -1,8 +1,12 @@
 """The elizaOS guided-decoding contract as pure functions. None of them needs a model."""
 
-from tokentrie.constraints.skeleton import Skeleton, Span
-from tokentrie.constraints.span_samplers import SpanSamplerOverride, SpanSamplerPlan
-from tokentrie.constraints.token_tree import TokenSequence, TokenTreeDescriptor, TokenTreePayload
+from tokentrie.constraints.skeleton.span_samplers import SpanSamplerOverride, SpanSamplerPlan
+from tokentrie.constraints.skeleton.spans import Skeleton, Span
+from tokentrie.constraints.skeleton.token_tree import (
+    TokenSequence,
+    TokenTreeDescriptor,
+    TokenTreePayload,
+)
 from tokentrie.eliza.extractor import ResponseSkeletonStreamExtractor, StreamEvent, StreamEventType
 from tokentrie.eliza.gbnf import GbnfGrammar, compile_skeleton_to_gbnf
 from tokentrie.eliza.harness import (

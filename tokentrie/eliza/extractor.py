@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Protocol, runtime_checkable
 
 from tokentrie.constraints.payload import expect, items, present
-from tokentrie.constraints.skeleton import Skeleton
+from tokentrie.constraints.skeleton.spans import Skeleton
 from tokentrie.errors import InputError
 from tokentrie.json_scanner import JsonScanner, Node
 

@@ -9,7 +9,7 @@ from typing import Any, Final
 
 from tokentrie.constraints import json_rules
 from tokentrie.constraints.payload import expect, items, optional, present, read
-from tokentrie.constraints.skeleton import Skeleton, Span
+from tokentrie.constraints.skeleton.spans import Skeleton, Span
 
 _ESCAPES: Final = {code: f"\\x{code:02X}" for code in (*range(0x20), 0x7F)} | str.maketrans(
     {"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r", "\t": r"\t"}

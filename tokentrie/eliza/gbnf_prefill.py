@@ -4,7 +4,7 @@ import json
 import re
 from typing import Final
 
-from tokentrie.constraints.skeleton import Skeleton, Span
+from tokentrie.constraints.skeleton.spans import Skeleton, Span
 from tokentrie.eliza.gbnf import SkeletonRules, literal
 from tokentrie.errors import ConstraintError
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tokentrie.constraints.payload import expect, mapping, optional, present, read
-from tokentrie.constraints.skeleton import Skeleton
+from tokentrie.constraints.skeleton.spans import Skeleton
 from tokentrie.eliza.plans import PrefillPlan, Tokenize, compile_prefill_plan
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from tokentrie.constraints.payload import expect, optional, parse, present, read
-from tokentrie.constraints.skeleton import Skeleton
-from tokentrie.constraints.span_samplers import SpanSamplerPlan
-from tokentrie.constraints.token_tree import TokenTreePayload
+from tokentrie.constraints.skeleton.span_samplers import SpanSamplerPlan
+from tokentrie.constraints.skeleton.spans import Skeleton
+from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
 from tokentrie.eliza.gbnf import GbnfGrammar, compile_skeleton_to_gbnf
 from tokentrie.eliza.gbnf_prefill import grammar_after, skeleton_after
 from tokentrie.eliza.harness import HarnessSchema, eliza_harness_schema_from_skeleton

@@ -8,9 +8,9 @@ from itertools import groupby, takewhile
 from typing import Any, NamedTuple
 
 from tokentrie.constraints.payload import expect, items, optional, present, read
-from tokentrie.constraints.skeleton import Skeleton, Span
-from tokentrie.constraints.span_samplers import SpanSamplerOverride, SpanSamplerPlan
-from tokentrie.constraints.token_tree import token_ids
+from tokentrie.constraints.skeleton.span_samplers import SpanSamplerOverride, SpanSamplerPlan
+from tokentrie.constraints.skeleton.spans import Skeleton, Span
+from tokentrie.constraints.skeleton.token_tree import token_ids
 
 Tokenize = Callable[[str], Sequence[int]]
 

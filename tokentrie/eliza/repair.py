@@ -8,7 +8,7 @@ from os.path import commonprefix
 from typing import Any
 
 from tokentrie.constraints.payload import expect, mapping, read
-from tokentrie.constraints.skeleton import Skeleton
+from tokentrie.constraints.skeleton.spans import Skeleton
 from tokentrie.eliza.repair_schema import (
     StructuredOutputRepairResult,
     StructuredOutputRepairStatus,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from tokentrie.constraints.skeleton import Skeleton
+from tokentrie.constraints.skeleton.spans import Skeleton
 from tokentrie.json_scanner import JsonScanner
 
 AMBIGUOUS: Final = "enum-prefix-ambiguous"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 from tokentrie.constraints.payload import items, present
-from tokentrie.constraints.span_samplers import SpanSamplerPlan
+from tokentrie.constraints.skeleton.span_samplers import SpanSamplerPlan
 from tokentrie.eliza.gbnf import GbnfGrammar
 from tokentrie.eliza.gbnf_prefill import skeleton_after
 from tokentrie.eliza.params import StructuredGenerateParams, resolve_guided_decode_for_params

@@ -9,7 +9,7 @@ from typing import Final
 
 from tokentrie._trie import Trie
 from tokentrie.constraints.payload import expect, items, mapping
-from tokentrie.constraints.token_tree import (
+from tokentrie.constraints.skeleton.token_tree import (
     MAX_TOKEN_ID,
     TokenSequence,
     TokenTreeDescriptor,

@@ -11,7 +11,7 @@ from tokentrie import _sampler
 from tokentrie._trie import Trie
 from tokentrie.cache import MemoryCache, content_key
 from tokentrie.constraints.payload import expect, optional
-from tokentrie.constraints.token_tree import TokenTreePayload, index_leaves
+from tokentrie.constraints.skeleton.token_tree import TokenTreePayload, index_leaves
 from tokentrie.errors import ConstraintError, InputError
 
 GREEDY: Final = 0

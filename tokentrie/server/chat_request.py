@@ -8,8 +8,8 @@ from typing import Any, Final, TypeVar
 
 from tokentrie.checks import check_number, check_text
 from tokentrie.constraints.payload import present
-from tokentrie.constraints.span_samplers import SpanSamplerPlan
-from tokentrie.constraints.token_tree import TokenTreePayload
+from tokentrie.constraints.skeleton.span_samplers import SpanSamplerPlan
+from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
 from tokentrie.eliza.params import StructuredGenerateParams
 from tokentrie.eliza.plans import PrefillPlan
 from tokentrie.errors import InputError

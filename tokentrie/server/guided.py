@@ -9,8 +9,8 @@ from typing import Any
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.matcher import Language
 from tokentrie.constraints.payload import present
-from tokentrie.constraints.span_samplers import SpanSamplerPlan
-from tokentrie.constraints.token_tree import TokenTreePayload
+from tokentrie.constraints.skeleton.span_samplers import SpanSamplerPlan
+from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
 from tokentrie.constraints.wrappers import Both, Labelled, Prefixed
 from tokentrie.eliza.gbnf_prefill import grammar_after
 from tokentrie.eliza.plans import PrefillPlan

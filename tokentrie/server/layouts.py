@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Final
 
-from tokentrie.constraints.gbnf_syntax import parse_gbnf
-from tokentrie.constraints.skeleton import Skeleton, Span
+from tokentrie.constraints.gbnf.syntax import parse_gbnf
+from tokentrie.constraints.skeleton.spans import Skeleton, Span
 from tokentrie.eliza.plans import PrefillPlan
 from tokentrie.server.failures import FieldError
 

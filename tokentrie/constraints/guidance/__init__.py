@@ -1,0 +1,1 @@
+"""What our automaton leaves to llguidance: bounds, lengths and patterns."""

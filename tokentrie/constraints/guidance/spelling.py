@@ -1,0 +1,46 @@
+"""How a JSON string spells its characters, as regular expressions for llguidance.
+
+A pattern speaks of a string's value, but llguidance sees its spelling. Under a pattern each
+character has one spelling, that of `spell`, so even a negation carries over from the value.
+"""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import groupby
+from typing import Final
+
+from tokentrie.constraints.guidance import llg
+from tokentrie.constraints.schema.shapes import spell
+
+_PLAIN: Final = r'[^"\\\x00-\x1f]'
+_ESCAPES: Final = {code: spell(chr(code))[1:-1] for code in (*range(0x20), *b'"\\')}
+_KEPT_SETS: Final = 1024
+
+
+def _any_escape(codes: Iterable[int]) -> str:
+    """The flag i must not reach an escape's letters."""
+    options = []
+    for start, escapes in groupby(sorted(_ESCAPES[code] for code in codes), lambda each: each[:-1]):
+        options.append(f"{start}[{''.join(escape[-1] for escape in escapes)}]")
+    return "(?-i:" + "|".join(options).replace("\\", r"\\") + ")"
+
+
+CHARACTER: Final = f"(?:{_PLAIN}|{_any_escape(_ESCAPES)})"
+"""Any character, in its one spelling."""
+
+LOOSE_CHARACTER: Final = (
+    rf'(?:{_PLAIN}|\\["\\\/bfnrt]|\\u(?:[0-9a-cA-CefEF][0-9a-fA-F]{{3}}|[dD][0-7][0-9a-fA-F]{{2}}'
+    r"|[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}))"
+)
+"""Any character, in any spelling that JSON allows."""
+
+
+@lru_cache(_KEPT_SETS)
+def spelled(characters: str) -> str:
+    """The spellings of what `characters`, a literal or a class, matches."""
+    if len(characters) == 1:  # `patterns` leaves only letters, digits and astral characters bare.
+        return characters
+    # Only llguidance knows what its classes hold. The dash keeps an empty class from failing.
+    first_bytes = llg.byte_cursor(f"/{characters}|-/").bitmask(llg.FIRST_STEP)
+    escaped = [code for code in _ESCAPES if first_bytes[code // 8] >> code % 8 & 1]
+    return f"(?:[{characters}&&{_PLAIN}]|{_any_escape(escaped)})" if escaped else characters

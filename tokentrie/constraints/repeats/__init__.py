@@ -1,0 +1,1 @@
+"""Keeps keys and unique items from being written twice."""

@@ -1,0 +1,166 @@
+"""An immutable record of the containers that a JSON text has open, and the entries they hold.
+
+It trusts that the text is JSON, since another matcher has read each byte first.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Hashable, Iterator
+from typing import Final, NamedTuple, TypeAlias
+
+from tokentrie.constraints.matcher import Matcher
+from tokentrie.constraints.repeats.entry_rules import Rulebook, Rules
+from tokentrie.constraints.schema.shapes import Shape, spell
+
+_STRING_RUN: Final = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
+_ATOM_RUN: Final = re.compile(rb'[^][{}",:\s]*')
+_WHOLE_CHARACTERS: Final = re.compile(
+    rb"(?:[^\\]++|\\[^u]|\\u[dD][89abAB]..\\u....|\\u(?![dD][89abAB])....)*+"
+)
+_QUOTE, _COMMA = b'",'
+
+_Seen: TypeAlias = tuple[dict[Hashable, bytes], ...]
+"""Each entry's `_plain` text under its identity, in parts that are never changed."""
+
+
+def _with(seen: _Seen, identity: Hashable, text: bytes) -> _Seen:
+    """Parts merge as the digits of a binary counter carry, so that few entries are copied."""
+    last = {identity: text}
+    while seen and len(seen[-1]) <= len(last):
+        seen, last = seen[:-1], seen[-1] | last
+    return (*seen, last)
+
+
+def _end(pattern: re.Pattern[bytes], data: bytes, start: int = 0) -> int:
+    found = pattern.match(data, start)
+    assert found
+    return found.end()
+
+
+def _plain(scalar: bytes) -> bytes:
+    """An unclosed scalar with its escapes decoded, less one that is cut off."""
+    if b"\\" not in scalar:
+        return scalar
+    whole = scalar[: _end(_WHOLE_CHARACTERS, scalar)].decode(errors="surrogateescape")
+    text: str = json.loads(whole + '"')
+    return b'"' + text.encode(errors="surrogateescape")
+
+
+def _value(scalar: bytes) -> object:
+    """Of a string without its closing quote, or of any start of an atom."""
+    if scalar[0] == _QUOTE:
+        return _plain(scalar)[1:].decode(errors="surrogateescape")
+    try:
+        return json.loads(scalar if scalar.isalpha() else scalar.rstrip(b"eE+-.") or b"0")
+    except ValueError:
+        return scalar
+
+
+class Container(NamedTuple):
+    outer: Container | None
+    rules: Rules
+    seen: _Seen
+    place: str | int
+    """The latest key, or the index of the latest item."""
+    awaits_entry: bool
+
+    def holds(self, identity: Hashable) -> bool:
+        return any(identity in part for part in self.seen)
+
+
+class Ledger(NamedTuple):
+    root: Shape
+    rulebook: Rulebook
+    container: Container | None = None
+    scalar: bytes = b""
+    """The string or atom under way, as written."""
+    is_escaped: bool = False
+
+    @property
+    def in_string(self) -> bool:
+        return self.scalar[:1] == b'"'
+
+    @property
+    def in_escape(self) -> bool:
+        return _end(_WHOLE_CHARACTERS, self.scalar) < len(self.scalar)
+
+    def ways_to_repeat(self) -> Iterator[bytes]:
+        """What follows in each earlier entry that starts as the one under way does."""
+        if self.container:
+            start = _plain(self.scalar)
+            texts = (text for part in self.container.seen for text in part.values())
+            yield from (text[len(start) :] for text in texts if text.startswith(start))
+
+    def is_at_risk(self) -> bool:
+        """False if the entry under way can surely be completed to a new one."""
+        container = self.container
+        if not (container and container.awaits_entry and container.rules.may_run_out):
+            return False
+        if next(self.ways_to_repeat(), None) is not None:
+            return True
+        rules = container.rules
+        is_spelled = rules.has_spellings and bool(self.scalar)
+        return is_spelled and container.holds(rules.identity(_value(self.scalar)))
+
+    def after(self, data: bytes, matcher: Matcher) -> Ledger | None:
+        """None if `data` repeats an entry or leaves out a key. `matcher` stands before it."""
+        root, rulebook, container, scalar, is_escaped = self
+        at = 0
+        while at < len(data):
+            if scalar:
+                is_string = scalar[0] == _QUOTE
+                end = _end(_STRING_RUN if is_string else _ATOM_RUN, data, at + is_escaped)
+                is_escaped = is_string and data[end : end + 1] == b"\\"
+                scalar += data[at : end + is_escaped]
+                if is_escaped or end == len(data):
+                    break
+                if container and not (container := self._past_scalar(container, scalar)):
+                    return None
+                scalar, at = b"", end + is_string
+                continue
+            byte, at = data[at], at + 1
+            if byte in b"{[":
+                shapes = container.rules.under(container.place) if container else [root]
+                rules = rulebook.opening(shapes, is_object=byte == ord("{"))
+                container = Container(container, rules, (), 0, rules.has_entries)
+            elif container and byte in b"]}":
+                if container.rules.required and _lacks_key(container, matcher, data[: at - 1]):
+                    return None
+                container = container.outer
+                if container and container.awaits_entry:  # In a union, an array that is no set.
+                    container = container._replace(awaits_entry=False)
+            elif container and byte == _COMMA:
+                outer, rules, seen, place, _ = container
+                place = place + 1 if isinstance(place, int) else place
+                container = Container(outer, rules, seen, place, rules.has_entries)
+            elif byte not in b": \t\n\r":
+                scalar = bytes((byte,))
+        return Ledger(root, rulebook, container, scalar, is_escaped)
+
+    def _past_scalar(self, container: Container, scalar: bytes) -> Container | None:
+        outer, rules, seen, place, is_entry = container
+        if not is_entry and len(rules.shapes) < 2:
+            return container
+        value = _value(scalar)
+        if is_entry:
+            if container.holds(identity := rules.identity(value)):
+                return None
+            seen = _with(seen, identity, _plain(scalar))
+        if is_key := is_entry and rules.is_object:
+            place = str(value)
+        if len(rules.shapes) > 1:
+            shapes = rules.having(place) if is_key else rules.having_value(place, value)
+            rules = self.rulebook.rules(shapes, is_object=rules.is_object)
+        return Container(outer, rules, seen, place, False)
+
+
+def _lacks_key(container: Container, matcher: Matcher, before: bytes) -> bool:
+    """A key that cannot be written here is required only by an option that has been left."""
+    rules, comma = container.rules, b", " if container.seen else b""
+    return any(
+        matcher.after_bytes(before + comma + spell(name).encode())
+        for name in rules.required
+        if not container.holds(rules.identity(name))
+    )

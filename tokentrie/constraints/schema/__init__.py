@@ -1,0 +1,1 @@
+"""JSON Schema, read into shapes and lowered to our automaton."""

@@ -1,0 +1,65 @@
+"""Picks the matcher for a JSON Schema."""
+
+from functools import cached_property
+from typing import Self
+
+from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints._automaton import Automaton
+from tokentrie.constraints.guidance.lockstep import GuidedLanguage
+from tokentrie.constraints.guidance.schema_grammar import SchemaGrammar
+from tokentrie.constraints.json_rules import new_program
+from tokentrie.constraints.matcher import Language
+from tokentrie.constraints.outlines import outline
+from tokentrie.constraints.repeats.no_repeats import Repeats
+from tokentrie.constraints.schema.lowering import Lowering
+from tokentrie.constraints.schema.reader import read_schema
+from tokentrie.constraints.schema.shapes import Shape
+from tokentrie.errors import ConstraintError
+
+
+class Reading:
+    """A schema's shape, and what is worked out from it once for all requests."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+
+    @classmethod
+    def of(cls, schema: object) -> Self:
+        return cls(read_schema(schema))
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self.shape)
+
+    @cached_property
+    def outline(self) -> str:
+        return outline(self.shape)
+
+
+def schema_language(schema: object, vocabulary: Vocabulary) -> Language:
+    return whole_language(read_schema(schema), vocabulary)
+
+
+def whole_language(shape: Shape, vocabulary: Vocabulary) -> Language:
+    return Repeats(shape).prevented(shape_language(shape, vocabulary), vocabulary)
+
+
+def shape_language(shape: Shape, vocabulary: Vocabulary) -> Language:
+    """Allows repeats. Our automaton if it can enforce the rest, else llguidance beside it."""
+    program = new_program()
+    lowering = Lowering(shape, program)
+    automaton = Automaton(program, lowering.entry, vocabulary)
+    if lowering.exact:
+        return automaton
+    return compile_shape(shape, automaton, vocabulary, local=lowering.local)
+
+
+def compile_shape(
+    shape: Shape, automaton: Automaton, vocabulary: Vocabulary, *, local: bool
+) -> Language:
+    grammar = SchemaGrammar(shape)
+    try:
+        return GuidedLanguage(grammar.lark, automaton, vocabulary, local=local)
+    except ConstraintError:
+        grammar.blame_keyword()
+        raise

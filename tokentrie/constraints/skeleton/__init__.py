@@ -1,0 +1,1 @@
+"""Skeletons, and the token trees and samplers that bind to their spans."""

@@ -1,0 +1,1 @@
+"""Python types, as a schema and a way to load an answer."""
