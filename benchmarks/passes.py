@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from benchmarks.common import Json
 from tokentrie._mask import TokenSet
 from tokentrie.cache import DiskCache
-from tokentrie.runtime.chat import Chat
+from tokentrie.prompting.chat import Chat
 from tokentrie.runtime.context import Context, Run
 from tokentrie.runtime.device import ThreadGovernor
 from tokentrie.runtime.model import Model

@@ -7,12 +7,12 @@ import pytest
 
 from tests.tiny_models import write_tiny_model
 from tokentrie import SDK, InputError, Span, ToolCall
-from tokentrie.constraints.descriptions import LONG_PROMPT_CHARACTERS
-from tokentrie.constraints.outlines import MAX_DESCRIBED_CHARACTERS
 from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.options import Settings
-from tokentrie.prompts import described
+from tokentrie.prompting.outlines import MAX_DESCRIBED_CHARACTERS
+from tokentrie.prompting.prompts import described
+from tokentrie.prompting.wording import LONG_PROMPT_CHARACTERS
 
 # It has no system turn, knows nothing of tools, and wants roles to alternate.
 STRICT_TEMPLATE = """{% for message in messages %}

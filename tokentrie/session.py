@@ -25,7 +25,7 @@ from tokentrie.decode.scoring import Scorer
 from tokentrie.errors import InputError, PromptTooLongError
 from tokentrie.events import Reasoning, Text
 from tokentrie.options import Settings
-from tokentrie.prompts import Prompts
+from tokentrie.prompting.prompts import Prompts
 from tokentrie.result import Stats
 from tokentrie.runtime.context import Context
 from tokentrie.runtime.device import ThreadGovernor, available_memory, default_threads

@@ -5,7 +5,7 @@ import pytest
 
 from tests.tiny_models import CHATML
 from tokentrie.errors import InputError, ModelError
-from tokentrie.runtime.chat import Chat
+from tokentrie.prompting.chat import Chat
 
 PARTS = "{% for part in messages[0].content %}{{ part.text | trim }}{% endfor %}"
 NAMES = ["<|im_end|>", "<|im_start|>system", "<think>", "<s>", "<|im_<|im_end|>end|>", "<<s>s>"]

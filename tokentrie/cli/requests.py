@@ -35,7 +35,7 @@ class Requests:
 
 def _with_system(prompt: str | list[Any], system: str, constraint: Constraint) -> list[Any]:
     if isinstance(prompt, str):  # the SDK describes the constraint only to a plain string
-        from tokentrie.prompts import described
+        from tokentrie.prompting.prompts import described
 
         prompt = described(prompt, constraint)
     if not prompt:

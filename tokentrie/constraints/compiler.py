@@ -10,7 +10,7 @@ from typing import Any, Final
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache, MemoryCache, content_key
-from tokentrie.constraints import descriptions, json_rules
+from tokentrie.constraints import json_rules
 from tokentrie.constraints._program import END, Program
 from tokentrie.constraints.cache import Descriptors
 from tokentrie.constraints.constraint import Constraint, undescribed
@@ -35,6 +35,7 @@ from tokentrie.constraints.tools.definitions import (
 from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.constraints.wrappers import Labelled, Prefixed
 from tokentrie.errors import ConstraintError
+from tokentrie.prompting import wording
 
 MAX_CHOICES: Final = 200_000
 
@@ -115,7 +116,7 @@ class Compiler:
             self.vocabulary,
             self._language(digest, reading),
             typed.load,
-            partial(descriptions.of_schema, reading),
+            partial(wording.of_schema, reading),
             argmax_spans=frozenset({NO_SPAN}),
             trigger={"object": "{", "array": "["}.get(str(typed.schema.get("type")), ""),
             has_fields=True,
@@ -150,7 +151,7 @@ class Compiler:
             trigger="",
             describe=undescribed,
             read_call=partial(read_call, named),
-            describe_tools=partial(descriptions.of_tools, named.values(), parameters, answer),
+            describe_tools=partial(wording.of_tools, named.values(), parameters, answer),
         )
 
     def _choices(self, source: object) -> Constraint:
@@ -165,7 +166,7 @@ class Compiler:
             self.vocabulary,
             language,
             str,
-            partial(descriptions.of_choices, choices),
+            partial(wording.of_choices, choices),
             choices=choices,
         )
 
@@ -173,7 +174,7 @@ class Compiler:
         language = self.descriptors.get(
             ["regex", pattern], lambda: compile_regex(pattern, self.vocabulary)
         )
-        return Constraint(self.vocabulary, language, str, partial(descriptions.of_regex, pattern))
+        return Constraint(self.vocabulary, language, str, partial(wording.of_regex, pattern))
 
     def _eliza(
         self,
@@ -238,7 +239,7 @@ class Compiler:
             self.vocabulary,
             language(True),
             _json_or_text,
-            partial(descriptions.of_skeleton, skeleton),
+            partial(wording.of_skeleton, skeleton),
             argmax_spans=frozenset(closed - bound if sampled else closed | bound),
             sampled_spans=frozenset(bound if sampled else ()),
             span_count=len(spans),
@@ -259,7 +260,7 @@ class Compiler:
             self.vocabulary,
             language(True),
             str,
-            partial(descriptions.of_choices, names),
+            partial(wording.of_choices, names),
             argmax_spans=frozenset(() if sampled else {FREE_SPAN}),
             sampled_spans=frozenset({FREE_SPAN} if sampled else ()),
             any_spelling=language(False),

@@ -9,12 +9,12 @@ from tokentrie.constraints.guidance.lockstep import GuidedLanguage
 from tokentrie.constraints.guidance.schema_grammar import SchemaGrammar
 from tokentrie.constraints.json_rules import new_program
 from tokentrie.constraints.matcher import Language
-from tokentrie.constraints.outlines import outline
 from tokentrie.constraints.repeats.no_repeats import Repeats
 from tokentrie.constraints.schema.lowering import Lowering
 from tokentrie.constraints.schema.reader import read_schema
 from tokentrie.constraints.schema.shapes import Shape
 from tokentrie.errors import ConstraintError
+from tokentrie.prompting.outlines import outline
 
 
 class Reading:

@@ -8,10 +8,10 @@ is the same for every request comes first, so that it stays evaluated.
 from collections.abc import Collection, Mapping, Sequence
 from typing import Final
 
-from tokentrie.constraints.outlines import DATE, MAX_DESCRIBED_CHARACTERS
 from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.skeleton.spans import Skeleton, Span
 from tokentrie.constraints.tools.definitions import Tool, write_call
+from tokentrie.prompting.outlines import DATE, MAX_DESCRIBED_CHARACTERS
 
 LONG_PROMPT_CHARACTERS: Final = 1000
 """After a longer text a small model has lost the question, and answers from the examples."""

@@ -10,14 +10,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
 from tokentrie.checks import check_text
-from tokentrie.constraints import descriptions
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.decode.query import common_length
 from tokentrie.errors import InputError, PromptTooLongError
 from tokentrie.interrupts import checkpoint
 from tokentrie.options import Settings
+from tokentrie.prompting import wording
+from tokentrie.prompting.chat import Chat
 from tokentrie.result import ToolCall
-from tokentrie.runtime.chat import Chat
 from tokentrie.runtime.tokenizer import Tokenizer
 
 Message = dict[str, Any]
@@ -108,7 +108,7 @@ def _messages(prompt: object, constraint: Constraint) -> list[Message]:
         # Tool results, and what the user adds to them, make one turn: roles must often alternate.
         if results := [each["content"] for each in group if each["role"] == "tool"]:
             said = [each["content"] for each in group if each["role"] == "user"]
-            told = descriptions.of_results(results, may_call=may_call)
+            told = wording.of_results(results, may_call=may_call)
             group = _turns(["\n\n".join([told, *said])])
         turns += group
     return turns
@@ -147,7 +147,7 @@ def _call(call: object, what: str, may_call: bool) -> str:
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"the arguments of {what} are not JSON data: {error}") from None
     check_text(f"the name of {what}", name)
-    return descriptions.of_call(name, arguments or "{}", may_call=may_call)
+    return wording.of_call(name, arguments or "{}", may_call=may_call)
 
 
 def _as_json(value: Any) -> object:
