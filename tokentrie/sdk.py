@@ -22,8 +22,8 @@ from tokentrie.turns import Turns
 
 if TYPE_CHECKING:
     from tokentrie.constraints.constraint import Constraint
-    from tokentrie.decode.engine import Check
     from tokentrie.decode.query import Job
+    from tokentrie.engine.engine import Check
 
 T = TypeVar("T")
 
@@ -159,7 +159,7 @@ class SDK:
         With `return_errors`, a request that fails leaves its error in its place.
         """
         from tokentrie.constraints.compiler import go_together
-        from tokentrie.decode.batching import Batcher
+        from tokentrie.engine.batching import Batcher
 
         if isinstance(prompts, str | bytes | dict) or not isinstance(prompts, Iterable):
             raise InputError("prompts must be a list of prompts")

@@ -14,14 +14,14 @@ from tokentrie.cache import DiskCache, content_key
 from tokentrie.constraints.compiler import Compiler
 from tokentrie.constraints.wrappers import take_back
 from tokentrie.decode.answer import Answer
-from tokentrie.decode.costs import PassCosts, measure_passes
-from tokentrie.decode.drafts import Drafter
-from tokentrie.decode.engine import Engine
-from tokentrie.decode.guesses import Experience, Guesser
+from tokentrie.decode.drafts.costs import PassCosts, measure_passes
+from tokentrie.decode.drafts.guesses import Experience, Guesser
+from tokentrie.decode.drafts.tree import Drafter
 from tokentrie.decode.loop import Writer
-from tokentrie.decode.prefixes import Prefixes
 from tokentrie.decode.query import Job, Query
 from tokentrie.decode.scoring import Scorer
+from tokentrie.engine.engine import Engine
+from tokentrie.engine.prefixes import Prefixes
 from tokentrie.errors import InputError, PromptTooLongError
 from tokentrie.events import Reasoning, Text
 from tokentrie.options import Settings

@@ -14,7 +14,7 @@ from tokentrie.interrupts import interruptible
 from tokentrie.options import Settings
 
 if TYPE_CHECKING:
-    from tokentrie.decode.engine import Check
+    from tokentrie.engine.engine import Check
     from tokentrie.session import Session
 
 _PATIENCE: Final = 0.05  # seconds between checks while waiting

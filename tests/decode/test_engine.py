@@ -8,9 +8,9 @@ import pytest
 
 from tests.tiny_models import ARCHITECTURES
 from tokentrie._mask import TokenSet
-from tokentrie.decode.batching import Batcher
 from tokentrie.decode.query import MAX_BRANCH_TOKENS, MAX_BRANCHES, MAX_LEAVES, Query, common_length
-from tokentrie.decode.slots import branch_tokens, leaf_count
+from tokentrie.engine.batching import Batcher
+from tokentrie.engine.slots import branch_tokens, leaf_count
 from tokentrie.errors import CancelledError
 from tokentrie.result import Stats
 from tokentrie.runtime.context import Run

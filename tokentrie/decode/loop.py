@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.endings import Ending
 from tokentrie.constraints.matcher import Matcher
-from tokentrie.decode.drafts import Decision, Drafter
+from tokentrie.decode.drafts.tree import Decision, Drafter
 from tokentrie.decode.openers import picks_for, rejoined
 from tokentrie.decode.passage import Choice, Passage
 from tokentrie.decode.query import Job, Query, Rows

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, Generic, TypeVar
 
-from tokentrie.decode.engine import Check, Engine
 from tokentrie.decode.query import MAX_LEAVES, Job, Query, Rows, common_length
-from tokentrie.decode.slots import Slot, branch_tokens, leaf_count
+from tokentrie.engine.engine import Check, Engine
+from tokentrie.engine.slots import Slot, branch_tokens, leaf_count
 from tokentrie.errors import Error
 from tokentrie.runtime.context import MAX_ROWS, Run
 

@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Final, TypeAlias, TypeVar
 
-from tokentrie.decode.prefixes import Prefixes
 from tokentrie.decode.query import MAX_BRANCH_TOKENS, Job, Query, Rows, common_length
-from tokentrie.decode.slots import Slots, branch_tokens
+from tokentrie.engine.prefixes import Prefixes
+from tokentrie.engine.slots import Slots, branch_tokens
 from tokentrie.errors import InputError
 from tokentrie.result import Stats
 from tokentrie.runtime.context import Context, Run

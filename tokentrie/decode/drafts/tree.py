@@ -10,9 +10,9 @@ from typing import Final
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.matcher import Matcher
-from tokentrie.decode.copying import Spot
-from tokentrie.decode.costs import PassCosts
-from tokentrie.decode.guesses import Forecast, Guesser
+from tokentrie.decode.drafts.copying import Spot
+from tokentrie.decode.drafts.costs import PassCosts
+from tokentrie.decode.drafts.guesses import Forecast, Guesser
 from tokentrie.decode.query import MAX_BRANCH_TOKENS, MAX_BRANCHES, MAX_LEAVES, Rows
 
 _SAVING: Final = 0.5  # of a pass, for each right guess: other guesses save some of it too

@@ -14,8 +14,8 @@ from typing import Final, NamedTuple
 
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.decode.copying import TURN_BREAK, Echoes, Focus, Proposals, Speller, Spot
-from tokentrie.decode.cue_weights import STARTING_WEIGHTS
+from tokentrie.decode.drafts.copying import TURN_BREAK, Echoes, Focus, Proposals, Speller, Spot
+from tokentrie.decode.drafts.cue_weights import STARTING_WEIGHTS
 
 _ORDERS: Final = (1, 2, 4)
 _FOLLOWED: Final = [

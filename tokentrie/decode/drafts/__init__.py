@@ -1,0 +1,1 @@
+"""Guesses at later decisions, which the same pass verifies."""

@@ -1,0 +1,1 @@
+"""Many answers on one context: who shares a pass, and what stays cached."""
