@@ -18,8 +18,8 @@ import gguf
 import huggingface_hub
 import numpy as np
 
+from tokentrie.models.sources import resolve_model
 from tokentrie.runtime.library import llama
-from tokentrie.runtime.sources import resolve_model
 
 TOKENIZE = """
 import json, sys, tokenizers

@@ -11,7 +11,7 @@ TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 @pytest.fixture(scope="session")
 def model_path():
-    from tokentrie.runtime.sources import resolve_model
+    from tokentrie.models.sources import resolve_model
 
     return resolve_model(TEST_MODEL, cache_dir=default_cache_dir())
 

@@ -15,9 +15,9 @@ from tokentrie.cache import DiskCache, default_cache_dir
 from tokentrie.checks import check_number, check_text
 from tokentrie.errors import Error, GenerationError, InputError
 from tokentrie.events import Reasoning, Text
+from tokentrie.models.sources import resolve_model
 from tokentrie.options import ConstraintOptions, Options, Prompt, Request, Settings, split_options
 from tokentrie.result import Event, Result
-from tokentrie.runtime.sources import resolve_model
 from tokentrie.turns import Turns
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import pytest
 
 from tokentrie.cache import DiskCache, content_key
 from tokentrie.cli import bench, doctor
-from tokentrie.runtime.model_store import ModelEntry
+from tokentrie.models.store import ModelEntry
 
 
 def test_pull_prints_the_path(cli, model_path):

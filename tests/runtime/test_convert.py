@@ -16,8 +16,8 @@ from tests.runtime.checkpoints import (
 )
 from tests.tiny_models import CHATML, SPECIAL_TOKENS, vocabulary
 from tokentrie.errors import InputError, ModelError
-from tokentrie.runtime.convert import QUANTIZATIONS, convert, tensors
-from tokentrie.runtime.convert.tokenizer import LLAMA3_PATTERN
+from tokentrie.models.convert import QUANTIZATIONS, convert, tensors
+from tokentrie.models.convert.tokenizer import LLAMA3_PATTERN
 from tokentrie.runtime.library import llama
 
 TOKENS = list(range(10, 490, 10))

@@ -13,7 +13,7 @@ import pytest
 
 from tests.runtime.checkpoints import edit_json, write_checkpoint
 from tokentrie.errors import InputError, ModelError
-from tokentrie.runtime.sources import DEFAULT_MODEL, resolve_model
+from tokentrie.models.sources import DEFAULT_MODEL, resolve_model
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses signals and resource limits")
 WITHOUT_PACKAGES = "sys.modules.update(gguf=None, huggingface_hub=None, filelock=None)"
@@ -22,7 +22,7 @@ import os, sys
 from pathlib import Path
 {prelude}
 from tokentrie.errors import Error
-from tokentrie.runtime.sources import resolve_model
+from tokentrie.models.sources import resolve_model
 try:
     print(resolve_model(sys.argv[1], cache_dir=Path(sys.argv[2]), quantization={quantization!r}))
 except Error as error:
@@ -296,7 +296,7 @@ def test_a_download_that_fails_its_checksum_is_refused(hub, cache, tmp_path, lin
 
 def test_four_processes_convert_once(cache, folder):
     announce = (
-        "import time, tokentrie.runtime.convert as c; real = c.convert\n"
+        "import time, tokentrie.models.convert as c; real = c.convert\n"
         "c.convert = lambda *a, **k: (print('converting'), time.sleep(0.3), real(*a, **k))"
     )
     processes = [start(folder, cache, announce) for _ in range(4)]
@@ -324,7 +324,7 @@ def test_full_disk(cache, folder, quantization):
     limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))"
     if quantization == "Q4_0":  # Lets the F16 file through, so that llama.cpp's write fails.
         limit = (
-            "import tokentrie.runtime.convert as c; real = c._quantize\n"
+            "import tokentrie.models.convert as c; real = c._quantize\n"
             f"c._quantize = lambda *a: ({limit}, real(*a))"
         )
     assert "ModelError" in output(start(folder, cache, f"import resource\n{limit}", quantization))

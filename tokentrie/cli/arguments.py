@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tokentrie import SDK, __version__
 from tokentrie.cache import default_cache_dir
+from tokentrie.models.sources import DEFAULT_MODEL
 from tokentrie.options import Settings
-from tokentrie.runtime.sources import DEFAULT_MODEL
 
 
 def build_parser() -> ArgumentParser:

@@ -8,7 +8,7 @@ from tokentrie.cache import BUDGETS, DiskCache
 from tokentrie.cli.arguments import cache_root
 from tokentrie.cli.output import Exit, size_text
 from tokentrie.errors import InputError
-from tokentrie.runtime.model_store import entry_files
+from tokentrie.models.store import entry_files
 
 
 def run(arguments: Namespace) -> Exit:

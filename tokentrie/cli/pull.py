@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from tokentrie.cli.arguments import cache_root
 from tokentrie.cli.output import Exit
-from tokentrie.runtime.sources import resolve_model
+from tokentrie.models.sources import resolve_model
 
 
 def run(arguments: Namespace) -> Exit:

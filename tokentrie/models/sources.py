@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokentrie.errors import InputError, MissingDependencyError, ModelError
+from tokentrie.models.store import ModelEntry
 from tokentrie.runtime.model_file import gguf_parts
-from tokentrie.runtime.model_store import ModelEntry
 
 if TYPE_CHECKING:
-    from tokentrie.runtime.hub import Repository
+    from tokentrie.models.hub import Repository
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_QUANTIZATION = "Q8_0"
@@ -126,7 +126,7 @@ def _from_hub(name: str, file: str | None, cache_dir: Path, quantization: str | 
 def _fetch(
     name: str, file: str | None, quantization: str | None, entry: ModelEntry, converted: ModelEntry
 ) -> Path:
-    from tokentrie.runtime.hub import Repository, pick_gguf
+    from tokentrie.models.hub import Repository, pick_gguf
 
     repository = Repository(name)
     models = repository.gguf_models()
@@ -144,7 +144,7 @@ def _fetch(
 
 def _download_checkpoint(repository: "Repository", quantization: str) -> Path:
     """Small files come first, so that a model is refused before its weights are downloaded."""
-    from tokentrie.runtime.convert import check_config, check_tokenizer, list_weights
+    from tokentrie.models.convert import check_config, check_tokenizer, list_weights
 
     folder = repository.download("config.json").parent
     check_config(folder, quantization)
@@ -157,6 +157,6 @@ def _download_checkpoint(repository: "Repository", quantization: str) -> Path:
 
 
 def _convert(entry: ModelEntry, folder: Path, name: str, quantization: str) -> Path:
-    from tokentrie.runtime.convert import convert
+    from tokentrie.models.convert import convert
 
     return entry.build(lambda target: convert(folder, target, name=name, quantization=quantization))

@@ -8,10 +8,10 @@ import gguf
 from tqdm import tqdm
 
 from tokentrie.errors import InputError, ModelError
-from tokentrie.runtime.convert.config import read_config
-from tokentrie.runtime.convert.safetensors import weight_files
-from tokentrie.runtime.convert.tensors import append_tensors, declare_tensors, plan_tensors
-from tokentrie.runtime.convert.tokenizer import add_tokenizer
+from tokentrie.models.convert.config import read_config
+from tokentrie.models.convert.safetensors import weight_files
+from tokentrie.models.convert.tensors import append_tensors, declare_tensors, plan_tensors
+from tokentrie.models.convert.tokenizer import add_tokenizer
 
 _UNIFORM = ("Q8_0", "F16")
 # These keep sensitive tensors at more bits, by recipes that only llama.cpp's quantizer knows.

@@ -12,8 +12,8 @@ from gguf import GGMLQuantizationType
 from tqdm import tqdm
 
 from tokentrie.errors import ModelError
-from tokentrie.runtime.convert.config import Config
-from tokentrie.runtime.convert.safetensors import stored_tensors
+from tokentrie.models.convert.config import Config
+from tokentrie.models.convert.safetensors import stored_tensors
 
 CHUNK_VALUES = 1 << 20  # bounds memory, whatever a tensor's size
 
