@@ -51,7 +51,7 @@ def extension(name, source, instruction_set=None):
     # Set only now: cythonize would carry one variant's settings over to the next of that source.
     module.py_limited_api = True
     module.define_macros = [("Py_LIMITED_API", "0x030B0000")]
-    module.include_dirs = ["tokentrie/kernels", "tokentrie/include"]
+    module.include_dirs = ["tokentrie/kernels", "tokentrie/eliza/include"]
     # Contraction would let the compiler round differently at different batch sizes.
     flags = ["-ffp-contract=off", "-fno-strict-aliasing"]
     flags += ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]

@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 
 from tokentrie.eliza import TokenTreePayload, build_token_tree_descriptor
-from tokentrie.errors import InputError
-from tokentrie.runtime.library import llama
-from tokentrie.runtime.trie_sampler import (
+from tokentrie.eliza.trie_sampler import (
     C_SOURCE_DIRECTORY,
     TokenTrieLogitsProcessor,
     llama_sampler_init_token_trie,
 )
+from tokentrie.errors import InputError
+from tokentrie.runtime.library import llama
 
 PROMPT = 'Q: What is the capital of France?\nA: "'
 CITIES = ["Rome", "Paris", "Ouagadougou"]

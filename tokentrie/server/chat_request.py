@@ -12,10 +12,10 @@ from tokentrie.constraints.skeleton.span_samplers import SpanSamplerPlan
 from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
 from tokentrie.eliza.params import StructuredGenerateParams
 from tokentrie.eliza.plans import PrefillPlan
+from tokentrie.eliza.server_fields import Guidance
 from tokentrie.errors import InputError
 from tokentrie.options import split_options
 from tokentrie.server.failures import FieldError
-from tokentrie.server.guided import Guidance
 
 T = TypeVar("T")
 

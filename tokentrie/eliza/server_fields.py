@@ -13,11 +13,11 @@ from tokentrie.constraints.skeleton.span_samplers import SpanSamplerPlan
 from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
 from tokentrie.constraints.wrappers import Both, Labelled, Prefixed
 from tokentrie.eliza.gbnf_prefill import grammar_after
+from tokentrie.eliza.layouts import Pieces, grammar_layouts, plan_layouts, skeleton_of
 from tokentrie.eliza.plans import PrefillPlan
 from tokentrie.errors import GenerationError
 from tokentrie.sdk import SDK
 from tokentrie.server.failures import FieldError
-from tokentrie.server.layouts import Pieces, grammar_layouts, plan_layouts, skeleton_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,11 +7,11 @@ import json
 from collections.abc import Sequence
 from typing import Final
 
-from tokentrie import _sampler
 from tokentrie._trie import Trie
 from tokentrie.cache import MemoryCache, content_key
 from tokentrie.constraints.payload import expect, optional
 from tokentrie.constraints.skeleton.token_tree import TokenTreePayload, index_leaves
+from tokentrie.eliza import _sampler
 from tokentrie.errors import ConstraintError, InputError
 
 GREEDY: Final = 0

@@ -33,7 +33,7 @@ struct llama_sampler *llama_sampler_init_token_trie(const struct llama_vocab *vo
 
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *address = NULL;
-    PyObject *module = PyImport_ImportModule("tokentrie.runtime.trie_sampler_factory");
+    PyObject *module = PyImport_ImportModule("tokentrie.eliza.trie_sampler_factory");
     if (module) {
         /* The vocabulary belongs to this program's libllama, so its functions are passed along. */
         address = PyObject_CallMethod(module, "create_sampler", "(KKKK)Kyi",
