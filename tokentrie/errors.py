@@ -31,6 +31,14 @@ class InputError(Error, ValueError):
     """A prompt, option or payload is malformed or past a limit."""
 
 
+class FieldError(InputError):
+    """A field of an HTTP request is malformed, or asks for something that cannot be done."""
+
+    def __init__(self, field: str, problem: str, code: str = "invalid_value") -> None:
+        super().__init__(f"{field!r:.80} {problem}")
+        self.field, self.code = field[:80], code
+
+
 class ConstraintError(InputError):
     """A constraint is malformed, past a limit, or impossible to satisfy."""
 

@@ -6,30 +6,29 @@ import contextlib
 import os
 import threading
 import weakref
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Final, Literal, Self, Unpack, cast, overload
 
 from tokentrie.cache import DiskCache, default_cache_dir
+from tokentrie.calls import AsyncCall, Call
 from tokentrie.checks import check_number, check_text
-from tokentrie.errors import Error, GenerationError, InputError
-from tokentrie.events import Reasoning, Text
+from tokentrie.decode.fields import FieldTracker
+from tokentrie.engine.task import Task
+from tokentrie.errors import Error, InputError
 from tokentrie.models.sources import resolve_model
 from tokentrie.options import ConstraintOptions, Options, Prompt, Request, Settings, split_options
 from tokentrie.result import Event, Result
-from tokentrie.turns import Turns
 
 if TYPE_CHECKING:
     from tokentrie.constraints.constraint import Constraint
-    from tokentrie.decode.query import Job
-    from tokentrie.engine.engine import Check
+    from tokentrie.decode.answer import Answer
 
-T = TypeVar("T")
+_GROUP: Final = 256  # requests of `generate_many` that are under way, and so hold memory
 
 
 class SDK:
-    """A loaded model. Any number of threads may share it; their requests take turns."""
+    """A loaded model. Any number of threads may share it; their requests share its passes."""
 
     def __init__(
         self,
@@ -42,7 +41,8 @@ class SDK:
         kernels: bool = True,
         quantization: str | None = None,
     ) -> None:
-        from tokentrie.session import Session  # loads llama.cpp
+        from tokentrie.engine.scheduler import Scheduler  # these load llama.cpp
+        from tokentrie.session import Session
 
         check_number("n_ctx", 16 if n_ctx is None else n_ctx, 16, 1 << 20, whole=True)
         check_number("threads", 1 if threads is None else threads, 1, 256, whole=True)
@@ -63,8 +63,8 @@ class SDK:
         )
         self.n_ctx = self._session.engine.limit
         """The most tokens that a prompt and its answer may have together."""
-        self._turns = Turns(self._session)
-        self._close = weakref.finalize(self, self._turns.close)
+        self._scheduler = Scheduler(self._session.passes, self._session.close)
+        self._close = weakref.finalize(self, self._scheduler.close)
 
     def __enter__(self) -> Self:
         return self
@@ -79,52 +79,51 @@ class SDK:
     def generate(self, prompt: Prompt, **options: Unpack[Options]) -> Result:
         """An answer that satisfies the constraint, or an error."""
         given, settings = split_options(options)
-        check = self._turns.check_for(settings)
-        with self._turns.take(check) as session:
-            answer = session.answer(prompt, given, settings)
-            with _attaching(lambda: answer.passage.text):
-                return session.engine.run(answer.run(), check)
+        with self._call(settings) as call:
+            return call.run(self._session.answer(prompt, given, settings).run())()
 
     def stream(self, prompt: Prompt, **options: Unpack[Options]) -> Generator[Event, None, None]:
         """The same answer as events, the last of which is the `Result`. It may be abandoned."""
-        from tokentrie.decode.fields import FieldTracker
-
         given, settings = split_options(options)
-        check, tracker = self._turns.check_for(settings), FieldTracker()
-        written: deque[tuple[Text | Reasoning, bool]] = deque()
-        with self._turns.take(check) as session:
-            answer = session.answer(prompt, given, settings, lambda *text: written.append(text))
+        call = Call(self._scheduler, settings)
+        with call.using_model():
+            answer = self._session.answer(prompt, given, settings, call.deliver)
+        return self._events(call, answer)
 
-        def flush() -> Iterator[Event]:
-            answer_text = "".join(event.text for event, is_answer in written if is_answer)
-            while written:
-                yield written.popleft()[0]
-            if answer_text and answer.constraint.has_fields:
-                yield from tracker.push(answer_text)
-
-        def events() -> Generator[Event, None, None]:
-            try:
-                with _attaching(lambda: answer.passage.text):
-                    result = yield from self._in_steps(answer.run(), check, flush)
-            except GenerationError:
-                yield from flush()
-                raise
-            yield from flush()
-            yield from tracker.finish() if answer.constraint.has_fields else ()
-            yield result
-
-        return events()
+    def _events(self, call: Call, answer: Answer) -> Generator[Event, None, None]:
+        with call:
+            (task,), fields = call.submit([answer.run()]), FieldTracker()
+            while (piece := call.receive()) is not task:
+                yield from fields.follow(*piece)
+            result = task.outcome()()
+            yield from (*fields.finish(), result)
 
     async def agenerate(self, prompt: Prompt, **options: Unpack[Options]) -> Result:
-        """`generate` on a worker thread. Cancelling the task stops the model."""
-        from tokentrie import aio
+        """`generate` for asyncio. Cancelling the task stops the request."""
+        async with contextlib.aclosing(self._aevents(prompt, options, streams=False)) as events:
+            return cast("Result", await anext(events))
 
-        return await aio.call(self.generate, prompt, options)
+    def astream(self, prompt: Prompt, **options: Unpack[Options]) -> AsyncGenerator[Event, None]:
+        return self._aevents(prompt, options, streams=True)
 
-    def astream(self, prompt: Prompt, **options: Unpack[Options]) -> AsyncIterator[Event]:
-        from tokentrie import aio
+    async def _aevents(
+        self, prompt: Prompt, options: Options, *, streams: bool
+    ) -> AsyncGenerator[Event, None]:
+        given, settings = split_options(options)
 
-        return aio.iterate(self.stream, prompt, options)
+        def start() -> list[Task[Callable[[], Result]]]:
+            with call.using_model():
+                on_text = call.deliver if streams else None
+                return call.submit([self._session.answer(prompt, given, settings, on_text).run()])
+
+        with AsyncCall(self._scheduler, settings) as call:
+            (task,), fields = await call.aside(start), FieldTracker()
+            while (piece := await call.areceive()) is not task:
+                for event in fields.follow(*piece):
+                    yield event
+            result = await call.aside(task.outcome())
+            for event in (*fields.finish(), result):
+                yield event
 
     @overload
     def generate_many(
@@ -158,39 +157,47 @@ class SDK:
 
         With `return_errors`, a request that fails leaves its error in its place.
         """
-        from tokentrie.constraints.compiler import go_together
-        from tokentrie.engine.batching import Batcher
-
         if isinstance(prompts, str | bytes | dict) or not isinstance(prompts, Iterable):
             raise InputError("prompts must be a list of prompts")
         requests = [item if isinstance(item, Request) else Request(item) for item in prompts]
-        check = self._turns.check_for(split_options(options)[1])
         outcomes: dict[int, Result | Error] = {}
 
-        def finish(index: int, outcome: Result | Error) -> None:
-            if isinstance(outcome, Error) and not return_errors:
-                outcome.add_note(f"in prompt {index} of generate_many")
-                try:
-                    raise outcome
-                finally:
-                    del outcome  # a cycle with this frame would keep the model's data past `close`
-            outcomes[index] = outcome
-            tick()
+        @contextlib.contextmanager
+        def noting_errors(index: int) -> Iterator[None]:
+            try:
+                yield
+            except Error as error:
+                call.check()  # what stops the call is no one request's failure
+                if not return_errors:
+                    error.add_note(f"in prompt {index} of generate_many")
+                    raise
+                outcomes[index] = error.with_traceback(None)  # its frames hold the whole call
+            if index in outcomes:
+                tick()
 
-        def job(request: Request) -> Job[Result]:
-            if own := {"timeout", "cancel"} & request.options.keys():
-                raise InputError(f"pass {own.pop()} to generate_many, not to one of its requests")
-            given, settings = split_options({**options, **request.options})
-            if not go_together(given):
-                given = split_options(request.options)[0] or given
-            answer = session.answer(request.prompt, given, settings, crowd=lambda: batcher.crowd)
-            return (yield from answer.run())
-
-        with self._turns.take(check) as session, _progress(len(requests), progress) as tick:
-            batcher = Batcher(session.engine, finish, check)
-            with session.engine.guard(), contextlib.ExitStack() as jobs:
-                batcher.run([jobs.enter_context(contextlib.closing(job(one))) for one in requests])
+        settings = split_options(options)[1]
+        with self._call(settings) as call, _progress(len(requests), progress) as tick:
+            for first in range(0, len(requests), _GROUP):
+                jobs = {}
+                for index, request in enumerate(requests[first : first + _GROUP], first):
+                    call.check()
+                    with noting_errors(index):
+                        jobs[index] = self._one_of_many(request, options).run()
+                indices = dict(zip(call.submit([*jobs.values()], bulk=True), jobs, strict=True))
+                while indices:
+                    with noting_errors(index := indices.pop(task := call.receive())):
+                        outcomes[index] = task.outcome()()
         return [outcomes[index] for index in range(len(requests))]
+
+    def _one_of_many(self, request: Request, shared: Options) -> Answer:
+        from tokentrie.constraints.compiler import go_together
+
+        if own := {"timeout", "cancel"} & request.options.keys():
+            raise InputError(f"pass {own.pop()} to generate_many, not to one of its requests")
+        given, settings = split_options({**shared, **request.options})
+        if not go_together(given):
+            given = split_options(request.options)[0] or given
+        return self._session.answer(request.prompt, given, settings)
 
     def rank(
         self,
@@ -205,9 +212,8 @@ class SDK:
         settings = split_options(
             {"raw": raw, "timeout": timeout, "cancel": cancel, "thinking": "off"}
         )[1]
-        check = self._turns.check_for(settings)
-        with self._turns.take(check) as session:
-            return session.engine.run(session.rank(prompt, choices, settings), check)
+        with self._call(settings) as call:
+            return call.run(self._session.rank(prompt, choices, settings))
 
     def compile(
         self,
@@ -220,8 +226,8 @@ class SDK:
         if unknown := constraint.keys() - ConstraintOptions.__optional_keys__:
             raise InputError(f"{min(unknown)!r} does not describe a constraint")
         given, settings = split_options({**constraint, "timeout": timeout, "cancel": cancel})
-        with self._turns.take(self._turns.check_for(settings)) as session:
-            return session.compiler.compile(given)
+        with self._call(settings):
+            return self._session.compiler.compile(given)
 
     def warm(self, messages: Prompt, *, persist: bool = False, **options: Unpack[Options]) -> bool:
         """Evaluates the start of later prompts: leading messages, or the start of a string prompt.
@@ -231,28 +237,18 @@ class SDK:
         if not isinstance(persist, bool):
             raise InputError("persist must be True or False")
         given, settings = split_options(options)
-        check = self._turns.check_for(settings)
-        with self._turns.take(check) as session:
-            return session.engine.run(session.warm(messages, given, settings, persist), check)
+        with self._call(settings) as call:
+            return call.run(self._session.warm(messages, given, settings, persist))
 
     def tokenize(self, text: str) -> list[int]:
         """The tokens of plain text: no BOS, no control tokens and no added space."""
-        with self._turns.take(self._turns.check_for(Settings())) as session:
-            return session.tokenizer.continuation(check_text("text", text))
+        with self._call(Settings()):
+            return self._session.tokenizer.continuation(check_text("text", text))
 
-    def _in_steps(
-        self, job: Job[T], check: Check, between: Callable[[], Iterator[Event]]
-    ) -> Generator[Event, None, T]:
-        """Takes a turn for each pass, so that a slow or absent reader holds up nobody."""
-        query = None
-        while True:
-            with self._turns.take(check) as session:
-                try:
-                    query = next(job) if query is None else session.engine.step(job, query, check)
-                except StopIteration as stop:
-                    value: T = stop.value
-                    return value
-            yield from between()
+    @contextlib.contextmanager
+    def _call(self, settings: Settings) -> Iterator[Call]:
+        with Call(self._scheduler, settings) as call, call.using_model():
+            yield call
 
 
 @contextlib.contextmanager
@@ -264,12 +260,3 @@ def _progress(total: int, shown: bool) -> Iterator[Callable[[], object]]:
 
     with tqdm(total=total) as bar:
         yield bar.update
-
-
-@contextlib.contextmanager
-def _attaching(text: Callable[[], str]) -> Iterator[None]:
-    try:
-        yield
-    except GenerationError as error:
-        error.text = error.text or text()
-        raise

@@ -1,10 +1,9 @@
-"""A loaded model and everything that serves it. `SDK` adds locking and the public calls."""
+"""A loaded model and everything that serves it. Only jobs may touch the engine."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import math
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, Final
 from tokentrie.cache import DiskCache, content_key
 from tokentrie.constraints.compiler import Compiler
 from tokentrie.constraints.wrappers import take_back
-from tokentrie.decode.answer import Answer
+from tokentrie.decode.answer import Answer, Piece
 from tokentrie.decode.drafts.costs import PassCosts, measure_passes
 from tokentrie.decode.drafts.guesses import Experience, Guesser
 from tokentrie.decode.drafts.tree import Drafter
@@ -21,9 +20,9 @@ from tokentrie.decode.loop import Writer
 from tokentrie.decode.query import Job, Query
 from tokentrie.decode.scoring import Scorer
 from tokentrie.engine.engine import Engine
+from tokentrie.engine.passes import Passes
 from tokentrie.engine.prefixes import Prefixes
 from tokentrie.errors import InputError, PromptTooLongError
-from tokentrie.events import Reasoning, Text
 from tokentrie.options import Settings
 from tokentrie.prompting.prompts import Prompts
 from tokentrie.result import Stats
@@ -68,6 +67,7 @@ class Session:
             prefixes = Prefixes(min(spare // 8, MAX_PREFIX_BYTES), disk, scope)
             stack.callback(prefixes.close)
             self.engine = Engine(context, prefixes, limit)
+            self.passes = Passes(self.engine)
 
             self.prompts = Prompts(self.tokenizer, limit)
             self._free_text = self.compiler.free_text()
@@ -87,22 +87,22 @@ class Session:
         """A closed SDK may stay in reach, as it does after its `with` block."""
         del self.compiler, self.tokenizer, self.prompts
         del self._free_text, self._scorer, self._experience
-        del self.engine.slots  # the last pass's branches hold their matchers
+        del self.passes, self.engine.slots  # the last pass's branches hold their matchers
 
     def answer(
         self,
         prompt: object,
         given: Mapping[str, Any],
         settings: Settings,
-        on_text: Callable[[Text | Reasoning, bool], None] | None = None,
-        crowd: Callable[[], int] = lambda: 1,
+        on_text: Callable[[Piece], None] | None = None,
     ) -> Answer:
         started = time.perf_counter()
         constraint, vocabulary = self.compiler.compile(given), self.tokenizer.vocabulary
         tokens, focus = self.prompts.render(prompt, constraint, settings)
         drafter = None
         if settings.speculate and self._costs:
-            drafter = Drafter(Guesser(self._experience, focus), self._costs, vocabulary, crowd)
+            guesser = Guesser(self._experience, focus)
+            drafter = Drafter(guesser, self._costs, vocabulary, self.passes.crowd)
         writer = Writer(tokens, self.engine.limit, vocabulary, drafter, started)
         return Answer(writer, constraint, self._free_text, settings, self._scorer, on_text)
 
@@ -112,16 +112,7 @@ class Session:
         constraint = self.compiler.compile({"choices": choices})
         tokens = self.prompts.render(prompt, constraint, settings).tokens
         lead = take_back(tokens, self.tokenizer.vocabulary) if settings.raw else b""
-        stats = Stats(len(tokens))
-        scores = yield from self._scorer.scores(
-            tokens, constraint.choices, stats, lead=lead, raw=settings.raw
-        )
-        top = max(scores.values())
-        weights = {choice: math.exp(scores[choice] - top) for choice in constraint.choices}
-        total = sum(weights.values())
-        return sorted(
-            ((choice, w / total) for choice, w in weights.items()), key=lambda pair: -pair[1]
-        )
+        return self._scorer.ranking(tokens, constraint.choices, lead=lead, raw=settings.raw)
 
     def warm(
         self, prompt: object, given: Mapping[str, Any], settings: Settings, persist: bool
@@ -131,6 +122,10 @@ class Session:
             raise InputError("there is nothing to warm")
         if len(tokens) >= self.engine.limit:
             raise PromptTooLongError(len(tokens), self.engine.limit)
-        yield Query(tokens, None, Stats(len(tokens)))
-        state = self.engine.keep()
-        return not persist or self.engine.prefixes.persist(tokens, state)
+
+        def job() -> Job[bool]:
+            yield Query(tokens, None, Stats(len(tokens)))
+            state = self.engine.keep(tokens)
+            return not persist or self.engine.prefixes.persist(tokens, state)
+
+        return job()

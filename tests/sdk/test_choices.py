@@ -7,7 +7,7 @@ import pytest
 
 from tests.sdk.support import forget
 from tokentrie._mask import TokenSet
-from tokentrie.decode.answer import MOST_SCORED_CHOICES
+from tokentrie.decode.choosing import MOST_SCORED_CHOICES
 from tokentrie.options import Settings
 from tokentrie.runtime.context import Run
 

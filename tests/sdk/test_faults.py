@@ -16,7 +16,6 @@ from tokentrie import (
     SDK,
     ClosedError,
     ConstraintError,
-    DeadlineError,
     Error,
     InputError,
     ModelError,
@@ -104,28 +103,28 @@ def test_close_from_another_thread_during_a_request(tiny):
 def test_close_from_within_a_request(tiny, at):
     with pytest.raises(ClosedError):
         tiny.generate("x", cancel=Calling(tiny.close, at), **ENDLESS)
+    tiny._scheduler._thread.join()  # it frees the model once the request has let go
     assert tiny._session.engine.context.cells == 0
 
 
-def test_a_request_from_within_a_request(survivor):
+def test_a_validator_runs_on_the_callers_thread_and_may_call_the_sdk(survivor):
+    threads = []
+
     class Curious(pydantic.BaseModel):
         ok: bool
 
         def model_post_init(self, _):
+            threads.append(threading.get_ident())
             survivor.generate("y", max_tokens=1)
 
-    with pytest.raises(Error, match="within one of its own"):
-        survivor.generate_many(["a", "b"], schema=Curious)
+    survivor.generate_many(["a", "b"], schema=Curious)
+    list(survivor.stream("a", schema=Curious))
+    assert threads == [threading.get_ident()] * 3
 
 
-def test_a_timeout_covers_the_wait_for_a_turn(survivor):
-    with ThreadPoolExecutor(1) as pool:
-
-        def wait_for_another():
-            pool.submit(survivor.generate, "y", timeout=0.01).result()
-
-        with pytest.raises(DeadlineError):
-            survivor.generate("x", cancel=Calling(wait_for_another), **ENDLESS)
+def test_a_request_from_the_models_own_thread(survivor):
+    with pytest.raises(InputError, match="within one of its own"):
+        survivor.generate("x", cancel=Calling(lambda: survivor.tokenize("y"), 300), **ENDLESS)
 
 
 @posix
@@ -185,7 +184,7 @@ def test_forking_and_exiting_without_close(tiny_path, cache_dir):
 
         class Holding(threading.Event):
             def is_set(self):
-                if sdk._turns._holder:
+                if threading.current_thread().name == "tokentrie-model":
                     inside.set()
                     resume.wait()
                 return False

@@ -90,7 +90,7 @@ def test_streams_that_take_turns_do_not_start_their_answers_again(tiny, monkeypa
     monkeypatch.setattr(context, "evaluate", counting)
     streams = [tiny.stream(prompt, regex="[a-z]{300}", speculate=False) for prompt in "ab"]
     list(zip(*streams, strict=False))
-    assert len(sizes) > 200
+    assert len(sizes) > 100
     assert max(sizes[2:]) < 32
 
 

@@ -28,26 +28,27 @@ class HeldModel:
     model_path = Path("held.gguf")
 
     def __init__(self):
-        self.started, self.threads = queue.Queue(), set()
+        self.started = queue.Queue()
 
-    def stream(self, messages, *, cancel, **options):
-        text = messages[0]["content"]
-        self.threads.add(threading.current_thread())
-        self.started.put((text, cancel))
+    async def astream(self, messages, **options):
+        text, cancelled = messages[0]["content"], threading.Event()
+        self.started.put((text, cancelled))
         if text == "think":
             yield tokentrie.Reasoning("hmm")
         if text in ("talk", "crash"):
             yield tokentrie.Text("so")
         if text == "crash":
             raise KeyError("private")
-        if text != "think":
-            cancel.wait(PATIENCE)
-            raise tokentrie.CancelledError("cancelled")
+        try:
+            await asyncio.sleep(0 if text == "think" else PATIENCE)
+        except asyncio.CancelledError:
+            cancelled.set()
+            raise
         yield tokentrie.Text("yes")
         yield tokentrie.Result("yes", "yes", "stop", tokentrie.Stats(), reasoning="hmm")
 
-    def generate(self, messages, **options):
-        return list(self.stream(messages, **options))[-1]
+    async def agenerate(self, messages, **options):
+        return [event async for event in self.astream(messages, **options)][-1]
 
 
 def begin(http, text, *, stream=False, missing=0):
@@ -199,8 +200,7 @@ def test_the_queue_is_bounded_and_a_dropped_client_leaves_it():
                 assert http.get("/v1/models").status_code == 200
             await_status(http, 400)
         assert http.post(CHAT, json={"messages": ask("think")}).status_code == 200
-    assert model.started.get_nowait()[0] == "think"
-    assert len(model.threads) == 1
+    assert [model.started.get_nowait()[0] for _ in range(2)] == ["second", "think"]
 
 
 @pytest.mark.parametrize(

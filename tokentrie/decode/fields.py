@@ -3,8 +3,18 @@
 from functools import partial
 from typing import Any
 
-from tokentrie.events import FieldDone, FieldEvent, FieldStart, FieldText, Partial, field_name
+from tokentrie.events import (
+    FieldDone,
+    FieldEvent,
+    FieldStart,
+    FieldText,
+    Partial,
+    Reasoning,
+    Text,
+    field_name,
+)
 from tokentrie.json_scanner import JsonScanner, Mark, Node, skip_space
+from tokentrie.result import Event
 
 
 class FieldTracker:
@@ -15,6 +25,9 @@ class FieldTracker:
     def __init__(self) -> None:
         self._scanner = JsonScanner()
         self._only_json = True
+
+    def follow(self, event: Text | Reasoning, has_fields: bool) -> list[Event]:
+        return [event, *(self.push(event.text) if has_fields else ())]
 
     def push(self, text: str) -> list[FieldEvent]:
         after = text if self._scanner.done else None

@@ -10,13 +10,15 @@ from typing import Literal, TypeAlias
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.endings import Ending
 from tokentrie.constraints.matcher import Matcher
+from tokentrie.constraints.wrappers import heal
 from tokentrie.decode.drafts.tree import Decision, Drafter
 from tokentrie.decode.openers import picks_for, rejoined
 from tokentrie.decode.passage import Choice, Passage
 from tokentrie.decode.query import Job, Query, Rows
 from tokentrie.decode.sampling import Sampler
-from tokentrie.errors import GenerationError
+from tokentrie.errors import GenerationError, PromptTooLongError
 from tokentrie.result import Stats
+from tokentrie.runtime.escapes import with_escapes
 
 Outcome: TypeAlias = Literal["whole", "closed", "cut"]
 """A "closed" passage is valid, but was steered to an ending that fits its budget."""
@@ -41,6 +43,21 @@ class Writer:
         self._guesses: list[Decision] = []  # of the last pass, with its rows and those it used
         self._rows: Rows = []
         self._reached: set[int] = set()
+
+    def check_room(self) -> None:
+        if len(self.tokens) >= self.limit:
+            raise PromptTooLongError(len(self.tokens), self.limit)
+
+    def open(self, text: bytes, then: Matcher, passage: Passage) -> Matcher:
+        """Feeds the model text that it did not write, and heals the end."""
+        # It may begin inside a character.
+        shown = with_escapes(text.decode(errors="surrogateescape"), self.vocabulary)
+        tokens = self.vocabulary.tokenize(shown.encode(errors="surrogateescape"))
+        kept, matcher = heal(text, tokens, then, self.vocabulary)
+        self.tokens += tokens[:kept]
+        self.check_room()
+        passage.hidden = len(self.vocabulary.spell(tokens[kept:]))
+        return matcher
 
     def write(
         self,

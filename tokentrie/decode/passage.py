@@ -48,9 +48,8 @@ class Passage:
     def text(self) -> str:
         return "".join(self._parts)
 
-    def begin(self, opening: str, hidden: int = 0) -> None:
+    def begin(self, opening: str) -> None:
         self._release(self._past_mark(opening.encode()))
-        self.hidden = hidden
 
     def add(self, data: bytes) -> None:
         data, self.hidden = data[self.hidden :], max(0, self.hidden - len(data))

@@ -41,6 +41,11 @@ class Query:
     """In depth-first order, and within the three limits above."""
 
     @property
+    def size(self) -> int:
+        """In tokens, with the branches."""
+        return len(self.tokens) + branch_tokens(self.branches)
+
+    @property
     def resumable(self) -> list[int]:
         """The tokens that may come from a cache: one must be evaluated again for its logits."""
         return self.tokens if self.wanted is None else self.tokens[:-1]
@@ -49,7 +54,12 @@ class Query:
 Rows: TypeAlias = list[memoryview]
 """The logits for each `wanted` of a query, in order. They are valid until the job next yields."""
 
-Job: TypeAlias = Generator[Query, Rows, T]
+Job: TypeAlias = Generator[Query | None, Rows, T]
+"""It runs on the scheduler's thread. One that has other work there yields None between steps."""
+
+
+def branch_tokens(branches: Sequence[Branch]) -> int:
+    return sum(len(branch.tokens) for branch in branches)
 
 
 def common_length(left: list[int], right: list[int]) -> int:

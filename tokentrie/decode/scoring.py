@@ -41,6 +41,17 @@ class Scorer:
         )
         self._ends = TokenSet(vocabulary.end_tokens, vocabulary.size)
 
+    def ranking(
+        self, prompt: list[int], choices: Sequence[str], *, lead: bytes, raw: bool
+    ) -> Job[list[tuple[str, float]]]:
+        """Each choice with its probability among them, best first."""
+        scores = yield from self.scores(prompt, choices, Stats(len(prompt)), lead=lead, raw=raw)
+        top = max(scores.values())
+        weights = {choice: math.exp(scores[choice] - top) for choice in choices}
+        total = sum(weights.values())
+        shares = ((choice, weight / total) for choice, weight in weights.items())
+        return sorted(shares, key=lambda pair: -pair[1])
+
     def scores(
         self,
         prompt: list[int],

@@ -9,7 +9,7 @@ from typing import Final
 from tokentrie.constraints.gbnf.syntax import parse_gbnf
 from tokentrie.constraints.skeleton.spans import Skeleton, Span
 from tokentrie.eliza.plans import PrefillPlan
-from tokentrie.server.failures import FieldError
+from tokentrie.errors import FieldError
 
 MAX_FREE_SPANS: Final = 4096
 

@@ -15,9 +15,7 @@ from tokentrie.constraints.wrappers import Both, Labelled, Prefixed
 from tokentrie.eliza.gbnf_prefill import grammar_after
 from tokentrie.eliza.layouts import Pieces, grammar_layouts, plan_layouts, skeleton_of
 from tokentrie.eliza.plans import PrefillPlan
-from tokentrie.errors import GenerationError
-from tokentrie.sdk import SDK
-from tokentrie.server.failures import FieldError
+from tokentrie.errors import FieldError, GenerationError
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,19 +28,19 @@ class Guidance:
     samplers: SpanSamplerPlan
     trees: TokenTreePayload | None
 
-    def options(self, sdk: SDK, given: dict[str, Any]) -> dict[str, Any]:
+    @property
+    def is_empty(self) -> bool:
+        return not (self.grammar or self.plan or self.trees or self.samplers.overrides)
+
+    def options(self, compile: Callable[..., Constraint], given: dict[str, Any]) -> dict[str, Any]:
         """What to add to the options `given` by the other fields."""
-
-        def compiled(**constraint: Any) -> Constraint:
-            return sdk.compile(cancel=given.get("cancel"), **constraint)
-
         layouts = plan_layouts(self.plan) if self.plan and self.plan.runs else []
         if "schema" in given or "tools" in given:
             if self.grammar or self.trees:
                 field = "grammar" if self.grammar else "eliza_token_tree"
                 raise FieldError(field, "cannot be used with response_format or tools")
             layouts = []  # a schema's layout is the SDK's own
-        grammar = compiled(grammar=self.grammar) if self.grammar else None
+        grammar = compile(grammar=self.grammar) if self.grammar else None
         if grammar and self._follows(grammar, prefill := given["prefill"]):
             grammar = replace(
                 grammar, language=Prefixed(prefill, grammar.language, grammar.vocabulary)
@@ -59,11 +57,11 @@ class Guidance:
                 "which free spans it names",
             )
         if layouts and (sampled or self.trees or not grammar):
-            constraint = self._over_spans(compiled, grammar, (fitting or layouts)[0], sampled)
+            constraint = self._over_spans(compile, grammar, (fitting or layouts)[0], sampled)
         elif self.trees and grammar:
             raise FieldError("eliza_token_tree", "needs eliza_prefill_plan to find its spans")
         elif self.trees:
-            constraint = compiled(token_tree=self.trees)
+            constraint = compile(token_tree=self.trees)
         elif grammar:
             constraint = grammar
         else:
@@ -92,13 +90,13 @@ class Guidance:
 
     def _over_spans(
         self,
-        compiled: Callable[..., Constraint],
+        compile: Callable[..., Constraint],
         grammar: Constraint | None,
         layout: Pieces,
         sampled: bool,
     ) -> Constraint:
         paths = [tree.path for tree in self.trees.in_use()] if self.trees else []
-        spans = compiled(skeleton=skeleton_of(layout, paths), token_tree=self.trees)
+        spans = compile(skeleton=skeleton_of(layout, paths), token_tree=self.trees)
         if grammar is None:
             return spans
         labels = spans.any_spelling or spans.language

@@ -2,16 +2,18 @@
 
 Cells are only ever appended. Attention sums in cell order, so filling a hole would change the order
 of its sums and, now and then, an answer. Wrong guesses that lie before kept tokens therefore move
-to a sequence of litter, until the cache is next cut back.
+to a sequence of litter, until the cache is next cut back or compacted.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tokentrie.decode.query import Branch, Query, common_length
-from tokentrie.runtime.context import Context, Run
+from tokentrie.decode.query import Branch, Query, branch_tokens, common_length
+from tokentrie.errors import ModelError
+from tokentrie.runtime.context import EVERY_SEQUENCE, Context, Run
 
 
 @dataclass(slots=True, eq=False)
@@ -22,30 +24,73 @@ class Slot:
     """Evaluated after `tokens`, and neither kept nor dropped yet."""
     members: list[list[int]] = field(default_factory=list)
     """For each branch, the sequences of the leaves below it."""
+    cells: list[int] = field(default_factory=list)
+    """Names for the cells of its first tokens, which tell what it shares with other slots."""
+    busy: bool = False
+    useful: int = 0
+    """How many of its tokens a later request may start with."""
+    awaited: bool = False
+    """Its task gave way to another, and will be back for all of them."""
+    save_at: int = 0
+    """A length at which its state is to be saved."""
+
+    @property
+    def leaves(self) -> list[int]:
+        return list(dict.fromkeys(members[0] for members in self.members))
 
 
 def leaf_count(branches: Sequence[Branch]) -> int:
     return len(branches) - len({branch.parent for branch in branches} - {-1})
 
 
-def branch_tokens(branches: Sequence[Branch]) -> int:
-    return sum(len(branch.tokens) for branch in branches)
-
-
 class Slots:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._litter = context.sequences - 1
+        self._names = itertools.count()
+        self.main = Slot(0)
         self.reset()
 
     def reset(self) -> None:
         self._context.clear()
-        self.main = Slot(0)
+        self.main.tokens, self.main.cells, self.main.branches, self.main.save_at = [], [], (), 0
         self.others: list[Slot] = []
         self.free = list(range(1, self._litter))
         self.used = 0
         """Cells, or a few more."""
+        self.compacted = 0
+        """How many were left when litter was last dropped."""
         self._tidy: int | None = None  # where other cells begin to lie between the main slot's
+
+    @property
+    def all(self) -> list[Slot]:
+        return [self.main, *self.others]
+
+    def closest(self, tokens: list[int]) -> tuple[Slot, int]:
+        """The slot that has the longest start of `tokens`, and its length."""
+        found = ((slot, common_length(slot.tokens, tokens)) for slot in self.all)
+        return max(found, key=lambda pair: pair[1])
+
+    def needed(self) -> int:
+        """The cells of the main slot and the busy ones."""
+        slots = [self.main, *(slot for slot in self.others if slot.busy)]
+        return len(set(itertools.chain.from_iterable(map(self._named_cells, slots))))
+
+    def compact(self, cells: int) -> None:
+        """Drops the litter, and resizes. Slots must be settled, and none idle but the main one."""
+        context, used = self._context, self.needed()
+        sequence = EVERY_SEQUENCE if self.others else 0
+        if self.others:
+            context.remove(self._litter)
+        else:
+            self._tidy = None
+        state = context.save(sequence) if used else None
+        context.clear()
+        if cells != context.cells:
+            context.resize(cells)
+        if state is not None and not context.load(sequence, state):
+            raise ModelError("llama.cpp could not read back its own cache")
+        self.used = self.compacted = used
 
     def reachable(self, length: int) -> int:
         """The most tokens, up to `length`, that the main slot can be cut back to."""
@@ -63,20 +108,19 @@ class Slots:
             if self._tidy is not None:
                 self._context.remove(self._litter)
             self._context.remove(0, length)
-            del self.main.tokens[length:]
+            del self.main.tokens[length:], self.main.cells[length:]
             self.used, self._tidy = length, None
 
-    def restore(self, tokens: list[int], state: memoryview) -> bool:
-        self.reset()
-        if self._context.load(0, state):
-            self.main.tokens, self.used = list(tokens), len(tokens)
-        else:
-            self.reset()
-        return bool(self.used)
+    def restore(self, slot: Slot, tokens: list[int], state: memoryview) -> bool:
+        """Into an empty slot."""
+        if self._context.load(slot.sequence, state):
+            slot.tokens, self.used = list(tokens), self.used + len(tokens)
+        return bool(slot.tokens)
 
     def fork(self, source: Slot, length: int) -> Slot:
         self._mingle(len(self.main.tokens))
         slot = Slot(self.free.pop(), source.tokens[:length])
+        slot.cells = self._named_cells(source)[:length]
         self._context.share(source.sequence, slot.sequence, 0, length)
         self.others.append(slot)
         return slot
@@ -90,9 +134,28 @@ class Slots:
     def rewind(self, slot: Slot, length: int) -> None:
         """Cuts a slot back while others are under way."""
         self._discard(slot.sequence, length)
-        del slot.tokens[length:]
+        del slot.tokens[length:], slot.cells[length:]
         if slot is self.main:
             self._mingle(length)
+
+    def follow(self, targets: Mapping[Slot, list[int]]) -> None:
+        """Leaves each of these slots with a start of its target, and settles the others."""
+        for slot in self.all:
+            self.settle(slot, target := targets.get(slot, []))
+            if slot in targets and (common := common_length(slot.tokens, target)) < len(
+                slot.tokens
+            ):
+                self.rewind(slot, common)
+
+    def undo(self, lengths: Mapping[Slot, int]) -> None:
+        """Forgets a pass that was stopped. `lengths` are those that the slots had before it."""
+        if not self._context.model.rolls_back:
+            self.reset()
+            return
+        for slot, length in lengths.items():
+            self._context.remove(slot.sequence, length)
+            del slot.tokens[length:]
+            self._drop_leaves(slot)
 
     def extend(self, slot: Slot, tokens: list[int]) -> Run:
         """Records tokens that the caller is about to evaluate."""
@@ -136,7 +199,7 @@ class Slots:
                 if branch.parent == last and coming == list(branch.tokens):
                     slot.tokens += coming
                     last = index
-        leaves = list(dict.fromkeys(members[0] for members in slot.members))
+        leaves = slot.leaves
         kept = slot.members[last][0] if last >= 0 else slot.sequence
         # Alone in the context, a slot can free all that comes after its last kept token.
         stranded = leaves if self.others else leaves[: leaves.index(kept)]
@@ -151,10 +214,17 @@ class Slots:
             self._context.share(kept, slot.sequence, trunk, len(slot.tokens))
         else:
             self._context.remove(slot.sequence, len(slot.tokens))
-        for leaf in leaves[1:]:
+        self._drop_leaves(slot)
+
+    def _drop_leaves(self, slot: Slot) -> None:
+        for leaf in slot.leaves[1:] if slot.branches else ():
             self._context.remove(leaf)
             self.free.append(leaf)
         slot.branches = ()
+
+    def _named_cells(self, slot: Slot) -> list[int]:
+        slot.cells += itertools.islice(self._names, len(slot.tokens) - len(slot.cells))
+        return slot.cells
 
     def _mingle(self, length: int) -> None:
         self._tidy = length if self._tidy is None else min(length, self._tidy)

@@ -21,6 +21,8 @@ from tokentrie.runtime.model import Model
 MAX_ROWS: Final = 40
 """The most rows of logits that one pass gives, and the number of sequences."""
 
+EVERY_SEQUENCE: Final = -1
+
 _OMP_PAUSE_SOFT: Final = 1
 _BLAS_BATCH: Final = 32  # the fewest tokens that llama.cpp hands to a BLAS library
 
@@ -166,6 +168,7 @@ class Context:
         return bool(0 <= oldest <= max(0, length - self.model.window + 1))
 
     def save(self, sequence: int) -> memoryview:
+        """Of one sequence, or of `EVERY_SEQUENCE` with the cells that they share."""
         size = llama.llama_state_seq_get_size(self._pointer, sequence)
         state = (ctypes.c_uint8 * size)()
         written = llama.llama_state_seq_get_data(self._pointer, state, size, sequence)

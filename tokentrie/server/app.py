@@ -18,7 +18,6 @@ from tokentrie.server.bodies import MAX_BODY_BYTES
 from tokentrie.server.completions import MAX_QUEUE, Completions
 from tokentrie.server.failures import error_response
 from tokentrie.server.guards import Access, Guard
-from tokentrie.server.worker import Worker
 
 
 def create_app(
@@ -28,18 +27,14 @@ def create_app(
     allowed_hosts: Sequence[str] = (),
     max_queue: int = MAX_QUEUE,
     max_body_bytes: int = MAX_BODY_BYTES,
-    worker: Worker | None = None,
 ) -> Starlette:
-    """An ASGI app that serves `sdk`, which stays the caller's to close.
-
-    `worker` is the thread to run the model on; `serve` passes the one that loaded it.
-    """
+    """An ASGI app that serves `sdk`, which stays the caller's to close."""
     access = Access(api_key, allowed_hosts)
     check_number("max_queue", max_queue, 0, math.inf, whole=True)
     check_number("max_body_bytes", max_body_bytes, 1, math.inf, whole=True)
     name = sdk.model_path.stem
     model = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "tokentrie"}
-    completions = Completions(sdk, worker or Worker(), name, max_queue, max_body_bytes)
+    completions = Completions(sdk, name, max_queue, max_body_bytes)
 
     async def health(_: Request) -> Response:
         return JSONResponse({"status": "ok"})

@@ -13,9 +13,8 @@ from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
 from tokentrie.eliza.params import StructuredGenerateParams
 from tokentrie.eliza.plans import PrefillPlan
 from tokentrie.eliza.server_fields import Guidance
-from tokentrie.errors import InputError
+from tokentrie.errors import FieldError, InputError
 from tokentrie.options import split_options
-from tokentrie.server.failures import FieldError
 
 T = TypeVar("T")
 

@@ -1,15 +1,14 @@
-"""`/v1/chat/completions`: queues a request, answers it, and stops if the client leaves."""
+"""`/v1/chat/completions`: answers a request, and stops if the client leaves."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import logging
 import threading
-import time
-from collections import deque
 from collections.abc import Callable
-from typing import Any, Final
+from typing import Final
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -24,7 +23,6 @@ from tokentrie.server.bodies import Bodies
 from tokentrie.server.chat_request import ChatRequest, read_request
 from tokentrie.server.failures import describe
 from tokentrie.server.replies import Reply, server_event
-from tokentrie.server.worker import Worker
 
 MAX_QUEUE: Final = 64
 
@@ -37,10 +35,8 @@ _STREAM_HEADERS: Final = [
 
 
 class Completions:
-    def __init__(
-        self, sdk: SDK, worker: Worker, model: str, max_queue: int, max_body_bytes: int
-    ) -> None:
-        self._sdk, self._worker, self._model = sdk, worker, model
+    def __init__(self, sdk: SDK, model: str, max_queue: int, max_body_bytes: int) -> None:
+        self._sdk, self._model = sdk, model
         self._max_queue, self._admitted = max_queue, 0
         self._bodies = Bodies(max_body_bytes, budget=(max_queue + 1) * max_body_bytes)
 
@@ -48,7 +44,7 @@ class Completions:
         http = Request(scope, receive)
         with contextlib.suppress(ClientDisconnect):
             body = await self._bodies.read(http)  # only a whole request takes a place in the queue
-            if self._admitted > self._max_queue:  # one of them has the model
+            if self._admitted > self._max_queue:
                 raise HTTPException(429, "too many requests are waiting", {"retry-after": "1"})
             self._admitted += 1
             try:
@@ -59,65 +55,55 @@ class Completions:
     async def _serve(self, http: Request, sent: bytearray, send: Send) -> None:
         request = read_request(sent, http.headers.get("x-eliza-span-samplers"))
         sent.clear()  # it is not needed while the request waits
-        reply, cancel = Reply(request, self._model), threading.Event()
-        ready, loop = asyncio.Event(), asyncio.get_running_loop()
-        written: deque[Text | Reasoning] = deque()
+        reply, ready = Reply(request, self._model), asyncio.Event()
+        written: list[Text | Reasoning] = []
 
-        def run() -> Result:
-            options: dict[str, Any] = request.options | {"cancel": cancel}
-            options |= request.guidance.options(self._sdk, options)
-            if not request.stream:
-                return self._sdk.generate(request.messages, **options)
-            return self._stream(
-                request, options, written, lambda: loop.call_soon_threadsafe(ready.set)
-            )
+        def on_text(event: Text | Reasoning) -> None:
+            written.append(event)
+            ready.set()
 
-        job = asyncio.wrap_future(self._worker.submit(run))
+        job = asyncio.ensure_future(self._answer(request, on_text))
         gone = asyncio.ensure_future(http.receive())  # after the body, only a disconnect can come
         job.add_done_callback(lambda _: ready.set())
-        gone.add_done_callback(lambda _: ready.set())
-
-        async def progress() -> None:
-            await ready.wait()
-            ready.clear()
-            if gone.done():
-                raise ClientDisconnect
-
+        gone.add_done_callback(lambda _: job.cancel())
         try:
-            await progress()
-            # The status waits for the first text, so that most errors get their own.
+            await ready.wait()  # the status waits for the first text, so that errors get their own
+            if gone.done():
+                return None
             if not request.stream or (job.done() and job.exception()):
                 return await JSONResponse(reply.whole(job.result()))(http.scope, http.receive, send)
             await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
-            body = reply.opening()
-            while True:
+            body, more = reply.opening(), True
+            while more and not gone.done():
                 more = not job.done()
-                body += reply.pieces([written.popleft() for _ in range(len(written))])
-                body += b"" if more else _ending(reply, job)
+                body += reply.pieces(written) + (b"" if more else _ending(reply, job))
+                written.clear()
+                ready.clear()
                 await send({"type": "http.response.body", "body": body, "more_body": more})
-                if not more:
-                    return None
                 body = b""
-                await progress()
+                if more:
+                    await asyncio.wait([job], timeout=_CHUNK_SECONDS)
+                    await ready.wait()
         finally:
-            cancel.set()
             job.cancel()
             gone.cancel()
 
-    def _stream(
-        self,
-        request: ChatRequest,
-        options: dict[str, Any],
-        written: deque[Text | Reasoning],
-        wake: Callable[[], object],
+    async def _answer(
+        self, request: ChatRequest, on_text: Callable[[Text | Reasoning], None]
     ) -> Result:
-        due = 0.0
-        for event in self._sdk.stream(request.messages, **options):
+        sdk, options = self._sdk, request.options
+        if not request.guidance.is_empty:
+            left = threading.Event()
+            try:
+                compile = functools.partial(sdk.compile, cancel=left)
+                options |= await asyncio.to_thread(request.guidance.options, compile, options)
+            finally:
+                left.set()
+        if not request.stream:
+            return await sdk.agenerate(request.messages, **options)
+        async for event in sdk.astream(request.messages, **options):
             if isinstance(event, Text | Reasoning):
-                written.append(event)
-                if (now := time.monotonic()) >= due:
-                    due = now + _CHUNK_SECONDS
-                    wake()
+                on_text(event)
         assert isinstance(event, Result)
         return event
 

@@ -10,15 +10,6 @@ from starlette.responses import Response
 
 from tokentrie import errors
 
-
-class FieldError(errors.InputError):
-    """A request field is malformed, or asks for something that the server cannot do."""
-
-    def __init__(self, field: str, problem: str, code: str = "invalid_value") -> None:
-        super().__init__(f"{field!r:.80} {problem}")
-        self.field, self.code = field[:80], code
-
-
 # Clients retry a 5xx, and a generation that failed would mostly fail again: hence 422.
 _KINDS: Final = (
     (errors.PromptTooLongError, 400, "context_length_exceeded"),
@@ -41,7 +32,7 @@ def describe(error: Exception) -> tuple[int, dict[str, Any]]:
         code = {401: "invalid_api_key", 413: "request_too_large", 429: "queue_full"}.get(
             status, HTTPStatus(status).name.lower()
         )
-    elif isinstance(error, FieldError):
+    elif isinstance(error, errors.FieldError):
         status, code, message, field = 400, error.code, str(error), error.field
     elif isinstance(error, errors.Error):
         status, code = next(row[1:] for row in _KINDS if isinstance(error, row[0]))

@@ -13,7 +13,6 @@ from tokentrie.errors import InputError
 from tokentrie.sdk import SDK
 from tokentrie.server.app import create_app
 from tokentrie.server.guards import Access, is_outside
-from tokentrie.server.worker import Worker
 
 SHUTDOWN_SECONDS: Final = 5
 """For clients that are slow to send or to read."""
@@ -39,22 +38,17 @@ def serve(
 ) -> None:
     """Serves until SIGINT or SIGTERM. The model is loaded only once the port is bound."""
     Access(api_key, allowed_hosts)
-    with listen(host, port, has_key=api_key is not None) as listener:
-        worker = Worker()
-        with worker.submit(sdk_factory).result() as sdk:
-            app = create_app(
-                sdk, api_key=api_key, allowed_hosts=[*allowed_hosts, host], worker=worker
-            )
-            config = uvicorn.Config(
-                app,
-                log_level="warning",
-                proxy_headers=False,
-                ws="none",
-                timeout_graceful_shutdown=SHUTDOWN_SECONDS,
-            )
-            url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
-            print(f"Serving {sdk.model_path.stem} at {url}", file=sys.stderr, flush=True)
-            _Server(config, sdk).run([listener])
+    with listen(host, port, has_key=api_key is not None) as listener, sdk_factory() as sdk:
+        config = uvicorn.Config(
+            create_app(sdk, api_key=api_key, allowed_hosts=[*allowed_hosts, host]),
+            log_level="warning",
+            proxy_headers=False,
+            ws="none",
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
+        print(f"Serving {sdk.model_path.stem} at {url}", file=sys.stderr, flush=True)
+        _Server(config, sdk).run([listener])
 
 
 def listen(host: str, port: int, *, has_key: bool) -> socket.socket:

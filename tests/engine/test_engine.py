@@ -1,17 +1,28 @@
 """Random queries through every shortcut of the engine, against a fresh linear evaluation."""
 
+import contextlib
 import random
+import threading
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from tests.tiny_models import ARCHITECTURES
 from tokentrie._mask import TokenSet
-from tokentrie.decode.query import MAX_BRANCH_TOKENS, MAX_BRANCHES, MAX_LEAVES, Query, common_length
-from tokentrie.engine.batching import Batcher
-from tokentrie.engine.slots import branch_tokens, leaf_count
+from tokentrie.calls import Call
+from tokentrie.decode.query import (
+    MAX_BRANCH_TOKENS,
+    MAX_BRANCHES,
+    MAX_LEAVES,
+    Query,
+    branch_tokens,
+    common_length,
+)
+from tokentrie.engine.slots import leaf_count
 from tokentrie.errors import CancelledError
+from tokentrie.options import Settings
 from tokentrie.result import Stats
 from tokentrie.runtime.context import Run
 
@@ -26,6 +37,7 @@ class Fuzzer:
     """Makes jobs that record some of the logits they are given."""
 
     def __init__(self, sdk, seed):
+        self.scheduler = sdk._scheduler
         self.engine, self.random = sdk._session.engine, random.Random(seed)
         self.size = self.engine.context.model.vocabulary_size
         self.sets = [TokenSet(range(0, self.size, step), self.size) for step in (1, 50)]
@@ -72,32 +84,43 @@ class Fuzzer:
                 tokens = tokens[: max(1, min(self.engine.limit, len(tokens) - draw.randint(1, 40)))]
         return stats
 
-    def in_turns(self, jobs):
-        queries = {job: next(job) for job in jobs}
-        while queries:
-            job = self.random.choice(list(queries))
-            with self.engine.guard():
-                rows = self.engine.answer(queries.pop(job), lambda: None)
-            try:
-                queries[job] = job.send(rows)
-            except StopIteration:
-                continue
+    def alone(self, job):
+        return Call(self.scheduler, Settings()).run(job)
 
-    def together(self, jobs):
-        finished = []
-        with self.engine.guard():
-            Batcher(self.engine, lambda index, _: finished.append(index), lambda: None).run(jobs)
-        assert sorted(finished) == list(range(len(jobs)))
+    def together(self, jobs, bulk=True):
+        call = Call(self.scheduler, Settings())
+        return [call.receive().outcome() for _ in call.submit(jobs, bulk=bulk)]
 
-    def cancelled(self, job):
-        checks = iter(range(self.random.randint(1, 4)))
+    def coming_and_going(self, jobs):
+        """Each joins late, and now and then sits out some passes."""
 
-        def check():
-            if next(checks, None) is None:
-                raise CancelledError("enough")
+        def hesitant(job):
+            rows, pause = None, self.random.randrange(12)
+            with contextlib.suppress(StopIteration):
+                while True:
+                    query = job.send(rows)
+                    yield from [None] * pause
+                    rows, pause = (yield query), self.random.choice((0, 0, 0, 0, 2))
 
-        with pytest.raises(CancelledError):
-            self.engine.run(job, check)
+        self.together(list(map(hesitant, jobs)), bulk=False)
+
+    def stopped_in_a_pass(self, jobs):
+        context, cancel = self.engine.context, threading.Event()
+        passes = iter(range(self.random.randint(0, 4)))
+
+        def evaluate(runs, check):
+            rows = type(context).evaluate(context, runs)
+            if next(passes, None) is None:
+                cancel.set()
+                check()
+            return rows
+
+        call = Call(self.scheduler, Settings(cancel=cancel))
+        with mock.patch.object(context, "evaluate", evaluate):
+            for _ in call.submit(jobs):
+                with pytest.raises(CancelledError):
+                    call.receive().outcome()
+            self.alone(_ for _ in ())  # waits for the end of that pass
 
     def verify(self, exact):
         """Uses the context behind the engine's back, so it comes last."""
@@ -138,10 +161,10 @@ def test_logits_do_not_depend_on_what_was_cached(load, tiny_path, architecture, 
     fuzzer = Fuzzer(sdk, f"{architecture} {n_ctx}")
     for _ in range(3):
         for _ in range(8):
-            fuzzer.engine.run(fuzzer.job(fuzzer.random.randint(1, 8)), lambda: None)
-        fuzzer.in_turns([fuzzer.job(4) for _ in range(3)])
+            fuzzer.alone(fuzzer.job(fuzzer.random.randint(1, 8)))
+        fuzzer.coming_and_going([fuzzer.job(fuzzer.random.randint(1, 12)) for _ in range(8)])
         fuzzer.together([fuzzer.job(fuzzer.random.randint(1, 8)) for _ in range(10)])
-        fuzzer.cancelled(fuzzer.job(8))
+        fuzzer.stopped_in_a_pass([fuzzer.job(30) for _ in range(fuzzer.random.randint(1, 3))])
     fuzzer.verify(is_exact(sdk))
 
 
@@ -156,7 +179,7 @@ def test_one_long_answer_fills_the_cache_with_litter(load, tiny_path):
     sdk = load(tiny_path(), n_ctx=384)
     fuzzer = Fuzzer(sdk, 0)
     fuzzer.stems = fuzzer.stems[:1]
-    fuzzer.engine.run(fuzzer.job(250), lambda: None)
+    fuzzer.alone(fuzzer.job(250))
     fuzzer.verify(is_exact(sdk))
 
 
@@ -171,7 +194,7 @@ def test_litter_does_not_cost_the_tokens_after_it(tiny):
         yield Query(history, wanted, stats)
         yield Query([*history[:-2], 9], wanted, later)
 
-    fuzzer.engine.run(job(), lambda: None)
+    fuzzer.alone(job())
     assert later.reused_tokens == len(history) - 2
 
 

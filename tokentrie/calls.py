@@ -1,0 +1,114 @@
+"""A public call as its caller sees it: what stops it, and how it waits for its jobs."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import time
+from collections.abc import Callable, Iterator, Sequence
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from tokentrie.engine.task import Task
+from tokentrie.errors import CancelledError, ClosedError, DeadlineError
+from tokentrie.interrupts import interruptible
+from tokentrie.options import Settings
+
+if TYPE_CHECKING:
+    from tokentrie.decode.query import Job
+    from tokentrie.engine.scheduler import Scheduler
+
+T = TypeVar("T")
+
+
+class Call:
+    """Leaving it as a context manager stops the jobs that are still under way."""
+
+    def __init__(self, scheduler: Scheduler, settings: Settings) -> None:
+        self._scheduler, self._settings = scheduler, settings
+        self._started, self._left = time.monotonic(), False
+        self._inbox: SimpleQueue[Any] = SimpleQueue()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._left = True
+        self._scheduler.submit()
+        self._drop_unread()
+
+    def __len__(self) -> int:
+        return self._inbox.qsize()
+
+    def check(self) -> None:
+        cancel, timeout = self._settings.cancel, self._settings.timeout
+        if self._scheduler.closed:
+            raise ClosedError("the SDK is closed")
+        if self._left or (cancel is not None and cancel.is_set()):
+            raise CancelledError("the request was cancelled")
+        if time.monotonic() - self._started >= timeout:
+            raise DeadlineError(f"the request took more than {timeout} s")
+
+    def deliver(self, item: object) -> None:
+        self._inbox.put(item)
+        if self._left:
+            self._drop_unread()
+
+    def _drop_unread(self) -> None:
+        """An error that stayed in its task would hold the request until garbage is collected."""
+        while len(self):
+            with contextlib.suppress(Exception):
+                if isinstance(item := self._inbox.get_nowait(), Task):
+                    item.outcome()
+
+    @contextlib.contextmanager
+    def using_model(self) -> Iterator[None]:
+        """Around work on this thread, which `checkpoint` can then stop."""
+        with self._scheduler.use(), interruptible(self.check):
+            self.check()
+            yield
+
+    def submit(self, jobs: Sequence[Job[T]], *, bulk: bool = False) -> list[Task[T]]:
+        """Each task is delivered when it is done."""
+        with self.using_model():
+            tasks = [Task(job, self, bulk=bulk) for job in jobs]
+            self._scheduler.submit(tasks)
+        return tasks
+
+    def receive(self) -> Any:
+        if not len(self):
+            self._scheduler.submit()  # it may have been waiting for us to catch up
+        return self._inbox.get()
+
+    def run(self, job: Job[T]) -> T:
+        (task,) = self.submit([job])
+        self.receive()
+        return task.outcome()
+
+
+class AsyncCall(Call):
+    """Waits on the running event loop, and so holds no thread."""
+
+    def __init__(self, scheduler: Scheduler, settings: Settings) -> None:
+        import asyncio
+
+        super().__init__(scheduler, settings)
+        self._loop, self._arrived = asyncio.get_running_loop(), asyncio.Event()
+
+    def deliver(self, item: object) -> None:
+        super().deliver(item)
+        if len(self) == 1:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self._arrived.set)
+
+    async def aside(self, work: Callable[[], T]) -> T:
+        """Runs what may take long on a thread of the SDK's own."""
+        helpers, context = self._scheduler.helpers, contextvars.copy_context()
+        return await self._loop.run_in_executor(helpers, context.run, work)
+
+    async def areceive(self) -> Any:
+        while not len(self):
+            self._arrived.clear()
+            self._scheduler.submit()
+            await self._arrived.wait()
+        return self.receive()

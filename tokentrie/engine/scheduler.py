@@ -1,0 +1,127 @@
+"""The one thread that runs the model. Every call hands its jobs to it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any, Final
+
+from tokentrie.engine.passes import Passes
+from tokentrie.engine.task import Task
+from tokentrie.errors import InputError
+
+_BULK_SECONDS: Final = 0.05  # in a round, for the steps of bulk tasks that need no pass
+_HELPERS: Final = 8
+
+
+class Scheduler:
+    """Calls `free` once it is closed and nobody uses it.
+
+    It takes no locks, so a signal handler or a finalizer may close it at any point.
+    """
+
+    def __init__(self, passes: Passes, free: Callable[[], object]) -> None:
+        self._passes, self._free = passes, free
+        self.closed = self._working = False
+        self._tasks: list[Task[Any]] = []
+        self._users: list[int] = []  # threads
+        self._restarting = threading.Lock()  # only ever held in a forked child
+        self._start()
+
+    @contextlib.contextmanager
+    def use(self) -> Iterator[None]:
+        """Keeps the model alive, if `closed` is still false inside."""
+        self._restart_if_forked()
+        if (user := threading.get_ident()) == self._thread.ident and not self.closed:
+            raise InputError("the SDK cannot be called from within one of its own requests")
+        try:
+            self._users.append(user)
+            yield
+        finally:
+            self._users.remove(user)
+            if self.closed:
+                self.submit()
+
+    def submit(self, tasks: Sequence[Task[Any]] = ()) -> None:
+        """From within `use`. With no tasks it only has the thread look at its callers again."""
+        self._mail.put(tasks)
+
+    @property
+    def helpers(self) -> ThreadPoolExecutor:
+        """Threads on which async calls compile, render and load, as others do on their own."""
+        self._restart_if_forked()
+        return self._helpers
+
+    def close(self) -> None:
+        """Waits until the model is freed, unless this thread is among those that hold it."""
+        self.closed = True
+        self.submit()
+        holders = (self._thread.ident, *self._users)
+        if self._thread.is_alive() and threading.get_ident() not in holders:
+            self._thread.join()
+
+    def _start(self) -> None:
+        self._mail: SimpleQueue[Sequence[Task[Any]]] = SimpleQueue()
+        self._helpers = ThreadPoolExecutor(_HELPERS, "tokentrie-helper")
+        self._thread = threading.Thread(target=self._serve, name="tokentrie-model", daemon=True)
+        if not self.closed:
+            self._thread.start()
+        self._process = os.getpid()
+
+    def _restart_if_forked(self) -> None:
+        """A child has none of our threads, and cannot finish what they were in the middle of."""
+        if self._process != os.getpid():
+            with self._restarting:
+                if self._process != os.getpid():
+                    self.closed |= self._working or bool(self._users)
+                    self._start()
+
+    def _serve(self) -> None:
+        rest = self._passes.engine.context.rest
+        while not self.closed or self._users:
+            if not self._working:
+                rest()
+                self._tasks += self._mail.get()
+            self._look_in()
+            self._round()
+            # Before callers hear of it: one may fork as soon as it has its answer.
+            self._working = bool(self._active())
+            self._deliver()
+        self._look_in()
+        rest()
+        del self._passes
+        self._free()
+
+    def _active(self) -> list[Task[Any]]:
+        return [task for task in self._tasks if not task.done and not task.paused]
+
+    def _look_in(self) -> None:
+        """Takes new tasks, and stops those whose caller says so. Also during a long pass."""
+        while not self._mail.empty():
+            self._tasks += self._mail.get()
+        for task in self._tasks:
+            task.stop_if_asked()
+        self._deliver()
+
+    def _deliver(self) -> None:
+        for task in [task for task in self._tasks if task.done]:
+            self._tasks.remove(task)
+            task.hand_over()
+
+    def _round(self) -> None:
+        """A step for each task that needs no logits, then one pass for those that do."""
+        if not (active := self._active()):
+            return
+        self._working, self._passes.demand = True, len(active)
+        deadline = time.perf_counter() + _BULK_SECONDS
+        for task in active:
+            if not task.query and not (task.bulk and time.perf_counter() > deadline):
+                task.resume()
+        if asking := [task for task in active if task.query and not task.done]:
+            self._deliver()
+            self._passes.run(asking, self._look_in)
