@@ -44,6 +44,10 @@ _ROOM: Final[Json] = {"max_tokens": 2048}
 _PAUSE: Final = 0.02  # seconds, for the last side's threads to stop spinning
 
 
+def _roomy(request: Json) -> Json:
+    return options_of(request) | _ROOM | request.get("options", {})
+
+
 class Sides(contextlib.ExitStack):
     """Opens the ways to answer a request."""
 
@@ -60,13 +64,13 @@ class Sides(contextlib.ExitStack):
 
     def generate(self) -> Way:
         sdk = self.sdk()
-        return lambda r: sdk.generate(r["messages"], **options_of(r) | _ROOM).text
+        return lambda r: sdk.generate(r["messages"], **_roomy(r)).text
 
     def stream(self) -> Way:
         sdk = self.sdk()
 
         def answer(request: Json) -> Any:
-            last: Any = deque(sdk.stream(request["messages"], **options_of(request) | _ROOM), 1)
+            last: Any = deque(sdk.stream(request["messages"], **_roomy(request)), 1)
             return last[0].text
 
         return answer
@@ -82,7 +86,8 @@ class Sides(contextlib.ExitStack):
 
         def answer(request: Json) -> Any:
             form = {"name": "answer", "schema": request["schema"]}
-            body = {"model": "any", "messages": request["messages"], "temperature": 0, **_ROOM}
+            body = {"model": "any", "messages": request["messages"], "temperature": 0}
+            body |= _ROOM | request.get("options", {})
             body["response_format"] = {"type": "json_schema", "json_schema": form}
             return server.post("/v1/chat/completions", body)["choices"][0]["message"]["content"]
 
@@ -97,7 +102,7 @@ class Sides(contextlib.ExitStack):
         def answer(request: Json) -> Any:
             assert process.stdin
             assert process.stdout
-            line = {"messages": request["messages"], **options_of(request), **_ROOM}
+            line = {"messages": request["messages"], **_roomy(request)}
             print(json.dumps(line), file=process.stdin, flush=True)
             return json.loads(process.stdout.readline())["text"]
 
@@ -139,7 +144,7 @@ def _bounded(schema: Json) -> Json:
     return schema | {"maxLength": 200} if "string" in schema["type"] else schema
 
 
-def _row(name: str, base: str, size: str, times: Sequence[float], same: Sequence[bool]) -> Json:
+def row(name: str, base: str, size: str, times: Sequence[float], same: Sequence[bool]) -> Json:
     return {
         "feature": name,
         "against": base,
@@ -165,7 +170,7 @@ def take_turns(ways: dict[str, Way], size: str, requests: Sequence[Json]) -> Ite
     for name in others if runs[base] else ():
         times = [fmean(ms for ms, _ in runs[side]) for side in (base, name)]
         same = [one[1] == other[1] for one, other in zip(runs[base], runs[name], strict=True)]
-        yield _row(name, base, size, times, same)
+        yield row(name, base, size, times, same)
 
 
 def tenfold(requests: Sequence[Json], number: int) -> Json:
@@ -209,7 +214,7 @@ def many(sides: Sides, arguments: Namespace) -> Iterator[Json]:
     loop, expected = timed(lambda: [looping.generate(r.prompt, **r.options) for r in requests])
     batch, found = timed(functools.partial(batching.generate_many, requests))
     same = [one.text == other.text for one, other in zip(expected, found, strict=True)]
-    yield _row("generate_many", "a loop", "usual", [loop / len(same), batch / len(same)], same)
+    yield row("generate_many", "a loop", "usual", [loop / len(same), batch / len(same)], same)
 
 
 def main() -> None:
