@@ -4,7 +4,6 @@ python benchmarks/wording.py [--model MODEL] [--workloads FOLDER] [--every N] [S
 """
 
 import argparse
-import dataclasses
 import json
 from pathlib import Path
 
@@ -49,10 +48,9 @@ def workload(path, every):
 def score(sdk, wording, prompt, kind, source, expected):
     """The share of the expected keys that are right. A tool call must be wholly right."""
     if kind == "tools":
-        constraint = sdk.compile(tools=source)
-        if wording == "none":
-            constraint = dataclasses.replace(constraint, describe_tools=tuple)
-        calls = sdk.generate(prompt, constraint=constraint, max_tokens=128, stop=" ").tool_calls
+        if wording == "none":  # tools are always described
+            return False
+        calls = sdk.generate(prompt, tools=source, max_tokens=128, stop=" ").tool_calls
         call = {"tool": calls[0].name, **calls[0].arguments} if calls else {"tool": None}
         return expected.items() <= call.items()
     if wording == "bare":

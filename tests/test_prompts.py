@@ -10,9 +10,10 @@ from tokentrie import SDK, InputError, Span, ToolCall
 from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.options import Settings
+from tokentrie.prompting import outlines
 from tokentrie.prompting.outlines import MAX_DESCRIBED_CHARACTERS
 from tokentrie.prompting.prompts import described
-from tokentrie.prompting.wording import LONG_PROMPT_CHARACTERS
+from tokentrie.prompting.wording import LONG_PROMPT_CHARACTERS, of_tools
 
 # It has no system turn, knows nothing of tools, and wants roles to alternate.
 STRICT_TEMPLATE = """{% for message in messages %}
@@ -62,7 +63,7 @@ CONSTRAINTS = [
 
 
 def outline(schema):
-    return Reading.of(schema).outline
+    return outlines.outline(Reading.of(schema))
 
 
 def record(**properties):
@@ -169,7 +170,7 @@ def test_a_schema_is_read_once_for_all_requests(sdk, monkeypatch):
     constraints = [{"schema": Booking}, {"tools": [get_weather], "schema": Booking}]
     first = [text(sdk, "x", **each) for each in constraints]
     monkeypatch.setattr("tokentrie.constraints.schema.language.read_schema", None)
-    monkeypatch.setattr("tokentrie.constraints.schema.language.outline", None)
+    monkeypatch.setattr("tokentrie.prompting.outlines._write", None)
     assert [text(sdk, "x", **each) for each in constraints] == first
 
 
@@ -204,7 +205,7 @@ def test_a_sentence_and_a_schema_give_a_sensible_answer(sdk):
 
 
 def test_the_tools_are_followed_by_no_sentence_to_repeat(sdk):
-    assert sdk.compile(tools=[get_weather]).describe_tools()[-1] == "Tools: get_weather."
+    assert of_tools(sdk.compile(tools=[get_weather]).tools, None)[-1] == "Tools: get_weather."
 
 
 def test_calls_and_results_reach_a_template_that_knows_no_tools(strict):

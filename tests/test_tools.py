@@ -84,7 +84,7 @@ def test_a_function_becomes_a_schema():
 
 
 def test_arguments_are_ready_for_the_function(sdk):
-    read = sdk.compile(tools=[forecast]).read_call
+    read = sdk.compile(tools=[forecast]).tools.read_call
     made = read(call("forecast", place={"city": "Oslo"}, day="2030-01-02", unit="F"))
     assert forecast(**made.arguments) == ("Oslo", 2030, "FAHRENHEIT")
     made = read(call("forecast", place={"city": "Oslo"}, day="2030-01-02"))
@@ -139,7 +139,7 @@ def test_random_walks_end_in_a_valid_call_or_a_plain_answer(tmp_path, schema):
         answer = (text + vocabulary.spell(ending.tokens)).decode()
         assert constraint.accepts(answer)
         if answer.startswith("<tool_"):
-            made = constraint.read_call(answer)
+            made = constraint.tools.read_call(answer)
             jsonschema.validate(made.arguments, PARAMETERS[made.name])
             kinds.add(made.name)
         else:

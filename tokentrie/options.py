@@ -120,6 +120,20 @@ _CLOSED: Final[dict[str, tuple[object, ...]]] = {
 }
 _CONSTRAINT_KEYS: Final = {*ConstraintOptions.__optional_keys__, "constraint"}
 
+_COMBINATIONS: Final = (
+    {"constraint"},
+    {"schema", "tools", "tool_choice"},
+    {"choices"},
+    {"regex"},
+    {"skeleton", "token_tree", "tree_mode"},
+    {"harness", "token_tree", "tree_mode"},
+    {"skeleton", "harness", "grammar"},
+)
+
+
+def go_together(given: Mapping[str, Any]) -> bool:
+    return any(given.keys() <= allowed for allowed in _COMBINATIONS)
+
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], Settings]:
     """The keywords that describe the constraint, and the rest."""

@@ -17,7 +17,15 @@ from tokentrie.decode.fields import FieldTracker
 from tokentrie.engine.task import Task
 from tokentrie.errors import Error, InputError
 from tokentrie.models.sources import resolve_model
-from tokentrie.options import ConstraintOptions, Options, Prompt, Request, Settings, split_options
+from tokentrie.options import (
+    ConstraintOptions,
+    Options,
+    Prompt,
+    Request,
+    Settings,
+    go_together,
+    split_options,
+)
 from tokentrie.result import Event, Result
 
 if TYPE_CHECKING:
@@ -190,8 +198,6 @@ class SDK:
         return [outcomes[index] for index in range(len(requests))]
 
     def _one_of_many(self, request: Request, shared: Options) -> Answer:
-        from tokentrie.constraints.compiler import go_together
-
         if own := {"timeout", "cancel"} & request.options.keys():
             raise InputError(f"pass {own.pop()} to generate_many, not to one of its requests")
         given, settings = split_options({**shared, **request.options})
@@ -227,7 +233,7 @@ class SDK:
             raise InputError(f"{min(unknown)!r} does not describe a constraint")
         given, settings = split_options({**constraint, "timeout": timeout, "cancel": cancel})
         with self._call(settings):
-            return self._session.compiler.compile(given)
+            return self._session.compile(given)
 
     def warm(self, messages: Prompt, *, persist: bool = False, **options: Unpack[Options]) -> bool:
         """Evaluates the start of later prompts: leading messages, or the start of a string prompt.

@@ -11,6 +11,7 @@ from typing import Any, Final
 
 from tokentrie.cache import DiskCache, content_key
 from tokentrie.constraints.compiler import Compiler
+from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.wrappers import take_back
 from tokentrie.decode.answer import Answer, Piece
 from tokentrie.decode.drafts.costs import PassCosts, measure_passes
@@ -22,8 +23,8 @@ from tokentrie.decode.scoring import Scorer
 from tokentrie.engine.engine import Engine
 from tokentrie.engine.passes import Passes
 from tokentrie.engine.prefixes import Prefixes
-from tokentrie.errors import InputError, PromptTooLongError
-from tokentrie.options import Settings
+from tokentrie.errors import ConstraintError, InputError, PromptTooLongError
+from tokentrie.options import Settings, go_together
 from tokentrie.prompting.prompts import Prompts
 from tokentrie.result import Stats
 from tokentrie.runtime.context import Context
@@ -89,6 +90,15 @@ class Session:
         del self._free_text, self._scorer, self._experience
         del self.passes, self.engine.slots  # the last pass's branches hold their matchers
 
+    def compile(self, given: Mapping[str, Any]) -> Constraint:
+        if not go_together(given):
+            raise ConstraintError(f"{' and '.join(sorted(given))} cannot be used together")
+        if "harness" in given:
+            from tokentrie.eliza.harness import unpack_harness
+
+            given = unpack_harness(**given)
+        return self.compiler.compile(given)
+
     def answer(
         self,
         prompt: object,
@@ -97,7 +107,7 @@ class Session:
         on_text: Callable[[Piece], None] | None = None,
     ) -> Answer:
         started = time.perf_counter()
-        constraint, vocabulary = self.compiler.compile(given), self.tokenizer.vocabulary
+        constraint, vocabulary = self.compile(given), self.tokenizer.vocabulary
         tokens, focus = self.prompts.render(prompt, constraint, settings)
         drafter = None
         if settings.speculate and self._costs:
@@ -109,7 +119,7 @@ class Session:
     def rank(
         self, prompt: object, choices: object, settings: Settings
     ) -> Job[list[tuple[str, float]]]:
-        constraint = self.compiler.compile({"choices": choices})
+        constraint = self.compile({"choices": choices})
         tokens = self.prompts.render(prompt, constraint, settings).tokens
         lead = take_back(tokens, self.tokenizer.vocabulary) if settings.raw else b""
         return self._scorer.ranking(tokens, constraint.choices, lead=lead, raw=settings.raw)
@@ -117,7 +127,7 @@ class Session:
     def warm(
         self, prompt: object, given: Mapping[str, Any], settings: Settings, persist: bool
     ) -> Job[bool]:
-        tokens = self.prompts.prefix(prompt, self.compiler.compile(given), settings)
+        tokens = self.prompts.prefix(prompt, self.compile(given), settings)
         if not tokens:
             raise InputError("there is nothing to warm")
         if len(tokens) >= self.engine.limit:

@@ -4,6 +4,7 @@ from tests.constraints.languages import VOCABULARY, check
 from tokentrie.constraints.schema.language import shape_language
 from tokentrie.constraints.tools.definitions import call_shape, load_tools, read_parameters
 from tokentrie.errors import ConstraintError
+from tokentrie.prompting.outlines import outline
 
 FIELDS = {"city": {"type": "string"}}
 SCHEMA = {"type": "object", "properties": FIELDS, "required": ["city"]}
@@ -69,4 +70,4 @@ def test_unknown_keys_beside_real_fields_are_harmless():
 
 def test_a_tool_that_cannot_be_called_need_not_be_enforceable():
     tools = load_tools([{"name": "f"}, {"name": "g", "parameters": {"not": SCHEMA}}])
-    assert read_parameters(tools, [tools["f"]])["g"].outline == "object"
+    assert outline(read_parameters(tools, [tools["f"]])["g"]) == "object"

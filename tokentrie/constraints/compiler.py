@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, Final
 
 from tokentrie._vocabulary import Vocabulary
@@ -13,7 +12,7 @@ from tokentrie.cache import DiskCache, MemoryCache, content_key
 from tokentrie.constraints import json_rules
 from tokentrie.constraints._program import END, Program
 from tokentrie.constraints.cache import Descriptors
-from tokentrie.constraints.constraint import Constraint, undescribed
+from tokentrie.constraints.constraint import Constraint, Spans
 from tokentrie.constraints.guidance.regex import compile_regex
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN, Language
 from tokentrie.constraints.payload import as_json, expect, items
@@ -26,32 +25,19 @@ from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
 from tokentrie.constraints.tools.call_or_answer import CallOrAnswer
 from tokentrie.constraints.tools.definitions import (
     CALL_OPENING,
+    Toolset,
     call_shape,
     callable_tools,
     load_tools,
-    read_call,
     read_parameters,
 )
 from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.constraints.wrappers import Labelled, Prefixed
 from tokentrie.errors import ConstraintError
-from tokentrie.prompting import wording
 
 MAX_CHOICES: Final = 200_000
 
-_COMBINATIONS: Final = (
-    {"constraint"},
-    {"schema", "tools", "tool_choice"},
-    {"choices"},
-    {"regex"},
-    {"skeleton", "token_tree", "tree_mode"},
-    {"harness", "token_tree", "tree_mode"},
-    {"skeleton", "harness", "grammar"},
-)
-
-
-def go_together(given: Mapping[str, Any]) -> bool:
-    return any(given.keys() <= allowed for allowed in _COMBINATIONS)
+_STRUCTURE: Final = Spans(frozenset({NO_SPAN}))
 
 
 def _json_or_text(text: str) -> Any:
@@ -69,9 +55,7 @@ class Compiler:
         self._calls: MemoryCache[tuple[Reading, dict[str, Reading]]] = MemoryCache()
 
     def compile(self, given: Mapping[str, Any]) -> Constraint:
-        """`given` holds no None values."""
-        if not go_together(given):
-            raise ConstraintError(f"{' and '.join(sorted(given))} cannot be used together")
+        """`given` holds keywords that go together, and no None values."""
         if "constraint" in given:
             constraint = expect(given["constraint"], Constraint, "constraint")
             if constraint.vocabulary.digest != self.vocabulary.digest:
@@ -85,7 +69,9 @@ class Compiler:
             return self._choices(given["choices"])
         if "regex" in given:
             return self._regex(expect(given["regex"], str, "regex"))
-        return self._eliza(**given) if given else self.free_text()
+        if given.keys() == {"grammar"}:
+            return Constraint(self.vocabulary, self._grammar(given["grammar"]), has_fields=True)
+        return self._spans(**given) if given else self.free_text()
 
     def free_text(self) -> Constraint:
         def lower(program: Program) -> int:
@@ -116,8 +102,8 @@ class Compiler:
             self.vocabulary,
             self._language(digest, reading),
             typed.load,
-            partial(wording.of_schema, reading),
-            argmax_spans=frozenset({NO_SPAN}),
+            reading,
+            _STRUCTURE,
             trigger={"object": "{", "array": "["}.get(str(typed.schema.get("type")), ""),
             has_fields=True,
         )
@@ -130,7 +116,6 @@ class Compiler:
         if not (offered := callable_tools(named, tool_choice)):
             return plain
         is_optional = tool_choice == "auto"
-        answer = None if schema is None else self._read(typed_schema(schema).schema)[1]
         schemas = {name: tool.parameters.schema for name, tool in named.items()}
         key = content_key(as_json([[tool.name for tool in offered], schemas]))
 
@@ -141,17 +126,17 @@ class Compiler:
         calls, parameters = self._calls.get_or_build(key, read)
         bodies = self._language(f"calls {key.hex()}", calls)
         return dataclasses.replace(
-            plain if is_optional else Constraint(self.vocabulary, plain.language),
+            plain,
             language=CallOrAnswer(
                 Prefixed(CALL_OPENING, bodies, self.vocabulary),
                 plain.language if is_optional else None,
                 self.vocabulary,
             ),
-            argmax_spans=frozenset({NO_SPAN}),
+            spans=_STRUCTURE,
+            tools=Toolset(named, parameters),
             trigger="",
-            describe=undescribed,
-            read_call=partial(read_call, named),
-            describe_tools=partial(wording.of_tools, named.values(), parameters, answer),
+            has_fields=plain.has_fields and is_optional,
+            is_free_text=plain.is_free_text and is_optional,
         )
 
     def _choices(self, source: object) -> Constraint:
@@ -162,37 +147,22 @@ class Compiler:
             return program.call(program.either(names), END, FREE_SPAN)
 
         language = self.descriptors.automaton(["choices", choices], lower)
-        return Constraint(
-            self.vocabulary,
-            language,
-            str,
-            partial(wording.of_choices, choices),
-            choices=choices,
-        )
+        return Constraint(self.vocabulary, language, source=choices)
 
     def _regex(self, pattern: str) -> Constraint:
         language = self.descriptors.get(
             ["regex", pattern], lambda: compile_regex(pattern, self.vocabulary)
         )
-        return Constraint(self.vocabulary, language, str, partial(wording.of_regex, pattern))
+        return Constraint(self.vocabulary, language, source=pattern)
 
-    def _eliza(
+    def _spans(
         self,
         skeleton: object = None,
-        harness: object = None,
-        grammar: object = None,
+        grammar: object = "",
         token_tree: object = None,
         tree_mode: object = 0,
     ) -> Constraint:
-        """The call's grammar wins over the harness's, and that over any skeleton."""
-        sources = [grammar]
-        if harness is not None:
-            from tokentrie.eliza.harness import HarnessSchema
-
-            loaded = HarnessSchema.load(harness)
-            skeleton, sources = loaded.skeleton, [grammar, loaded.grammar]
-        texts = [expect(source, str, "grammar") for source in sources if source is not None]
-        source = next((text for text in texts if text.strip()), None)
+        """A grammar wins over the skeleton, which then only numbers its spans."""
         if tree_mode not in (0, 1):
             raise ConstraintError("tree_mode must be 0 (greedy) or 1 (sampled)")
         trees = (
@@ -200,21 +170,19 @@ class Compiler:
         )
         if skeleton is not None:
             spans = self._skeleton(Skeleton.load(skeleton), trees, sampled=tree_mode == 1)
-            if source is None:
+            if not expect(grammar, str, "grammar").strip():
                 return spans
-            language = Labelled(self._grammar(source), spans.any_spelling or spans.language)
+            language = Labelled(self._grammar(grammar), spans.any_spelling or spans.language)
             return dataclasses.replace(spans, language=language, any_spelling=None)
-        if trees is not None:
-            return self._token_tree(trees, sampled=tree_mode == 1)
-        if source is None:
-            raise ConstraintError(
-                "the grammar is empty" if texts else "tree_mode needs a token_tree"
-            )
-        return Constraint(self.vocabulary, self._grammar(source), has_fields=True)
+        if trees is None:
+            raise ConstraintError("tree_mode needs a token_tree")
+        return self._token_tree(trees, sampled=tree_mode == 1)
 
-    def _grammar(self, source: str) -> Language:
+    def _grammar(self, grammar: object) -> Language:
         from tokentrie.constraints.gbnf.lowering import compile_gbnf
 
+        if not (source := expect(grammar, str, "grammar")).strip():
+            raise ConstraintError("the grammar is empty")
         return self.descriptors.get(["gbnf", source], lambda: compile_gbnf(source, self.vocabulary))
 
     def _skeleton(
@@ -234,15 +202,13 @@ class Compiler:
         closed = {index for index, span in spans if span.kind in ("enum", "number", "boolean")}
         paths = {tree.path.removesuffix("[]") for tree in trees.in_use()} if trees else set()
         bound = {index for index, span in spans if {span.key, f"parameters.{span.key}"} & paths}
-        first = skeleton.collapse().spans[:1]
+        first, drawn = skeleton.collapse().spans[:1], frozenset(bound if sampled else ())
         return Constraint(
             self.vocabulary,
             language(True),
             _json_or_text,
-            partial(wording.of_skeleton, skeleton),
-            argmax_spans=frozenset(closed - bound if sampled else closed | bound),
-            sampled_spans=frozenset(bound if sampled else ()),
-            span_count=len(spans),
+            skeleton,
+            Spans(frozenset((closed | bound) - drawn), drawn, len(spans)),
             any_spelling=language(False) if trees else None,
             trigger=first[0].value or "" if first and first[0].kind == "literal" else "",
             has_fields=True,
@@ -255,15 +221,11 @@ class Compiler:
                 lambda program: lower_token_tree(trees, program, exact_tokens=exact),
             )
 
-        names = [leaf.name for tree in trees.in_use() for leaf in tree.leaves]
+        names = tuple(leaf.name for tree in trees.in_use() for leaf in tree.leaves)
+        free = frozenset({FREE_SPAN})
+        spans = Spans(sampled=free) if sampled else Spans(argmax=free)
         return Constraint(
-            self.vocabulary,
-            language(True),
-            str,
-            partial(wording.of_choices, names),
-            argmax_spans=frozenset(() if sampled else {FREE_SPAN}),
-            sampled_spans=frozenset({FREE_SPAN} if sampled else ()),
-            any_spelling=language(False),
+            self.vocabulary, language(True), str, names, spans, any_spelling=language(False)
         )
 
 

@@ -1,18 +1,31 @@
-"""A compiled constraint: a language, and how to describe, sample and read its answers."""
+"""A compiled constraint: a language, what it was made from, and how to load its answers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.matcher import Language
-from tokentrie.result import ToolCall
+
+if TYPE_CHECKING:
+    from tokentrie.constraints.schema.language import Reading
+    from tokentrie.constraints.skeleton.spans import Skeleton
+    from tokentrie.constraints.tools.definitions import Toolset
+
+Source: TypeAlias = "Reading | Skeleton | tuple[str, ...] | str | None"
+"""A schema, a skeleton, the names to choose from, or a regular expression."""
 
 
-def undescribed(prompt: str) -> list[str]:
-    return [prompt]
+class Spans(NamedTuple):
+    """Where the request's temperature does not apply."""
+
+    argmax: frozenset[int] = frozenset()
+    sampled: frozenset[int] = frozenset()
+    """These are drawn at temperature 1 if the request has none."""
+    size: int = 0
+    """Of the skeleton, if there is one."""
 
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
@@ -22,25 +35,21 @@ class Constraint:
     vocabulary: Vocabulary
     language: Language
     load: Callable[[str], Any] = str
-    describe: Callable[[str], Sequence[str]] = undescribed
-    """The turns that stand for a string prompt: worked examples, if any, then the request."""
-    argmax_spans: frozenset[int] = frozenset()
-    """Where the best token is taken whatever the temperature."""
-    sampled_spans: frozenset[int] = frozenset()
-    """Where tokens are drawn, at temperature 1 if the request has none."""
-    span_count: int = 0
-    """Of the skeleton, if there is one."""
+    source: Source = None
+    spans: Spans = Spans()  # noqa: RUF009
+    tools: Toolset | None = None
+    """Set if the answer may be a tool call."""
     any_spelling: Language | None = None
     """The same texts as `language`, if that insists on certain tokens."""
-    choices: tuple[str, ...] = ()
     trigger: str = ""
     has_fields: bool = False
     is_free_text: bool = False
     """Whether an answer, unless it is a tool call, is good wherever it ends."""
-    read_call: Callable[[str], ToolCall] | None = None
-    """Set if the answer may be a tool call."""
-    describe_tools: Callable[[], Sequence[str]] = tuple
-    """Turns of the user and the assistant that go before any conversation."""
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """Those that can be scored as text, which a token tree's leaves cannot."""
+        return self.source if isinstance(self.source, tuple) and not self.any_spelling else ()
 
     def accepts(self, text: str) -> bool:
         """Whether `text` is a whole answer, laid out as the model would have to write it."""

@@ -52,7 +52,7 @@ class Answer:
             raise InputError("the constraint opens with no fixed text; pass the trigger as lazy=")
         writer.check_room()
         stops = settings.stop if constraint.is_free_text else ()
-        mark = CALL_MARK if constraint.read_call else b""
+        mark = CALL_MARK if constraint.tools else b""
         sink = self._sink(Text, has_fields=constraint.has_fields)
         self._passage = Passage(settings.max_tokens, stops, sink, mark)
 
@@ -99,7 +99,7 @@ class Answer:
         matcher = self._writer.open(lead + opening.encode(), matcher, passage)
         passage.begin(opening)
         free = constraint.is_free_text
-        close = settings.on_limit == "close" and (not free or constraint.read_call is not None)
+        close = settings.on_limit == "close" and (not free or constraint.tools is not None)
         return self._writer.write(matcher, passage, self._sampler, cuttable=free, close=close)
 
     def _choose(self, lead: bytes) -> Job[bool]:
@@ -121,8 +121,13 @@ class Answer:
     def _result(self, outcome: Outcome, reasoning: str, prose: str) -> Result:
         stats, constraint, passage = self._writer.stats, self._constraint, self._passage
         calls: tuple[ToolCall, ...] = ()
-        if passage.is_call and constraint.read_call:
-            calls, value, confidence, text = (constraint.read_call(passage.text),), None, {}, ""
+        if passage.is_call and constraint.tools:
+            calls, value, confidence, text = (
+                (constraint.tools.read_call(passage.text),),
+                None,
+                {},
+                "",
+            )
         else:
             value = constraint.load(text := passage.text)
             confidence = field_confidence(passage) if constraint.has_fields else {}

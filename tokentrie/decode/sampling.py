@@ -23,27 +23,27 @@ class _Rule(NamedTuple):
 class Sampler:
     def __init__(self, settings: Settings, constraint: Constraint) -> None:
         self._seed = secrets.randbits(64) if settings.seed is None else settings.seed % 2**64
-        self._closed_spans = constraint.argmax_spans
+        self._closed_spans = constraint.spans.argmax
         usual = _Rule(settings.temperature, settings.top_k, settings.top_p, settings.min_p)
         self._usual = usual
-        self._rules = dict.fromkeys(constraint.argmax_spans, usual._replace(temperature=0))
+        self._rules = dict.fromkeys(constraint.spans.argmax, usual._replace(temperature=0))
         drawn = usual._replace(temperature=usual.temperature or 1)
-        self._rules |= dict.fromkeys(constraint.sampled_spans, drawn)
+        self._rules |= dict.fromkeys(constraint.spans.sampled, drawn)
         if settings.span_samplers is None:
             return
         plan = SpanSamplerPlan.load(settings.span_samplers)
         for override in plan.overrides:
-            if override.span_index < constraint.span_count:
+            if override.span_index < constraint.spans.size:
                 self._rules[override.span_index] = _Rule(
                     override.temperature,
                     usual.top_k if override.top_k is None else override.top_k,
                     usual.top_p if override.top_p is None else override.top_p,
                     usual.min_p,
                 )
-            elif plan.strict or constraint.span_count:
+            elif plan.strict or constraint.spans.size:
                 raise InputError(
                     f"span_samplers names span {override.span_index}, "
-                    f"but the request has a skeleton of {constraint.span_count} spans"
+                    f"but the request has a skeleton of {constraint.spans.size} spans"
                 )
 
     def pick(self, allowed: TokenSet, span: int, logits: memoryview, position: int) -> int:

@@ -50,6 +50,13 @@ class HarnessSchema:
         }
 
 
+def unpack_harness(harness: object, grammar: object = "", **others: object) -> dict[str, object]:
+    """As the keywords `skeleton` and `grammar`. The call's own grammar wins."""
+    loaded = HarnessSchema.load(harness)
+    grammar = grammar if expect(grammar, str, "grammar").strip() else loaded.grammar or ""
+    return {**others, "skeleton": loaded.skeleton, "grammar": grammar}
+
+
 def eliza_harness_schema_from_skeleton(
     skeleton: object,
     grammar: str | None = None,

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from typing import Final
+from weakref import WeakKeyDictionary
 
 from tokentrie.constraints.schema.keywords import BOUNDS
+from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.schema.shapes import (
     ANYTHING,
     Array,
@@ -36,10 +38,17 @@ _MAX_VISITS: Final = 2000
 _MAX_VALUES: Final = 100
 _TYPE_NAMES: Final = {str: "string", int: "integer", float: "number", type(None): "null"}
 _ELIDED: Final = "..."
+_outlines: Final[WeakKeyDictionary[Reading, str]] = WeakKeyDictionary()
 
 
-def outline(shape: Shape) -> str:
+def outline(schema: Reading) -> str:
     """Such as `{"party": integer, "note"?: string (what the guest asked for)}`."""
+    if schema not in _outlines:
+        _outlines[schema] = _write(schema.shape)
+    return _outlines[schema]
+
+
+def _write(shape: Shape) -> str:
     text = _Outliner(describes=True).write(shape)
     if len(text) > MAX_DESCRIBED_CHARACTERS:
         text = _Outliner(describes=False).write(shape)

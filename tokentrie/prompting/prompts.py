@@ -57,7 +57,8 @@ class Prompts:
     ) -> list[int]:
         """Tools come right after the system messages, so that later turns share their tokens."""
         system = list(itertools.takewhile(lambda each: each["role"] == "system", messages))
-        tools = _turns(constraint.describe_tools())
+        toolset = constraint.tools
+        tools = _turns(wording.of_tools(toolset, constraint.source)) if toolset else []
         turns = [*system, *tools, *messages[len(system) :]]
         return self._whole(self._chat.tokens(turns, settings.thinking, self._most))
 
@@ -89,7 +90,8 @@ class Prompts:
 
 def described(prompt: str, constraint: Constraint) -> list[Message]:
     """The messages that a string prompt stands for."""
-    return _turns(constraint.describe(check_text("the prompt", prompt)))
+    source = None if constraint.tools else constraint.source  # it is described with the tools
+    return _turns(wording.of_source(source, check_text("the prompt", prompt)))
 
 
 def _turns(texts: Sequence[str]) -> list[Message]:
@@ -100,7 +102,7 @@ def _turns(texts: Sequence[str]) -> list[Message]:
 def _messages(prompt: object, constraint: Constraint) -> list[Message]:
     if not isinstance(prompt, list | tuple) or not prompt:
         raise InputError("the prompt must be a string or a list of at least one message")
-    may_call = constraint.read_call is not None
+    may_call = constraint.tools is not None
     messages = [_message(each, f"message {index}", may_call) for index, each in enumerate(prompt)]
     turns: list[Message] = []
     for _, run in itertools.groupby(messages, lambda each: each["role"] in ("user", "tool")):

@@ -5,13 +5,14 @@ follow worked examples far better than instructions, and some templates have no 
 is the same for every request comes first, so that it stays evaluated.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Final
 
+from tokentrie.constraints.constraint import Source
 from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.skeleton.spans import Skeleton, Span
-from tokentrie.constraints.tools.definitions import Tool, write_call
-from tokentrie.prompting.outlines import DATE, MAX_DESCRIBED_CHARACTERS
+from tokentrie.constraints.tools.definitions import Toolset, write_call
+from tokentrie.prompting.outlines import DATE, MAX_DESCRIBED_CHARACTERS, outline
 
 LONG_PROMPT_CHARACTERS: Final = 1000
 """After a longer text a small model has lost the question, and answers from the examples."""
@@ -53,11 +54,19 @@ _RESULT: Final = "<tool_response>\n{}\n</tool_response>"
 _SPAN_TYPES: Final = {"free-string": "string", "free-json": "any"}
 
 
-def of_schema(schema: Reading, prompt: str) -> list[str]:
-    return _of_form(schema.outline, prompt)
+def of_source(source: Source, prompt: str) -> list[str]:
+    """The turns that stand for a string prompt: worked examples, if any, then the request."""
+    match source:
+        case Reading():
+            return _of_form(outline(source), prompt)
+        case Skeleton():
+            return _of_skeleton(source, prompt)
+        case tuple():
+            return _of_choices(source, prompt)
+    return [prompt] if source is None else _of_regex(source, prompt)
 
 
-def of_skeleton(skeleton: Skeleton, prompt: str) -> list[str]:
+def _of_skeleton(skeleton: Skeleton, prompt: str) -> list[str]:
     def part(span: Span, inside_string: bool) -> str:
         if span.kind == "literal":
             return span.value or ""
@@ -82,7 +91,7 @@ def _after(prompt: str, question: str) -> list[str]:
     return [f"Text: {prompt}\n\n{question}"]
 
 
-def of_choices(choices: Sequence[str], prompt: str) -> list[str]:
+def _of_choices(choices: Sequence[str], prompt: str) -> list[str]:
     def question(listed: str, text: str) -> str:
         return f'Categories: {listed}\nWhich category fits this text? "{text}"'
 
@@ -95,7 +104,7 @@ def of_choices(choices: Sequence[str], prompt: str) -> list[str]:
     return [*examples, question(listed, prompt)]
 
 
-def of_regex(pattern: str, prompt: str) -> list[str]:
+def _of_regex(pattern: str, prompt: str) -> list[str]:
     if len(pattern) > MAX_DESCRIBED_CHARACTERS:
         return [prompt]
     if len(prompt) > LONG_PROMPT_CHARACTERS:
@@ -105,16 +114,15 @@ def of_regex(pattern: str, prompt: str) -> list[str]:
     return [*_REGEX_EXAMPLES, f"Pattern: {pattern}\nText: {prompt}"]
 
 
-def of_tools(
-    tools: Collection[Tool], parameters: Mapping[str, Reading], answer: Reading | None
-) -> list[str]:
-    """`answer` is the schema of a plain answer. The last turn is the assistant's."""
+def of_tools(toolset: Toolset, answer: Source) -> list[str]:
+    """Turns that go before any conversation, of which the last is the assistant's."""
+    tools = toolset.named.values()
     lines = [
-        f"- {tool.name}: {tool.description} Arguments: {parameters[tool.name].outline}"
+        f"- {tool.name}: {tool.description} Arguments: {outline(toolset.parameters[tool.name])}"
         for tool in tools
     ]
-    if answer is not None:
-        lines.append(f"\nWhen you call no tool, answer in JSON of this form: {answer.outline}")
+    if isinstance(answer, Reading):
+        lines.append(f"\nWhen you call no tool, answer in JSON of this form: {outline(answer)}")
     return [
         f"You can call tools. To call one, reply only with {write_call('NAME', '{...}')}\n"
         "If no tool fits, answer in plain words.\n\nTools:\n"

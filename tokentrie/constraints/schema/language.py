@@ -14,7 +14,6 @@ from tokentrie.constraints.schema.lowering import Lowering
 from tokentrie.constraints.schema.reader import read_schema
 from tokentrie.constraints.schema.shapes import Shape
 from tokentrie.errors import ConstraintError
-from tokentrie.prompting.outlines import outline
 
 
 class Reading:
@@ -30,10 +29,6 @@ class Reading:
     @cached_property
     def repeats(self) -> Repeats:
         return Repeats(self.shape)
-
-    @cached_property
-    def outline(self) -> str:
-        return outline(self.shape)
 
 
 def schema_language(schema: object, vocabulary: Vocabulary) -> Language:

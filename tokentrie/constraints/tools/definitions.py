@@ -44,6 +44,18 @@ class Tool:
     parameters: TypedSchema
 
 
+@dataclass(frozen=True, slots=True)
+class Toolset:
+    named: Mapping[str, Tool]
+    parameters: Mapping[str, Reading]
+
+    def read_call(self, text: str) -> ToolCall:
+        body = text.removeprefix(CALL_OPENING + '{"name": ')
+        name, end = json.JSONDecoder().raw_decode(body)
+        arguments = self.named[name].parameters.load(body[end:-1].removeprefix(', "arguments": '))
+        return ToolCall(f"call_{secrets.token_hex(12)}", name, arguments)
+
+
 def load_tools(source: object) -> dict[str, Tool]:
     definitions = items(source, "tools")
     if len(definitions) > MAX_TOOLS:
@@ -108,13 +120,6 @@ def _blaming(name: str) -> Iterator[None]:
     except ConstraintError as error:
         error.args = (f"in the tool {name!r:.80}: {error}",)
         raise
-
-
-def read_call(tools: Mapping[str, Tool], text: str) -> ToolCall:
-    body = text.removeprefix(CALL_OPENING + '{"name": ')
-    name, end = json.JSONDecoder().raw_decode(body)
-    arguments: Any = tools[name].parameters.load(body[end:-1].removeprefix(', "arguments": '))
-    return ToolCall(f"call_{secrets.token_hex(12)}", name, arguments)
 
 
 def write_call(name: str, arguments: str) -> str:

@@ -1,0 +1,42 @@
+"""Imports run one way."""
+
+import re
+from pathlib import Path
+
+import tokentrie
+
+LAYERS = [
+    ["__main__"],
+    ["cli"],
+    ["server"],
+    ["__init__"],
+    ["sdk"],
+    ["calls", "session"],
+    ["eliza", "engine", "prompting", "models"],
+    ["decode"],
+    ["options", "runtime"],
+    ["constraints"],
+    ["result", "_vocabulary"],
+    ["events", "_mask", "_trie"],
+    ["kernels", "json_scanner", "cache", "checks", "interrupts"],
+    ["errors"],
+]
+"""Each part may import only from the rows below its own."""
+
+EXCEPTIONS = {
+    ("runtime/trie_sampler.py", "eliza"),  # only the sampler's documented address
+    ("kernels/_graph.pyx", "_mask"),  # the hook reads the fields of a token set
+}
+IMPORT = re.compile(r"^\s*(?:from|import) tokentrie(?:\.(\w+)| import \(?\s*(\w+))?", re.MULTILINE)
+
+
+def test_imports_run_down_the_layers():
+    depth = {name: row for row, names in enumerate(LAYERS) for name in names}
+    root, upward = Path(tokentrie.__file__).parent, set()
+    for path in (path for kind in ("py", "pyx", "pxd") for path in root.rglob(f"*.{kind}")):
+        part = path.relative_to(root).with_suffix("").parts[0]
+        for module, name in IMPORT.findall(path.read_text(encoding="utf-8")):
+            target = module or (name if name in depth else "__init__")
+            if target != part and depth[target] <= depth[part]:
+                upward.add((path.relative_to(root).as_posix(), target))
+    assert upward == EXCEPTIONS
