@@ -44,7 +44,7 @@ class Ours:
     load = compile
 
     def save(self, compiled: Any) -> None:
-        self._compiler.descriptors.save()
+        self._compiler.languages.save()
 
     def start(self, compiled: Any) -> Cursor:
         state = compiled.start()

@@ -14,7 +14,7 @@ import pytest
 from tests.compiled.vocabularies import BPE, SPM, automaton_of, walk
 from tokentrie import cache
 from tokentrie.cache import DiskCache, MemoryCache, content_key
-from tokentrie.constraints.cache import Descriptors
+from tokentrie.constraints.cache import LanguageCache
 from tokentrie.constraints.sealing import seal, unseal
 from tokentrie.constraints.skeleton.spans import Span
 from tokentrie.errors import ConstraintError
@@ -81,42 +81,42 @@ def test_threads_agree_on_one_value_for_each_key():
 
 
 def test_descriptors_go_by_content_in_order(disk):
-    descriptors = Descriptors(BPE, disk)
-    first = descriptors.get({"a": 1, "b": 2}, build)
-    assert descriptors.get({"a": 1, "b": 2}, never) is first
+    languages = LanguageCache(BPE, disk)
+    first = languages.get({"a": 1, "b": 2}, build)
+    assert languages.get({"a": 1, "b": 2}, never) is first
     for other in ({"b": 2, "a": 1}, {"a": True, "b": 2}):
-        assert descriptors.get(other, build) is not first
+        assert languages.get(other, build) is not first
     with pytest.raises(ConstraintError, match="not JSON"):
-        descriptors.get({"a": {1}}, never)
+        languages.get({"a": {1}}, never)
 
 
 def test_a_saved_automaton_behaves_as_a_fresh_one(disk):
-    descriptors = Descriptors(BPE, disk)
-    original = descriptors.get("content", build)
+    languages = LanguageCache(BPE, disk)
+    original = languages.get("content", build)
     trace(original, 0)
-    descriptors.save()
-    loaded = Descriptors(BPE, disk).get("content", never)
+    languages.save()
+    loaded = LanguageCache(BPE, disk).get("content", never)
     assert loaded.nbytes > build().nbytes + sum(len(m.dump()) for _, m in original.costly_masks())
     assert [trace(loaded, seed) for seed in range(9)] == [trace(build(), seed) for seed in range(9)]
 
 
 def test_saved_automata_belong_to_one_vocabulary_and_release(disk, monkeypatch):
-    descriptors, fresh = Descriptors(BPE, disk), build()
-    descriptors.get("content", build).start().allowed()
-    descriptors.save()
-    assert Descriptors(SPM, disk).get("content", lambda: fresh) is fresh
+    languages, fresh = LanguageCache(BPE, disk), build()
+    languages.get("content", build).start().allowed()
+    languages.save()
+    assert LanguageCache(SPM, disk).get("content", lambda: fresh) is fresh
     monkeypatch.setattr("tokentrie.__version__", "99")
-    assert Descriptors(BPE, DiskCache(disk.root)).get("content", lambda: fresh) is fresh
+    assert LanguageCache(BPE, DiskCache(disk.root)).get("content", lambda: fresh) is fresh
 
 
 def test_what_is_saved_does_not_depend_on_what_was_matched(tmp_path):
     def saved(seeds):
         disk = DiskCache(tmp_path / str(seeds))
-        descriptors = Descriptors(BPE, disk)
-        automaton = descriptors.get("content", build)
+        languages = LanguageCache(BPE, disk)
+        automaton = languages.get("content", build)
         for seed in seeds:
             trace(automaton, seed)
-        descriptors.save()
+        languages.save()
         return {path.name: path.read_bytes() for path in (disk.root / KIND).iterdir()}
 
     assert saved([]) == saved([0]) == saved(range(1, 9)) != {}
@@ -165,9 +165,9 @@ def test_only_the_key_unseals():
 
 
 def test_a_whole_entry_that_makes_no_sense_is_rebuilt(disk):
-    descriptors, fresh = Descriptors(BPE, disk), build()
-    descriptors.get("content", build).start().allowed()
-    descriptors.save()
+    languages, fresh = LanguageCache(BPE, disk), build()
+    languages.get("content", build).start().allowed()
+    languages.save()
     (name,), key = map(bytes.fromhex, disk.keys(KIND)), content_key(BPE.digest, '"content"')
     entry, code, text, mask, *_ = unseal(key, disk.read(KIND, name))
     assert int(entry) == fresh.entry
@@ -180,7 +180,7 @@ def test_a_whole_entry_that_makes_no_sense_is_rebuilt(disk):
         [entry, code, text, b"\xff" * 4],
     ):
         disk.write(KIND, name, seal(key, sections))
-        assert Descriptors(BPE, disk).get("content", lambda: fresh) is fresh
+        assert LanguageCache(BPE, disk).get("content", lambda: fresh) is fresh
 
 
 def test_another_version_or_key_is_a_miss(disk, monkeypatch):

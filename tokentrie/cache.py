@@ -1,4 +1,4 @@
-"""The descriptor cache, in memory and on disk. Everything in it can be rebuilt."""
+"""Caches in memory and on disk. Everything in them can be rebuilt."""
 
 from __future__ import annotations
 

@@ -58,7 +58,7 @@ class Session:
             stack.callback(context.close)
             vocabulary = self.tokenizer.vocabulary
             self.compiler = Compiler(vocabulary, disk)
-            stack.callback(self.compiler.descriptors.save)
+            stack.callback(self.compiler.languages.save)
 
             spare = max(0, available_memory() - llama.llama_model_size(model.pointer))
             affordable = max(1024, spare // 3 // model.cache_bytes_per_token)

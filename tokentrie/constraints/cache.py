@@ -20,7 +20,7 @@ from tokentrie.constraints.sealing import seal, unseal
 from tokentrie.errors import ConstraintError
 
 
-class Descriptors:
+class LanguageCache:
     def __init__(self, vocabulary: Vocabulary, disk: DiskCache) -> None:
         self._vocabulary, self._disk = vocabulary, disk
         self._memory: MemoryCache[_Entry] = MemoryCache()

@@ -11,7 +11,7 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache, MemoryCache, content_key
 from tokentrie.constraints import json_rules
 from tokentrie.constraints._program import END, Program
-from tokentrie.constraints.cache import Descriptors
+from tokentrie.constraints.cache import LanguageCache
 from tokentrie.constraints.constraint import Constraint, Spans
 from tokentrie.constraints.guidance.regex import compile_regex
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN, Language
@@ -50,7 +50,7 @@ def _json_or_text(text: str) -> Any:
 class Compiler:
     def __init__(self, vocabulary: Vocabulary, disk: DiskCache) -> None:
         self.vocabulary = vocabulary
-        self.descriptors = Descriptors(vocabulary, disk)
+        self.languages = LanguageCache(vocabulary, disk)
         self._schemas: MemoryCache[Reading] = MemoryCache()
         self._calls: MemoryCache[tuple[Reading, dict[str, Reading]]] = MemoryCache()
 
@@ -81,7 +81,7 @@ class Compiler:
             return program.call(loop, END, FREE_SPAN)
 
         return Constraint(
-            self.vocabulary, self.descriptors.automaton("text", lower), is_free_text=True
+            self.vocabulary, self.languages.automaton("text", lower), is_free_text=True
         )
 
     def _read(self, schema: object) -> tuple[str, Reading]:
@@ -90,7 +90,7 @@ class Compiler:
         return key.hex(), self._schemas.get_or_build(key, lambda: Reading.of(schema))
 
     def _language(self, digest: str, reading: Reading) -> Language:
-        language = self.descriptors.get(
+        language = self.languages.get(
             ["shape", digest], lambda: shape_language(reading.shape, self.vocabulary)
         )
         return reading.repeats.prevented(language, self.vocabulary)
@@ -146,11 +146,11 @@ class Compiler:
             names = [program.text(choice.encode(), END) for choice in choices]
             return program.call(program.either(names), END, FREE_SPAN)
 
-        language = self.descriptors.automaton(["choices", choices], lower)
+        language = self.languages.automaton(["choices", choices], lower)
         return Constraint(self.vocabulary, language, source=choices)
 
     def _regex(self, pattern: str) -> Constraint:
-        language = self.descriptors.get(
+        language = self.languages.get(
             ["regex", pattern], lambda: compile_regex(pattern, self.vocabulary)
         )
         return Constraint(self.vocabulary, language, source=pattern)
@@ -183,7 +183,7 @@ class Compiler:
 
         if not (source := expect(grammar, str, "grammar")).strip():
             raise ConstraintError("the grammar is empty")
-        return self.descriptors.get(["gbnf", source], lambda: compile_gbnf(source, self.vocabulary))
+        return self.languages.get(["gbnf", source], lambda: compile_gbnf(source, self.vocabulary))
 
     def _skeleton(
         self, skeleton: Skeleton, trees: TokenTreePayload | None, *, sampled: bool
@@ -191,7 +191,7 @@ class Compiler:
         content = [[span.to_json() for span in skeleton.spans], trees and trees.to_json()]
 
         def language(exact: bool) -> Language:
-            automaton = self.descriptors.automaton(
+            automaton = self.languages.automaton(
                 ["skeleton", exact, content],
                 lambda program: lower_skeleton(skeleton, program, trees, exact_tokens=exact),
             )
@@ -216,7 +216,7 @@ class Compiler:
 
     def _token_tree(self, trees: TokenTreePayload, *, sampled: bool) -> Constraint:
         def language(exact: bool) -> Language:
-            return self.descriptors.automaton(
+            return self.languages.automaton(
                 ["tree", exact, trees.to_json()],
                 lambda program: lower_token_tree(trees, program, exact_tokens=exact),
             )

@@ -52,7 +52,8 @@ class Toolset:
     def read_call(self, text: str) -> ToolCall:
         body = text.removeprefix(CALL_OPENING + '{"name": ')
         name, end = json.JSONDecoder().raw_decode(body)
-        arguments = self.named[name].parameters.load(body[end:-1].removeprefix(', "arguments": '))
+        written = body[end:-1].removeprefix(', "arguments": ')
+        arguments: Any = self.named[name].parameters.load(written)
         return ToolCall(f"call_{secrets.token_hex(12)}", name, arguments)
 
 
