@@ -1,22 +1,34 @@
 import ctypes
+from ctypes import c_float, c_int, c_int64, c_size_t, c_void_p
 
 import numpy as np
 import pytest
 
-from tests.compiled.kernel_tables import variants
+from tests.compiled.kernel_tables import MatmulKernel, variants
 from tests.compiled.test_attention import case
 from tokentrie._mask import TokenSet
 from tokentrie.kernels import _graph
+from tokentrie.kernels.dispatch import kernel_address
 from tokentrie.runtime import ggml
 from tokentrie.runtime.kernel_choice import KernelChoice, op_numbers
 
 Q4_1, Q8_0 = 3, 8
+COMPUTE = 16
+SIGNATURES = {
+    "ggml_graph_n_nodes": (c_int, c_void_p),
+    "ggml_graph_node": (c_void_p, c_void_p, c_int),
+    "ggml_scale_inplace": (c_void_p, c_void_p, c_void_p, c_float),
+    "ggml_cpy": (c_void_p, c_void_p, c_void_p, c_void_p),
+    "ggml_view_2d": (c_void_p, c_void_p, c_void_p, c_int64, c_int64, c_size_t, c_size_t),
+    "ggml_mul_mat_id": (c_void_p, *[c_void_p] * 4),
+}
 each_matmul = pytest.mark.parametrize("name", variants("matmul"))
 each_attention = pytest.mark.parametrize("name", variants("attention"))
 
 
 @pytest.fixture
-def space():
+def space(monkeypatch):
+    monkeypatch.setattr(ggml, "_SIGNATURES", ggml._SIGNATURES | SIGNATURES)
     with ggml.Workspace() as workspace:
         yield workspace
 
@@ -33,7 +45,28 @@ def distance(ours, stock):
     return (ours - stock).std() / stock.std()
 
 
-def is_left_alone(hook, node):
+def build(space, *nodes, skipped=()):
+    """A graph, and its nodes in order. The skipped ones are in it, but are not to be computed."""
+    graph = ggml.call("ggml_new_graph", space.context)
+    for node in nodes:
+        ggml.call("ggml_build_forward_expand", graph, node)
+    for node in skipped:
+        ctypes.c_int32.from_address(node + _graph.LAYOUT["flags"]).value &= ~COMPUTE
+    count = ggml.call("ggml_graph_n_nodes", graph)
+    return graph, [ggml.call("ggml_graph_node", graph, index) for index in range(count)]
+
+
+def run_graph(space, hook, *nodes, skipped=()):
+    """The last node's result, after the hook has seen every node, as in llama.cpp."""
+    graph, ordered = build(space, *nodes, skipped=skipped)
+    for node in ordered if hook else ():
+        hook.offer(node)
+    ggml.call("ggml_graph_compute_with_ctx", space.context, graph, 1)
+    return np.frombuffer(space.data(nodes[-1]), np.float32)
+
+
+def is_left_alone(space, hook, node):
+    build(space, node)
     before = ctypes.string_at(node, _graph.LAYOUT["size"])
     hook.offer(node)
     return ctypes.string_at(node, len(before)) == before
@@ -65,6 +98,71 @@ def test_matmuls_in_one_graph_share_only_equal_inputs(space, name):
         assert distance(space.run(node), expected) < 0.02
 
 
+@each_matmul
+def test_a_matmul_that_is_not_computed_quantizes_nothing_for_the_next(space, name):
+    def result(hook):
+        weights = space.tensor(normal(64, 64), Q8_0)
+        old, new = space.tensor(normal(3, 64)), space.tensor(-normal(3, 64))
+        nodes = [space.matmul(weights, inputs) for inputs in (old, new, new)]
+        return run_graph(space, hook, *nodes, skipped=nodes[1:2])
+
+    hook = new_hook(name)
+    assert distance(result(hook), result(None)) < 0.02
+    assert (hook.ran, hook.left) == (("matmul",), ())
+
+
+@each_matmul
+@pytest.mark.parametrize("write", ["in place", "copy", "to a part", "to their owner"])
+def test_inputs_that_were_written_to_are_quantized_again(space, name, write):
+    def result(hook):
+        def make(op, *operands):
+            return ggml.call(f"ggml_{op}", space.context, *operands)
+
+        weights, whole = space.tensor(normal(64, 64), Q8_0), space.tensor(normal(4, 64))
+        part = make("view_2d", whole, 64, 2, 256, 256)
+        inputs = part if write == "to their owner" else whole
+        if write == "copy":
+            writer = make("cpy", space.tensor(-normal(4, 64)), whole)
+        else:
+            writer = make("scale_inplace", part if write == "to a part" else whole, -2)
+        before, after = space.matmul(weights, inputs), space.matmul(weights, inputs)
+        return run_graph(space, hook, before, writer, after)
+
+    hook = new_hook(name)
+    assert distance(result(hook), result(None)) < 0.02
+    assert (hook.ran, hook.left) == (("matmul",), ())
+
+
+@each_matmul
+def test_untouched_inputs_are_quantized_once_for_weights_of_any_type(space, name):
+    right, quantized = MatmulKernel.from_address(kernel_address("matmul", name)), []
+    counting = MatmulKernel.from_buffer_copy(right)
+    counting.quantize = type(right.quantize)(
+        lambda *task: quantized.append(task) or right.quantize(*task)
+    )
+
+    def results(hook):
+        inputs, nodes = space.tensor(normal(3, 256)), []
+        for kind in _graph.WEIGHT_TYPES:
+            product = space.matmul(space.tensor(normal(64, 256), kind), inputs)
+            nodes.append(ggml.call("ggml_scale_inplace", space.context, product, 2))
+        run_graph(space, hook, *nodes)
+        return np.frombuffer(b"".join(map(space.data, nodes)), np.float32)
+
+    hook = _graph.Hook(op_numbers(), 0, ctypes.addressof(counting), 0, 1)
+    assert distance(results(hook), results(None)) < 0.02
+    assert len(quantized) == 1
+
+
+@each_matmul
+def test_the_matmuls_of_experts_count_as_left_to_stock(space, name):
+    experts, inputs = space.tensor(normal(2, 64, 64)), space.tensor(normal(3, 1, 64))
+    chosen, hook = space.tensor(np.zeros((3, 1), np.int32), ggml.I32), new_hook(name)
+    node = ggml.call("ggml_mul_mat_id", space.context, experts, inputs, chosen)
+    assert is_left_alone(space, hook, node)
+    assert hook.left == ("matmul",)
+
+
 @each_attention
 @pytest.mark.parametrize("size", [64, 96, 128, 256])
 @pytest.mark.parametrize("listed", [False, True])
@@ -87,15 +185,20 @@ def test_other_matmuls_are_left_alone(space, name):
         "few rows": space.matmul(space.tensor(normal(5, 64), Q8_0), inputs),
         "batched": space.matmul(space.tensor(normal(64, 64), Q8_0), space.tensor(normal(2, 2, 64))),
     }
-    assert [label for label, node in nodes.items() if not is_left_alone(new_hook(name), node)] == []
+    hook = new_hook(name)
+    assert [label for label, node in nodes.items() if not is_left_alone(space, hook, node)] == []
+    assert hook.left == ("matmul",)
 
 
 @each_attention
 def test_other_attention_is_left_alone(space, name):
-    assert not is_left_alone(new_hook(name), space.attention(*case(2, 2, 1, 64, 8), None))
-    assert is_left_alone(new_hook(name), space.attention(*case(2, 2, 1, 64, 8), None, soft_cap=30))
+    hook = new_hook(name)
+    assert not is_left_alone(space, hook, space.attention(*case(2, 2, 1, 64, 8), None))
+    assert hook.left == ()
+    assert is_left_alone(space, hook, space.attention(*case(2, 2, 1, 64, 8), None, soft_cap=30))
     for size in (32, 80, 512):
-        assert is_left_alone(new_hook(name), space.attention(*case(2, 2, 1, size, 8), None))
+        assert is_left_alone(space, hook, space.attention(*case(2, 2, 1, size, 8), None))
+    assert hook.left == ("attention",)
 
 
 @each_matmul
@@ -105,6 +208,7 @@ def test_only_the_output_head_skips_rows(space, name, label):
     weights = space.tensor(normal(size, 32), Q8_0)
     ctypes.memmove(ggml.call("ggml_get_name", weights), label, len(label))
     node, hook = space.matmul(weights, space.tensor(normal(1, 32))), new_hook(name, 1, size)
+    build(space, node)
     hook.offer(node)
     hook.begin_pass([TokenSet([3], size), TokenSet(range(size), size)])
     whole = space.run(node)

@@ -25,6 +25,9 @@ class Hook:
         """For `cb_eval_user_data`."""
     @property
     def ran(self) -> tuple[str, ...]: ...
+    @property
+    def left(self) -> tuple[str, ...]:
+        """The kinds of node of which stock llama.cpp has run at least one."""
     def offer(self, node: int) -> None:
         """Show the hook one node, as llama.cpp would."""
     def begin_pass(self, wanted: Iterable[TokenSet]) -> None:

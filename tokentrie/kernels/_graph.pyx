@@ -38,11 +38,12 @@ cdef extern from * nogil:
     void give_way()
 
 
-cdef enum:  # enum ggml_type and enum ggml_prec
+cdef enum:  # enum ggml_type, ggml_prec and ggml_tensor_flag
     F32 = 0
     F16 = 1
     I32 = 26
     PRECISION_F32 = 10
+    COMPUTE = 16
 
 
 cdef struct Tensor:  # struct ggml_tensor; `runtime.ggml` checks LAYOUT against the library
@@ -81,7 +82,7 @@ cdef struct Shared:
     Py_ssize_t vocabulary_size
     int32_t* wanted        # row groups of the output head
     Py_ssize_t wanted_count  # or -1 for all
-    bint ran_matmul, ran_attention
+    bint ran_matmul, ran_attention, left_matmul, left_attention
     char[64] apart         # so that waiting does not slow down reading the fields above
     long arrived, meetings  # at the barrier in `meet`
 
@@ -112,6 +113,11 @@ cdef bint readable(const Shared* shared, const Tensor* tensor, int kind) noexcep
         tensor != NULL and tensor.type == kind and tensor.data != NULL and tensor.extra == NULL
         and (tensor.buffer == NULL or shared.is_host(tensor.buffer))
     )
+
+
+cdef inline Tensor* owner(Tensor* tensor) noexcept nogil:
+    """Of its memory. In ggml a view of a view points straight at the owner."""
+    return tensor.view_src if tensor.view_src else tensor
 
 
 cdef bint unused_from(const Tensor* node, int first_param, int first_source) noexcept nogil:
@@ -196,7 +202,7 @@ cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
     if not (
         weights.type in (Q4_0, Q5_0, Q8_0, Q4_K, Q5_K, Q6_K) and unused_from(node, 0, 2)
         and readable(shared, weights, weights.type) and weights.ne[1] >= ROW_GROUP
-        and readable(shared, inputs, F32) and inputs.nb[0] == 4 and inputs.ne[1] > 0
+        and readable(shared, inputs, F32) and inputs.nb[0] == 4
         and readable(shared, node, F32) and node.nb[0] == 4 and node.nb[1] == 4 * <size_t>node.ne[0]
         and node.ne[2] * node.ne[3] == 1
     ):
@@ -206,6 +212,7 @@ cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
         reserve(&shared.scratch, shared.matmul.scratch_bytes(&task), shared.threads)
         and reserve(&shared.quantized, shared.matmul.quantized_bytes(&task), 1)
     ):
+        shared.last_inputs = NULL  # a later pass over this graph may yet take the node
         return
     cdef Params previous
     if shared.last_matmul:
@@ -291,10 +298,19 @@ cdef c_bool on_node(Tensor* node, c_bool ask, void* data) noexcept nogil:
     cdef Shared* shared = <Shared*>data
     if not ask:
         return True
+    if not (node.flags & COMPUTE and node.ne[0] and node.ne[1] and node.ne[2] and node.ne[3]):
+        return False  # ggml skips it, so it would quantize nothing for the next matmul
+    if shared.last_inputs and (
+        owner(node) == owner(shared.last_inputs)  # it may write to them in place
+        or node.op == shared.op_custom  # taken in an earlier pass, it may fill `quantized`
+    ):
+        shared.last_inputs = NULL
     if node.op == shared.op_matmul and shared.matmul:
         offer_matmul(shared, node)
     elif node.op == shared.op_attention and shared.attention:
         offer_attention(shared, node)
+    shared.left_matmul |= node.op in (shared.op_matmul, shared.op_matmul + 1)  # or MUL_MAT_ID
+    shared.left_attention |= node.op == shared.op_attention
     return False  # we never need to see a node's result, so the graph runs in one piece
 
 
@@ -306,6 +322,8 @@ LAYOUT.update(
     size=sizeof(Tensor),
     op=<char*>&example.op - <char*>&example,
     op_params=<char*>example.op_params - <char*>&example,
+    flags=<char*>&example.flags - <char*>&example,
+    view_src=<char*>&example.view_src - <char*>&example,
     src=<char*>example.src - <char*>&example,
     data=<char*>&example.data - <char*>&example,
     name=<char*>example.name - <char*>&example,
@@ -344,6 +362,10 @@ cdef class Hook:
     @property
     def ran(self):
         return ("matmul",) * self.shared.ran_matmul + ("attention",) * self.shared.ran_attention
+
+    @property
+    def left(self):
+        return ("matmul",) * self.shared.left_matmul + ("attention",) * self.shared.left_attention
 
     def offer(self, uintptr_t node):
         on_node(<Tensor*>node, True, &self.shared)

@@ -82,11 +82,14 @@ def op_numbers() -> tuple[int, int, int] | None:
         cells = np.zeros(2, np.int32)
         attention = space.attention(cache.astype(np.float32), cache, cache, cache[:, 0, :2], cells)
         custom = ggml.call("ggml_custom_4d", space.context, 0, 1, 1, 1, 1, None, 0, 11, 12, 13)
+        view = ggml.call("ggml_permute", space.context, weights, 0, 2, 1, 3)
         nodes = (product, attention, custom)
+        space.run(product)  # which flags it as one to compute
         if (
             read(product, "ne", "4q") != (5, 3, 1, 1)
             or read(product, "nb", "2N") != (4, 20)
             or read(product, "src", "3P") != (weights, inputs, 0)
+            or read(product, "flags", "i") + read(view, "view_src", "P") != (16, weights)
             or read(product, "data", "P") != (ggml.call("ggml_get_data", product),)
             or product + layout["name"] != ggml.call("ggml_get_name", product)
             or [bool(source) for source in read(attention, "src", "7P")] != [1, 1, 1, 1, 0, 1, 0]
