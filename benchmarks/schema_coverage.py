@@ -12,8 +12,7 @@ from llguidance import LLMatcher
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints._automaton import Automaton
-from tokentrie.constraints.repeats.no_repeats import NoRepeats
-from tokentrie.constraints.schema.language import schema_language
+from tokentrie.constraints.schema.language import Reading, shape_language
 from tokentrie.errors import ConstraintError
 
 
@@ -31,14 +30,15 @@ def main() -> int:
             alone = LLMatcher.validate_grammar(LLMatcher.grammar_from_json_schema(case["schema"]))
             counts["schemas compiled by llguidance alone"] += not alone
             try:
-                language = schema_language(case["schema"], vocabulary)
+                reading = Reading.of(case["schema"])
+                inner = shape_language(reading.shape, vocabulary)
             except ConstraintError as error:
                 notes.append(
                     f"line {number}: {error}{'' if alone else ' (llguidance compiles it)'}"
                 )
                 continue
             counts["schemas compiled by tokentrie"] += 1
-            inner = language.inner if isinstance(language, NoRepeats) else language
+            language = reading.repeats.prevented(inner, vocabulary)
             counts["schemas compiled without llguidance"] += isinstance(inner, Automaton)
             for test in case["tests"]:
                 text = json.dumps(test["data"], ensure_ascii=False)

@@ -80,7 +80,7 @@ def test_threads_agree_on_one_value_for_each_key():
     assert len(set(zip(keys, values, strict=True))) == 50
 
 
-def test_descriptors_go_by_content_in_order(disk):
+def test_languages_go_by_content_in_order(disk):
     languages = LanguageCache(BPE, disk)
     first = languages.get({"a": 1, "b": 2}, build)
     assert languages.get({"a": 1, "b": 2}, never) is first

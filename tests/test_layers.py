@@ -19,7 +19,7 @@ LAYERS = [
     ["result", "_vocabulary"],
     ["events", "_mask", "_trie"],
     ["kernels", "json_scanner", "cache", "checks", "interrupts"],
-    ["errors", "code_files"],
+    ["errors", "code_files", "json_strings"],
 ]
 """Each part may import only from the rows below its own."""
 

@@ -11,6 +11,8 @@ import re
 from collections.abc import Callable
 from typing import Any, Final, Literal, TypeAlias
 
+from tokentrie.json_strings import SHORT_ESCAPE
+
 MAX_PATH_DEPTH: Final = 512
 """Values nested deeper are still read, but have no path: a path costs its length."""
 MAX_NUMBER_LENGTH: Final = 4300
@@ -26,7 +28,7 @@ _KINDS.update(dict.fromkeys("-0123456789tfn", "atom"))
 _CLOSERS: Final = {"object": "}", "array": "]"}
 _WORDS: Final = {"t": ("true", True), "f": ("false", False), "n": ("null", None)}
 _NOT_SPACE: Final = re.compile(r"[^ \t\n\r]|\Z")
-_STRING_RUN: Final = re.compile(r'[^"\\]*(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})[^"\\]*)*')
+_STRING_RUN: Final = re.compile(rf'[^"\\]*(?:(?:{SHORT_ESCAPE}|\\u[0-9a-fA-F]{{4}})[^"\\]*)*')
 _CUT_ESCAPE: Final = re.compile(r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?")
 _NUMBER: Final = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _CUT_NUMBER: Final = re.compile(r"-?(?:(?:0|[1-9][0-9]*)(?:\.|(?:\.[0-9]+)?(?:[eE][-+]?[0-9]*)?))?")

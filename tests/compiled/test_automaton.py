@@ -6,10 +6,10 @@ import pytest
 
 from tests.compiled.oracle import Oracle
 from tests.compiled.vocabularies import BPE, BYTES, VOCABULARIES, automaton_of, random_answer, walk
+from tests.constraints.languages import schema_language
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints._automaton import Automaton
 from tokentrie.constraints._program import END, Program
-from tokentrie.constraints.schema.language import schema_language
 from tokentrie.constraints.skeleton.spans import Span
 from tokentrie.errors import ConstraintError
 

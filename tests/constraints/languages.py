@@ -1,6 +1,9 @@
 """A small vocabulary, and one-line ways to try a language on it."""
 
 from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints.repeats.no_repeats import Repeats
+from tokentrie.constraints.schema.language import shape_language
+from tokentrie.constraints.schema.reader import read_schema
 
 WORDS = [
     *['{"', '":', '": ', '": "', '", "', '",', '"}', '"]', '["', '"}]', "}}", "]}", "[]", "{}"],
@@ -11,6 +14,14 @@ PIECES = [*(bytes([byte]) for byte in range(256)), *(word.encode() for word in W
 CONTROL, MARKER, END_TOKEN, OTHER_END_TOKEN = range(len(PIECES), len(PIECES) + 4)
 END_TOKENS = (END_TOKEN, OTHER_END_TOKEN)
 VOCABULARY = Vocabulary([*PIECES, b"", b"<think>", b"", b"<end>"], END_TOKENS, [MARKER])
+
+
+def whole_language(shape, vocabulary):
+    return Repeats(shape).prevented(shape_language(shape, vocabulary), vocabulary)
+
+
+def schema_language(schema, vocabulary):
+    return whole_language(read_schema(schema), vocabulary)
 
 
 def token(text):

@@ -3,10 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.constraints.languages import VOCABULARY, check
+from tests.constraints.languages import VOCABULARY, check, schema_language
 from tokentrie.constraints.gbnf.lowering import compile_gbnf
 from tokentrie.constraints.guidance.regex import compile_regex
-from tokentrie.constraints.schema.language import schema_language
 from tokentrie.errors import ConstraintError
 
 COMPILERS = {"schema": schema_language, "regex": compile_regex, "grammar": compile_gbnf}

@@ -18,12 +18,13 @@ from tests.constraints.languages import (
     accepts,
     check,
     random_answer,
+    schema_language,
     walk,
+    whole_language,
 )
 from tests.constraints.random_schemas import random_document
 from tokentrie import Span
 from tokentrie.constraints._automaton import Automaton
-from tokentrie.constraints.schema.language import schema_language, whole_language
 from tokentrie.constraints.schema.shapes import Number, Object, Union, constants
 from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.errors import ConstraintError

@@ -9,10 +9,9 @@ from random import Random
 import pytest
 from jsonschema import Draft202012Validator as Validator
 
-from tests.constraints.languages import VOCABULARY, accepts, check, random_answer
+from tests.constraints.languages import VOCABULARY, accepts, check, random_answer, schema_language
 from tokentrie.constraints.guidance import llg
 from tokentrie.constraints.schema.formats import FORMAT_PATTERNS
-from tokentrie.constraints.schema.language import schema_language
 from tokentrie.constraints.schema.shapes import spell
 from tokentrie.errors import ConstraintError
 

@@ -11,8 +11,7 @@ import pydantic
 import pytest
 from pydantic import BaseModel, Field
 
-from tests.constraints.languages import VOCABULARY, check, random_answer
-from tokentrie.constraints.schema.language import schema_language
+from tests.constraints.languages import VOCABULARY, check, random_answer, schema_language
 from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.errors import ConstraintError, ValidationError
 

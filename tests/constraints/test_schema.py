@@ -7,10 +7,9 @@ from random import Random
 
 import pytest
 
-from tests.constraints.languages import VOCABULARY, accepts, check
+from tests.constraints.languages import VOCABULARY, accepts, check, schema_language
 from tokentrie.constraints._automaton import Automaton
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN
-from tokentrie.constraints.schema.language import schema_language
 from tokentrie.errors import ConstraintError, UnsupportedSchemaError
 
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
@@ -306,7 +305,7 @@ sys.modules["llguidance"] = sys.modules["pydantic"] = None
 import datetime, pytest
 from tests.constraints.languages import VOCABULARY, accepts
 from tokentrie.constraints.types.typed import typed_schema
-from tokentrie.constraints.schema.language import schema_language
+from tests.constraints.languages import schema_language
 from tokentrie.errors import MissingDependencyError
 
 assert accepts(schema_language(typed_schema(list[int | None]).schema, VOCABULARY), "[1, null]")

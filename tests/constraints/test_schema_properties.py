@@ -4,13 +4,13 @@ from random import Random
 import pytest
 from jsonschema import Draft202012Validator as Validator
 
-from tests.constraints.languages import END_TOKENS, VOCABULARY, random_answer, walk
+from tests.constraints.languages import END_TOKENS, VOCABULARY, random_answer, schema_language, walk
 from tests.constraints.random_schemas import random_document
 from tokentrie.constraints._automaton import Automaton
 from tokentrie.constraints.guidance import llg
 from tokentrie.constraints.guidance.schema_grammar import SchemaGrammar
 from tokentrie.constraints.json_rules import new_program
-from tokentrie.constraints.schema.language import compile_shape, schema_language, shape_language
+from tokentrie.constraints.schema.language import compile_shape, shape_language
 from tokentrie.constraints.schema.lowering import Lowering
 from tokentrie.constraints.schema.reader import read_schema
 
@@ -43,14 +43,14 @@ def test_both_matchers_agree_at_every_position():
     for seed in SEEDS:
         random = Random(seed)
         schema = random_document(random, bounded=False)
-        ours, guided = with_repeats(schema, VOCABULARY), compile_schema(schema, VOCABULARY)
+        ours, lockstep = with_repeats(schema, VOCABULARY), compile_schema(schema, VOCABULARY)
         assert isinstance(ours, Automaton)
-        # The guided matcher also consults the automaton, so its grammar is checked alone too.
+        # The lockstep matcher also consults the automaton, so its grammar is checked alone too.
         alone = llg.new_parser(
             llg.tokenizer_for(VOCABULARY), SchemaGrammar(read_schema(schema)).lark
         )
         for position, text in walk(ours, random):
-            twin = guided.start().after_bytes(text)
+            twin = lockstep.start().after_bytes(text)
             assert list(twin.allowed()) == list(position.allowed()), (schema, text)
             assert twin.forced_run()[0] == position.forced_run()[0], (schema, text)
             facts = [(each.may_end, each.finished, each.span) for each in (twin, position)]
@@ -62,7 +62,7 @@ def test_both_matchers_agree_at_every_position():
 
 
 def test_states_keep_their_own_allowed_sets():
-    """The guided matcher tells states apart by them."""
+    """The lockstep matcher tells states apart by them."""
     twins = schema_language({"enum": [1001, 2002]}, VOCABULARY).start()
     first, second = twins.after_bytes(b"1").allowed(), twins.after_bytes(b"2").allowed()
     assert list(first) == list(second)

@@ -6,7 +6,6 @@ A constraint may be made of a user's text, so its entry is sealed, and holds not
 from __future__ import annotations
 
 import contextlib
-import json
 from collections.abc import Callable
 
 from tokentrie._mask import TokenSet
@@ -16,6 +15,7 @@ from tokentrie.constraints._automaton import Automaton
 from tokentrie.constraints._program import Program
 from tokentrie.constraints.json_rules import new_program
 from tokentrie.constraints.matcher import Language
+from tokentrie.constraints.payload import as_json
 from tokentrie.constraints.sealing import seal, unseal
 from tokentrie.errors import ConstraintError
 
@@ -27,12 +27,7 @@ class LanguageCache:
 
     def get(self, content: object, build: Callable[[], Language]) -> Language:
         """`content` is JSON data that determines the language. The order of its keys counts."""
-        try:
-            key = content_key(self._vocabulary.digest, json.dumps(content))
-        except RecursionError:
-            raise ConstraintError("the constraint is nested too deeply") from None
-        except (TypeError, ValueError) as error:
-            raise ConstraintError(f"the constraint is not JSON data: {error}") from None
+        key = content_key(self._vocabulary.digest, as_json(content))
         return self._memory.get_or_build(key, lambda: self._load(key) or _Entry(build())).language
 
     def automaton(self, content: object, lower: Callable[[Program], int]) -> Language:

@@ -1,9 +1,10 @@
 """Checked reading of the JSON objects that describe constraints."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from tokentrie.checks import check_text
 from tokentrie.errors import ConstraintError
@@ -72,3 +73,38 @@ def present(**fields: object) -> dict[str, Any]:
 def _camel_case(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(map(str.capitalize, rest))
+
+
+class Record:
+    """Base of the dataclasses whose JSON form is their fields."""
+
+    __slots__ = ()
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    _WHAT = "the record"  # its name in errors
+
+    @classmethod
+    def load(cls, source: object) -> Self:
+        """Take the record itself, or elizaOS's JSON form as a dict or as text."""
+        if isinstance(source, cls):
+            return source
+        given = {}
+        fields = cls.__dataclass_fields__
+        for field, value in zip(fields.values(), read(source, cls._WHAT, *fields), strict=True):
+            if value is not None or field.default is field.default_factory is MISSING:
+                given[field.name] = value
+        return cls(**given)
+
+    def to_json(self) -> dict[str, Any]:
+        return json_fields(self, _camel_case)
+
+
+def json_fields(record: Record, key: Callable[[str], str] = str) -> dict[str, Any]:
+    """The fields that are set, by default in snake_case as request bodies have them."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, tuple):
+            return [json_fields(each, key) if isinstance(each, Record) else each for each in value]
+        return value
+
+    values = ((name, getattr(record, name)) for name in record.__dataclass_fields__)
+    return {key(name): plain(value) for name, value in values if value is not None}

@@ -113,10 +113,10 @@ class Prefixed:
         return Healing(tokens, self.rest.start(), self.vocabulary)
 
 
-@dataclass(frozen=True, slots=True)
-class _SameEndings:
-    """Base of the matchers that end exactly where the one that they wrap does."""
+class Wrapper:
+    """Base of the matchers that end, and number their spans, as the one that they wrap does."""
 
+    __slots__ = ()
     inner: Matcher
 
     @property
@@ -127,19 +127,20 @@ class _SameEndings:
     def finished(self) -> bool:
         return self.inner.finished
 
+    @property
+    def span(self) -> int:
+        return self.inner.span
+
 
 @dataclass(frozen=True, slots=True)
-class OpenEnded(_SameEndings):
+class OpenEnded(Wrapper):
     """Once the answer is whole, any illegal token ends it.
 
     Raw text does not stop with an end token: the model shows that it is done by going on.
     """
 
+    inner: Matcher
     everything: TokenSet
-
-    @property
-    def span(self) -> int:
-        return self.inner.span
 
     def allowed(self) -> TokenSet:
         return self.everything if self.inner.may_end else self.inner.allowed()
@@ -169,7 +170,8 @@ class Labelled:
 
 
 @dataclass(frozen=True, slots=True)
-class _LabelledMatcher(_SameEndings):
+class _LabelledMatcher(Wrapper):
+    inner: Matcher
     labels: Matcher | None
 
     @property

@@ -34,11 +34,10 @@ from tokentrie.eliza.plans import (
 )
 from tokentrie.eliza.repair import (
     StructuredOutputRepairOptions,
-    StructuredOutputRepairResult,
-    StructuredOutputRepairStatus,
     StructuredOutputRepairStream,
     repair_structured_output,
 )
+from tokentrie.eliza.repair_schema import StructuredOutputRepairResult, StructuredOutputRepairStatus
 from tokentrie.eliza.request_fields import (
     chat_request_body,
     grammar_request_fields,

@@ -1,13 +1,14 @@
 """elizaOS's stream extractor: callbacks for the top-level fields of a JSON envelope."""
 
+import dataclasses
 import io
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Final, Literal, Protocol, runtime_checkable
+from dataclasses import dataclass
+from typing import Final, Literal, Protocol, runtime_checkable
 
-from tokentrie.constraints.payload import expect, items, present
+from tokentrie.constraints.payload import Record, expect, items
 from tokentrie.constraints.skeleton.spans import Skeleton
 from tokentrie.errors import InputError
 from tokentrie.json_scanner import JsonScanner, Node
@@ -22,25 +23,15 @@ def _milliseconds() -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class StreamEvent:
+class StreamEvent(Record):
     """`timestamp` is in milliseconds since the epoch."""
 
     event_type: StreamEventType
-    timestamp: int = field(default_factory=_milliseconds, kw_only=True)
     field: str | None = None
     chunk: str | None = None
     retry_count: int | None = None
     error: str | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return present(
-            eventType=self.event_type,
-            field=self.field,
-            chunk=self.chunk,
-            retryCount=self.retry_count,
-            error=self.error,
-            timestamp=self.timestamp,
-        )
+    timestamp: int = dataclasses.field(default_factory=_milliseconds, kw_only=True)
 
 
 @runtime_checkable

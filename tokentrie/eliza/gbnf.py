@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from tokentrie.constraints import json_rules
-from tokentrie.constraints.payload import expect, items, optional, present, read
+from tokentrie.constraints.payload import Record, expect, items, present
 from tokentrie.constraints.skeleton.spans import Skeleton, Span
 
 _ESCAPES: Final = {code: f"\\x{code:02X}" for code in (*range(0x20), 0x7F)} | str.maketrans(
@@ -26,7 +26,6 @@ _NUMBER: Final = (
     f" ([eE] [-+]? [0-9]{{1,{json_rules.MAX_EXPONENT_DIGITS}}})?"
 )
 _STRING: Final = r'"\"" jsonchar* "\""'
-_BOOLEAN: Final = '"true" | "false"'
 _CHARACTER_RULES: Final = {
     "jsonchar": r'[^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" jsoncode)',
     "jsoncode": (
@@ -36,7 +35,7 @@ _CHARACTER_RULES: Final = {
     "jsonhex": "[0-9a-fA-F]",
 }
 _VALUE_RULES: Final = {
-    "jsonvalue": f'jsonobject | jsonarray | jsonstring | jsonnumber | {_BOOLEAN} | "null"',
+    "jsonvalue": 'jsonobject | jsonarray | jsonstring | jsonnumber | "true" | "false" | "null"',
     "jsonobject": '"{" jsonws? (jsonmember ("," jsonws? jsonmember)*)? "}"',
     "jsonmember": 'jsonstring jsonws? ":" jsonws? jsonvalue jsonws?',
     "jsonarray": '"[" jsonws? (jsonvalue jsonws? ("," jsonws? jsonvalue jsonws?)*)? "]"',
@@ -48,25 +47,19 @@ _RESERVED: Final = {"root", "start", *_CHARACTER_RULES, *_VALUE_RULES}  # `start
 
 
 @dataclass(frozen=True, slots=True)
-class GbnfGrammar:
+class GbnfGrammar(Record):
     """A lazy grammar constrains nothing until the model writes one of its triggers."""
 
     source: str
     lazy: bool = False
     triggers: Sequence[str] = ()
+    _WHAT = "the grammar"
 
     def __post_init__(self) -> None:
         expect(self.source, str, "a grammar's source")
         expect(self.lazy, bool, "lazy")
         triggers = [expect(word, str, "a trigger") for word in items(self.triggers, "triggers")]
         object.__setattr__(self, "triggers", tuple(triggers))
-
-    @classmethod
-    def load(cls, source: object) -> GbnfGrammar:
-        if isinstance(source, GbnfGrammar):
-            return source
-        text, lazy, triggers = read(source, "the grammar", "source", "lazy", "triggers")
-        return cls(text, optional(lazy, bool, "lazy") or False, triggers or ())
 
     def to_json(self) -> dict[str, Any]:
         return present(source=self.source, lazy=self.lazy, triggers=list(self.triggers) or None)
@@ -100,12 +93,10 @@ class SkeletonRules:
         return name
 
     def _body(self, span: Span, inside_string: bool) -> str:
-        if span.kind == "enum":
-            return " | ".join(map(literal, span.spellings(inside_string)))
+        if texts := span.spellings(inside_string):
+            return " | ".join(map(literal, texts))
         if span.kind == "number":
             return _NUMBER
-        if span.kind == "boolean":
-            return _BOOLEAN
         self._shared |= _CHARACTER_RULES
         if span.kind == "free-string":
             return "jsonchar*" if inside_string else _STRING

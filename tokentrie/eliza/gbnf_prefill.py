@@ -4,20 +4,13 @@ import json
 import re
 from typing import Final
 
+from tokentrie.constraints.gbnf.syntax import gbnf_tokens, literal_text
 from tokentrie.constraints.skeleton.spans import Skeleton, Span
 from tokentrie.eliza.gbnf import SkeletonRules, literal
 from tokentrie.errors import ConstraintError
+from tokentrie.json_strings import CHARACTER
 
-_GBNF_TOKEN: Final = re.compile(
-    r'"(?:[^"\\]|\\.)*+"?|\[(?:[^\]\\]|\\.)*+\]?|#[^\r\n]*|::=|[\w-]+|\S', re.DOTALL
-)
-_GBNF_ESCAPE: Final = re.compile(
-    r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)", re.DOTALL
-)
-_STRING_BODY: Final = re.compile(
-    r'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]'
-    r"|\\u(?i:(?!d[89a-f])[0-9a-f]{4}|d[89ab][0-9a-f]{2}(?-i:\\u)d[c-f][0-9a-f]{2}))*+"
-)
+_STRING_BODY: Final = re.compile(f"{CHARACTER}*+")
 
 
 def skeleton_after(skeleton: Skeleton, prefill: str) -> str | None:
@@ -44,7 +37,7 @@ def skeleton_after(skeleton: Skeleton, prefill: str) -> str | None:
 
 def grammar_after(source: str, prefill: str) -> str | None:
     """The grammar with `prefill` cut from its root's leading literals; None if it is not there."""
-    tokens = [token for token in _GBNF_TOKEN.finditer(source) if token[0][0] != "#"]
+    tokens = gbnf_tokens(source)
     words = [token[0] for token in tokens] + ["", "::="]
     if words.count("root") != 1:  # a root that is also called must keep its opening
         return None
@@ -55,7 +48,7 @@ def grammar_after(source: str, prefill: str) -> str | None:
     for index in range(first, len(tokens)):
         if words[index][0] != '"' or words[index + 1] in ("*", "+", "?", "{"):
             break
-        opening += _GBNF_ESCAPE.sub(_unescape, words[index][1:-1])
+        opening += literal_text(words[index])
         if opening.startswith(prefill):
             rest = literal(opening[len(prefill) :])
             return source[: tokens[first].start()] + rest + source[tokens[index].end() :]
@@ -76,12 +69,8 @@ def _consume(span: Span, inside: bool, prefill: str, start: int) -> tuple[list[i
         if prefill[body.end()] == "\\":
             raise ConstraintError("the prefill has an unfinished or invalid escape in a string")
         return [body.end() + len(quote)] if prefill[body.end()] == '"' else [], []
-    if span.kind in ("number", "free-json"):
+    if not (texts := span.spellings(inside)):
         return [_value_end(span, prefill, start)], []
-    if span.kind == "enum":
-        texts = span.spellings(inside)
-    else:
-        texts = ["true", "false"] if span.kind == "boolean" else [span.value or ""]
     left = len(prefill) - start
     ends = [start + len(text) for text in texts if prefill.startswith(text, start)]
     longer = [text for text in texts if len(text) > left and prefill.endswith(text[:left])]
@@ -110,10 +99,3 @@ def _has_alternatives(words: list[str]) -> bool:
         if word == "|" and depth == 0:
             return True
     return False
-
-
-def _unescape(escape: re.Match[str]) -> str:
-    code = escape[1]
-    if len(code) > 1:
-        return chr(int(code[1:], 16))
-    return {"n": "\n", "r": "\r", "t": "\t"}.get(code, code)

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tokentrie.constraints.payload import expect, mapping, optional, present, read
+from tokentrie.constraints.payload import Record, expect, mapping, optional, present
 from tokentrie.constraints.skeleton.spans import Skeleton
 from tokentrie.eliza.plans import PrefillPlan, Tokenize, compile_prefill_plan
 
 
 @dataclass(frozen=True, slots=True)
-class HarnessSchema:
+class HarnessSchema(Record):
     """A non-blank `grammar` wins over the skeleton. `long_names` maps short ids to labels."""
 
     skeleton: Skeleton
@@ -20,6 +20,7 @@ class HarnessSchema:
     prefill_plan: PrefillPlan | None = None
     long_names: Mapping[str, str] = field(default_factory=dict, hash=False)
     id: str | None = None
+    _WHAT = "the harness schema"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "skeleton", Skeleton.load(self.skeleton))
@@ -32,15 +33,6 @@ class HarnessSchema:
         }
         object.__setattr__(self, "long_names", names)
         optional(self.id, str, "a harness schema's id")
-
-    @classmethod
-    def load(cls, source: object) -> HarnessSchema:
-        if isinstance(source, HarnessSchema):
-            return source
-        skeleton, grammar, plan, names, label = read(
-            source, "the harness schema", "skeleton", "grammar", "prefill_plan", "long_names", "id"
-        )
-        return cls(skeleton, grammar, plan, {} if names is None else names, label)
 
     def to_json(self) -> dict[str, Any]:
         return {

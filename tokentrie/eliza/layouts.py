@@ -10,13 +10,14 @@ from tokentrie.constraints.gbnf.syntax import parse_gbnf
 from tokentrie.constraints.skeleton.spans import Skeleton, Span
 from tokentrie.eliza.plans import PrefillPlan
 from tokentrie.errors import FieldError
+from tokentrie.json_strings import UNCHECKED_BODY
 
 MAX_FREE_SPANS: Final = 4096
 
 Pieces = Sequence[str | None]
 """The text of each span, or None for a free one."""
 
-_FIXED_VALUE: Final = re.compile(r'(?<=":)("(?:[^"\\]|\\.)*+")(?=[,}])')
+_FIXED_VALUE: Final = re.compile(rf'(?<=":)("{UNCHECKED_BODY}")(?=[,}}])')
 _LAST_KEY: Final = re.compile(r'"([^"]*+)"\s*+:\s*+"?\Z')
 
 

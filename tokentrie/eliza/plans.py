@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tokentrie.constraints.payload import expect, items, optional, present, read
+from tokentrie.constraints.payload import Record, expect, items, optional
 from tokentrie.constraints.skeleton.span_samplers import SpanSamplerOverride, SpanSamplerPlan
 from tokentrie.constraints.skeleton.spans import Skeleton, Span
 from tokentrie.constraints.skeleton.token_tree import token_ids
@@ -16,12 +16,13 @@ Tokenize = Callable[[str], Sequence[int]]
 
 
 @dataclass(frozen=True, slots=True)
-class PrefillRun:
+class PrefillRun(Record):
     """Fixed text. `after_free_span` counts free spans only, and is -1 before the first."""
 
     after_free_span: int
     text: str
     token_ids: Sequence[int] | None = None
+    _WHAT = "a prefill run"
 
     def __post_init__(self) -> None:
         expect(self.after_free_span, int, "afterFreeSpan")
@@ -29,41 +30,22 @@ class PrefillRun:
         if self.token_ids is not None:
             object.__setattr__(self, "token_ids", token_ids(self.token_ids, "a run's tokenIds"))
 
-    @classmethod
-    def load(cls, source: object) -> PrefillRun:
-        if isinstance(source, PrefillRun):
-            return source
-        return cls(*read(source, "a prefill run", "after_free_span", "text", "token_ids"))
-
-    def to_json(self) -> dict[str, Any]:
-        tokens = None if self.token_ids is None else list(self.token_ids)
-        return present(afterFreeSpan=self.after_free_span, text=self.text, tokenIds=tokens)
-
 
 @dataclass(frozen=True, slots=True)
-class PrefillPlan:
+class PrefillPlan(Record):
     """The runs that, interleaved with the free spans' texts, make up the whole answer."""
 
     prefix: str
     runs: Sequence[PrefillRun]
     free_count: int
     id: str | None = None
+    _WHAT = "the prefill plan"
 
     def __post_init__(self) -> None:
         expect(self.prefix, str, "a plan's prefix")
         object.__setattr__(self, "runs", tuple(map(PrefillRun.load, items(self.runs, "runs"))))
         expect(self.free_count, int, "freeCount")
         optional(self.id, str, "a plan's id")
-
-    @classmethod
-    def load(cls, source: object) -> PrefillPlan:
-        if isinstance(source, PrefillPlan):
-            return source
-        return cls(*read(source, "the prefill plan", "prefix", "runs", "free_count", "id"))
-
-    def to_json(self) -> dict[str, Any]:
-        runs = [run.to_json() for run in self.runs]
-        return present(prefix=self.prefix, runs=runs, freeCount=self.free_count, id=self.id)
 
 
 class SkeletonSplit(NamedTuple):

@@ -18,14 +18,6 @@ from tokentrie.eliza.repair_schema import (
 )
 from tokentrie.eliza.repair_skeleton import AMBIGUOUS, SkeletonWalker
 
-__all__ = [
-    "StructuredOutputRepairOptions",
-    "StructuredOutputRepairResult",
-    "StructuredOutputRepairStatus",
-    "StructuredOutputRepairStream",
-    "repair_structured_output",
-]
-
 
 @dataclass(frozen=True, slots=True)
 class StructuredOutputRepairOptions:

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from tokentrie.constraints.payload import expect, items, mapping, parse, present
+from tokentrie.constraints.payload import Record, expect, items, mapping, parse
 from tokentrie.errors import ConstraintError
 from tokentrie.json_scanner import JsonScanner, Node, skip_space
 
@@ -13,15 +13,12 @@ StructuredOutputRepairStatus = Literal["unchanged", "repaired", "ambiguous", "in
 
 
 @dataclass(frozen=True, slots=True)
-class StructuredOutputRepairResult:
+class StructuredOutputRepairResult(Record):
     """Neither `unchanged` nor `repaired` means that the text is complete or valid JSON."""
 
     text: str
     status: StructuredOutputRepairStatus
     reason: str | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return present(text=self.text, status=self.status, reason=self.reason)
 
 
 def compared(before: str, after: str, reason: str | None = None) -> StructuredOutputRepairResult:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
-from tokentrie.constraints.payload import items, present
+from tokentrie.constraints.payload import items, json_fields, present
 from tokentrie.constraints.skeleton.span_samplers import SpanSamplerPlan
 from tokentrie.eliza.gbnf import GbnfGrammar
 from tokentrie.eliza.gbnf_prefill import skeleton_after
@@ -30,32 +30,12 @@ def grammar_request_fields(grammar: object, *, stock: bool = False) -> dict[str,
 
 
 def prefill_plan_request_fields(plan: object) -> dict[str, Any]:
-    if plan is None:
-        return {}
-    loaded = PrefillPlan.load(plan)
-    runs = [
-        present(
-            after_free_span=run.after_free_span,
-            text=run.text,
-            token_ids=None if run.token_ids is None else list(run.token_ids),
-        )
-        for run in loaded.runs
-    ]
-    body = present(prefix=loaded.prefix, runs=runs, free_count=loaded.free_count, id=loaded.id)
-    return {"eliza_prefill_plan": body}
+    return {} if plan is None else {"eliza_prefill_plan": json_fields(PrefillPlan.load(plan))}
 
 
 def span_sampler_plan_request_fields(plan: object) -> dict[str, Any]:
     loaded = SpanSamplerPlan.load([] if plan is None else plan)
-    overrides = [
-        present(
-            span_index=override.span_index,
-            temperature=override.temperature,
-            top_k=override.top_k,
-            top_p=override.top_p,
-        )
-        for override in loaded.overrides
-    ]
+    overrides = list(map(json_fields, loaded.overrides))
     body = present(overrides=overrides, strict=loaded.strict or None)
     return {"eliza_span_samplers": body} if overrides else {}
 

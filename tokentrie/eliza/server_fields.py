@@ -19,7 +19,7 @@ from tokentrie.errors import FieldError, GenerationError
 
 
 @dataclass(frozen=True, slots=True)
-class Guidance:
+class ElizaFields:
     grammar: str | None
     trigger: str | None
     after_prefill: bool | None

@@ -12,7 +12,7 @@ from tokentrie.constraints.skeleton.span_samplers import SpanSamplerPlan
 from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
 from tokentrie.eliza.params import StructuredGenerateParams
 from tokentrie.eliza.plans import PrefillPlan
-from tokentrie.eliza.server_fields import Guidance
+from tokentrie.eliza.server_fields import ElizaFields
 from tokentrie.errors import FieldError, InputError
 from tokentrie.options import split_options
 
@@ -47,8 +47,8 @@ _ONLY_VALUE: Final[dict[str, object]] = {
 class ChatRequest:
     messages: list[dict[str, Any]]
     options: dict[str, Any]
-    """For `generate`, apart from those that `guidance` gives."""
-    guidance: Guidance
+    """For `generate`, apart from those that `eliza` gives."""
+    eliza: ElizaFields
     repeated: int
     """How many characters at the start of the SDK's text the client already has."""
     stream: bool
@@ -90,12 +90,12 @@ def read_request(body: bytes | bytearray, span_sampler_header: str | None) -> Ch
         prefill=prefill,
     )
     split_options(options)  # a bad setting need not wait in the queue
-    guidance = _guidance(fields, span_sampler_header, provider.token_trees)
+    eliza = _eliza_fields(fields, span_sampler_header, provider.token_trees)
     stream = fields.take("stream", bool)
     include_usage = _Fields(fields.take("stream_options", dict) or {}).take("include_usage", bool)
     repeated = 0 if fields.take("echo", bool) else len(prefill)
     fields.refuse_the_rest()
-    return ChatRequest(messages, options, guidance, repeated, bool(stream), bool(include_usage))
+    return ChatRequest(messages, options, eliza, repeated, bool(stream), bool(include_usage))
 
 
 def _parse(body: bytes | bytearray) -> dict[str, Any]:
@@ -182,7 +182,9 @@ def _thinking(fields: _Fields) -> str | None:
     return "on" if enabled else "off"
 
 
-def _guidance(fields: _Fields, header: str | None, trees: TokenTreePayload | None) -> Guidance:
+def _eliza_fields(
+    fields: _Fields, header: str | None, trees: TokenTreePayload | None
+) -> ElizaFields:
     grammar = fields.take("grammar", str) or ""
     plan = fields.take("eliza_prefill_plan", dict)
     samplers = fields.left.pop("eliza_span_samplers", header)
@@ -190,7 +192,7 @@ def _guidance(fields: _Fields, header: str | None, trees: TokenTreePayload | Non
     trigger = _trigger(fields)
     if trigger and not grammar.strip():
         raise FieldError("grammar_lazy", "needs a grammar")
-    return Guidance(
+    return ElizaFields(
         grammar=grammar if grammar.strip() else None,
         trigger=trigger,
         after_prefill=fields.take("grammar_after_prefill", bool),

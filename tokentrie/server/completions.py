@@ -92,11 +92,11 @@ class Completions:
         self, request: ChatRequest, on_text: Callable[[Text | Reasoning], None]
     ) -> Result:
         sdk, options = self._sdk, request.options
-        if not request.guidance.is_empty:
+        if not request.eliza.is_empty:
             left = threading.Event()
             try:
                 compile = functools.partial(sdk.compile, cancel=left)
-                options |= await asyncio.to_thread(request.guidance.options, compile, options)
+                options |= await asyncio.to_thread(request.eliza.options, compile, options)
             finally:
                 left.set()
         if not request.stream:

@@ -24,6 +24,9 @@ _CHARACTER: Final = r"\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\.|
 _RANGE: Final = re.compile(f"({_CHARACTER})(?:-({_CHARACTER}))?", re.S)
 _COUNTS: Final = re.compile(r"[*+?]|\{\s*([0-9]{1,20})\s*(?:(,)\s*([0-9]{1,20})?\s*)?\}")
 _ESCAPES: Final = {"t": "\t", "r": "\r", "n": "\n", **{mark: mark for mark in '\\"[]-'}}
+_TOKEN: Final = re.compile(
+    rf'#[^\r\n]*|{_QUOTED.pattern}|{_CLASS.pattern}|["\[].*|::=|[\w-]+|\S', re.S
+)
 _SURROGATES: Final = (0xD800, 0xDFFF)
 
 
@@ -55,6 +58,24 @@ def parse_gbnf(source: str) -> dict[str, Choice]:
     if len(source) > MAX_GRAMMAR_LENGTH:
         raise ConstraintError(f"the grammar is over {MAX_GRAMMAR_LENGTH} characters long")
     return _Parser(source).rules()
+
+
+def gbnf_tokens(source: str) -> list[re.Match[str]]:
+    """Without comments. It refuses nothing, as the grammar may be meant for another engine."""
+    return [token for token in _TOKEN.finditer(source) if token[0][0] != "#"]
+
+
+def literal_text(token: str) -> str:
+    """What a quoted token stands for. An unknown escape only loses its backslash."""
+    return "".join(
+        _character(each) or each[1:] for each in re.findall(_CHARACTER, token[1:-1], re.S)
+    )
+
+
+def _character(written: str) -> str | None:
+    if len(written) > 2:
+        return chr(code) if (code := int(written[2:], 16)) <= sys.maxunicode else None
+    return _ESCAPES.get(written[1]) if written[1:] else written
 
 
 def _complement(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -166,10 +187,6 @@ class _Parser:
         return None
 
     def _code_point(self, written: str) -> int:
-        if len(written) == 1:
-            return ord(written)
-        if written[1:] in _ESCAPES:
-            return ord(_ESCAPES[written[1]])
-        if len(written) > 2 and int(written[2:], 16) <= sys.maxunicode:
-            return int(written[2:], 16)
+        if character := _character(written):
+            return ord(character)
         raise self._error(f"unknown escape {written}")

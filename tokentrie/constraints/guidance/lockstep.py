@@ -15,14 +15,14 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints._automaton import Automaton, State
 from tokentrie.constraints.guidance.llg import FIRST_STEP, Cursor, Step, tokenizer_for
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN
-from tokentrie.constraints.schema.lowering import GUIDED_NUMBER, GUIDED_TEXT
+from tokentrie.constraints.schema.lowering import LIMITED_NUMBER, LIMITED_TEXT
 from tokentrie.errors import ConstraintError
 
 _KEPT_SETS: Final = 128
 _KEPT_STATES: Final = 512
 _KEPT_CURSORS: Final = 8
 _LONGEST_TAIL: Final = 64
-_PUBLIC_SPANS: Final = {GUIDED_TEXT: FREE_SPAN, GUIDED_NUMBER: NO_SPAN}
+_PUBLIC_SPANS: Final = {LIMITED_TEXT: FREE_SPAN, LIMITED_NUMBER: NO_SPAN}
 
 
 def _longer_tokens(vocabulary: Vocabulary, tail: bytes) -> TokenSet:
@@ -41,8 +41,8 @@ class _Answers:
         self.run: tuple[int, ...] | None = None
 
 
-class GuidedLanguage:
-    """With `local` (see `Lowering`), positions outside guided spans share their answers."""
+class LockstepLanguage:
+    """With `local` (see `Lowering`), positions outside limited spans share their answers."""
 
     def __init__(
         self, lark: str, automaton: Automaton, vocabulary: Vocabulary, *, local: bool
@@ -56,12 +56,12 @@ class GuidedLanguage:
         self._new_cursor = partial(Cursor, tokenizer_for(vocabulary), lark)
         self.start().allowed()  # An empty language fails here, not in the middle of a request.
 
-    def start(self) -> GuidedMatcher:
+    def start(self) -> LockstepMatcher:
         try:
             cursor = self.idle_cursors.pop()
         except IndexError:
             cursor = self._new_cursor()
-        return GuidedMatcher(_Lease(self, cursor), self._automaton.start(), FIRST_STEP)
+        return LockstepMatcher(_Lease(self, cursor), self._automaton.start(), FIRST_STEP)
 
     def answers(self, state: State) -> _Answers:
         if not self._local or state.span in _PUBLIC_SPANS:
@@ -80,7 +80,7 @@ class _Lease:
 
     __slots__ = ("cursor", "language", "lock")
 
-    def __init__(self, language: GuidedLanguage, cursor: Cursor) -> None:
+    def __init__(self, language: LockstepLanguage, cursor: Cursor) -> None:
         self.language, self.cursor, self.lock = language, cursor, threading.Lock()
 
     def __del__(self) -> None:
@@ -88,7 +88,7 @@ class _Lease:
             self.language.idle_cursors.append(self.cursor)
 
 
-class GuidedMatcher:
+class LockstepMatcher:
     __slots__ = ("_answers", "_lease", "_state", "_step")
 
     def __init__(self, lease: _Lease, state: State, step: Step) -> None:
@@ -123,40 +123,40 @@ class GuidedMatcher:
             self._answers.allowed = ours if len(allowed) == len(ours) else allowed
         return self._answers.allowed
 
-    def after(self, token: int) -> GuidedMatcher | None:
+    def after(self, token: int) -> LockstepMatcher | None:
         state = self._state.after(token)
         if state is None or not (self._answers.shared or self._answers.allowed is not None):
             return self._advance(state, [token])
         return self._past((token,), state) if token in self.allowed() else None
 
-    def after_bytes(self, data: bytes) -> GuidedMatcher | None:
+    def after_bytes(self, data: bytes) -> LockstepMatcher | None:
         first = self._lease.language.vocabulary.size
         tokens = [first + byte for byte in data]
         return self._advance(self._state.after_bytes(data), tokens) if data else self
 
-    def _advance(self, state: State | None, tokens: list[int]) -> GuidedMatcher | None:
+    def _advance(self, state: State | None, tokens: list[int]) -> LockstepMatcher | None:
         if state is None:
             return None
         with self._lease.lock:
             step = self._lease.cursor.advance(self._step, tokens)
-        return step and GuidedMatcher(self._lease, state, step)
+        return step and LockstepMatcher(self._lease, state, step)
 
-    def forced_run(self) -> tuple[tuple[int, ...], GuidedMatcher]:
+    def forced_run(self) -> tuple[tuple[int, ...], LockstepMatcher]:
         # What the automaton forces, every answer has. llguidance may force more.
         tokens, state = self._state.forced_run()
         end = self._past(tokens, state)
         if end._answers.run is None:
-            end._answers.run = end._guided_run()
+            end._answers.run = end._llguidance_run()
         if not (more := end._answers.run):
             return tokens, end
         after = state.after_bytes(self._lease.language.vocabulary.spell(more))
         assert after
         return tokens + more, end._past(more, after)
 
-    def _past(self, tokens: tuple[int, ...], state: State) -> GuidedMatcher:
-        return GuidedMatcher(self._lease, state, self._step.then([*tokens])) if tokens else self
+    def _past(self, tokens: tuple[int, ...], state: State) -> LockstepMatcher:
+        return LockstepMatcher(self._lease, state, self._step.then([*tokens])) if tokens else self
 
-    def _guided_run(self) -> tuple[int, ...]:
+    def _llguidance_run(self) -> tuple[int, ...]:
         with self._lease.lock:
             forced = self._lease.cursor.forced_bytes(self._step)
         if not forced:

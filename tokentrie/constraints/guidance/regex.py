@@ -3,7 +3,7 @@
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints._automaton import Automaton
 from tokentrie.constraints._program import END
-from tokentrie.constraints.guidance.lockstep import GuidedLanguage
+from tokentrie.constraints.guidance.lockstep import LockstepLanguage
 from tokentrie.constraints.guidance.patterns import terminal
 from tokentrie.constraints.json_rules import TEXT, new_program
 from tokentrie.constraints.matcher import FREE_SPAN, Language
@@ -17,4 +17,4 @@ def compile_regex(pattern: str, vocabulary: Vocabulary) -> Language:
     program = new_program()
     any_text = Automaton(program, program.call(TEXT, END, FREE_SPAN), vocabulary)
     lark = f"start: ANSWER\nANSWER: {terminal(pattern, search=False)}"
-    return GuidedLanguage(lark, any_text, vocabulary, local=False)
+    return LockstepLanguage(lark, any_text, vocabulary, local=False)

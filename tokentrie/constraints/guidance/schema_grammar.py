@@ -1,4 +1,4 @@
-"""Writes a shape as a grammar for llguidance, with the layout that `schema_lowering` gives it.
+"""Writes a shape as a grammar for llguidance, with the layout that `schema.lowering` gives it.
 
 llguidance reads terminals greedily and never backs up. That is harmless here only because each
 terminal is exactly one JSON token.
@@ -36,13 +36,14 @@ from tokentrie.constraints.schema.shapes import (
 )
 from tokentrie.errors import ConstraintError
 from tokentrie.interrupts import checkpoint
+from tokentrie.json_strings import UNCHECKED_BODY
 
 MAX_RULES: Final = 20_000
 MAX_RULE_DEPTH: Final = 600
 """About a level for each required key. llguidance needs some 2 KB of stack for each level."""
 
-_RULE_NAME: Final = re.compile(r'"(?:[^"\\]|\\.)*+"|\b((?:r|shared)\d+)')
-_JSON_TOKEN: Final = re.compile(r'"(?:[^"\\]|\\.)*+"|[,:] |[][{}]|[^],}]+')
+_RULE_NAME: Final = re.compile(rf'"{UNCHECKED_BODY}"|\b((?:r|shared)\d+)')
+_JSON_TOKEN: Final = re.compile(rf'"{UNCHECKED_BODY}"|[,:] |[][{{}}]|[^],}}]+')
 _ANY_VALUE: Final = Union(
     [
         ANY_TEXT,

@@ -11,8 +11,8 @@ from typing import Final
 
 from tokentrie.constraints.guidance import llg
 from tokentrie.constraints.schema.shapes import spell
+from tokentrie.json_strings import PLAIN
 
-_PLAIN: Final = r'[^"\\\x00-\x1f]'
 _ESCAPES: Final = {code: spell(chr(code))[1:-1] for code in (*range(0x20), *b'"\\')}
 _KEPT_SETS: Final = 1024
 
@@ -25,14 +25,8 @@ def _any_escape(codes: Iterable[int]) -> str:
     return "(?-i:" + "|".join(options).replace("\\", r"\\") + ")"
 
 
-CHARACTER: Final = f"(?:{_PLAIN}|{_any_escape(_ESCAPES)})"
+CANONICAL_CHARACTER: Final = f"(?:{PLAIN}|{_any_escape(_ESCAPES)})"
 """Any character, in its one spelling."""
-
-LOOSE_CHARACTER: Final = (
-    rf'(?:{_PLAIN}|\\["\\\/bfnrt]|\\u(?:[0-9a-cA-CefEF][0-9a-fA-F]{{3}}|[dD][0-7][0-9a-fA-F]{{2}}'
-    r"|[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}))"
-)
-"""Any character, in any spelling that JSON allows."""
 
 
 @lru_cache(_KEPT_SETS)
@@ -43,4 +37,4 @@ def spelled(characters: str) -> str:
     # Only llguidance knows what its classes hold. The dash keeps an empty class from failing.
     first_bytes = llg.byte_cursor(f"/{characters}|-/").bitmask(llg.FIRST_STEP)
     escaped = [code for code in _ESCAPES if first_bytes[code // 8] >> code % 8 & 1]
-    return f"(?:[{characters}&&{_PLAIN}]|{_any_escape(escaped)})" if escaped else characters
+    return f"(?:[{characters}&&{PLAIN}]|{_any_escape(escaped)})" if escaped else characters

@@ -5,11 +5,12 @@ from collections.abc import Collection
 
 from tokentrie.constraints.guidance import llg
 from tokentrie.constraints.guidance.patterns import terminal
-from tokentrie.constraints.guidance.spelling import CHARACTER, LOOSE_CHARACTER, spelled
+from tokentrie.constraints.guidance.spelling import CANONICAL_CHARACTER, spelled
 from tokentrie.constraints.schema.formats import FORMAT_PATTERNS
 from tokentrie.constraints.schema.keywords import refusal
 from tokentrie.constraints.schema.shapes import Text, spell
 from tokentrie.errors import ConstraintError
+from tokentrie.json_strings import CHARACTER
 
 
 def repeats(fewest: int, most: int | None) -> str:
@@ -28,12 +29,14 @@ def text_grammar(shape: Text) -> str:
     lengths = repeats(shape.shortest, shape.longest)
     patterns = [*shape.patterns, *(FORMAT_PATTERNS[name] for name in shape.formats)]
     if not patterns:
-        return f'/"{LOOSE_CHARACTER}{lengths}"/'
+        return f'/"{CHARACTER}{lengths}"/'
     try:
         conditions = list(map(_matching, patterns))
     except ConstraintError as error:
         raise refusal("pattern", shape.path, str(error)) from None
-    return _quoted(conditions if lengths == "*" else [*conditions, f"/{CHARACTER}{lengths}/"])
+    return _quoted(
+        conditions if lengths == "*" else [*conditions, f"/{CANONICAL_CHARACTER}{lengths}/"]
+    )
 
 
 def key_grammar(pattern: str | None, patterns: Collection[str], names: Collection[str]) -> str:
@@ -41,7 +44,7 @@ def key_grammar(pattern: str | None, patterns: Collection[str], names: Collectio
     conditions = [f"{'' if each == pattern else '~'}({_matching(each)})" for each in patterns]
     if names:
         conditions.append(f"~({' | '.join(json.dumps(spell(name)[1:-1]) for name in names)})")
-    return _quoted([f"/{CHARACTER}*/", *conditions])
+    return _quoted([f"/{CANONICAL_CHARACTER}*/", *conditions])
 
 
 def main_keyword(shape: Text) -> str:

@@ -13,8 +13,9 @@ from typing import Final, NamedTuple, TypeAlias
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.constraints.repeats.entry_rules import Rulebook, Rules
 from tokentrie.constraints.schema.shapes import Shape, spell
+from tokentrie.json_strings import UNCHECKED_BODY
 
-_STRING_RUN: Final = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
+_STRING_RUN: Final = re.compile(UNCHECKED_BODY.encode(), re.DOTALL)
 _ATOM_RUN: Final = re.compile(rb'[^][{}",:\s]*')
 _WHOLE_CHARACTERS: Final = re.compile(
     rb"(?:[^\\]++|\\[^u]|\\u[dD][89abAB]..\\u....|\\u(?![dD][89abAB])....)*+"

@@ -19,6 +19,7 @@ from tokentrie.constraints.matcher import Language, Matcher
 from tokentrie.constraints.repeats.entry_rules import Rulebook, may_repeat, may_run_out
 from tokentrie.constraints.repeats.ledger import Ledger
 from tokentrie.constraints.schema.shapes import Shape, reachable
+from tokentrie.constraints.wrappers import Wrapper
 from tokentrie.interrupts import checkpoint
 
 _SEARCH_ORDER: Final = [
@@ -84,47 +85,35 @@ class NoRepeats(NamedTuple):
         return _Position(self, self.inner.start(), self.repeats.first)
 
 
-class _Position:
-    __slots__ = ("_allowed", "_inner", "_language", "_ledger")
+class _Position(Wrapper):
+    __slots__ = ("_allowed", "_language", "_ledger", "inner")
 
     def __init__(self, language: NoRepeats, inner: Matcher, ledger: Ledger) -> None:
-        self._language, self._inner, self._ledger = language, inner, ledger
+        self._language, self.inner, self._ledger = language, inner, ledger
         self._allowed: TokenSet | None = None
-
-    @property
-    def may_end(self) -> bool:
-        return self._inner.may_end
-
-    @property
-    def finished(self) -> bool:
-        return self._inner.finished
-
-    @property
-    def span(self) -> int:
-        return self._inner.span
 
     def allowed(self) -> TokenSet:
         if self._allowed is None:
-            vocabulary, allowed = self._language.vocabulary, self._inner.allowed()
+            vocabulary, allowed = self._language.vocabulary, self.inner.allowed()
             barred = [token for token in self._suspects(allowed) if self._is_barred(token)]
             self._allowed = allowed - TokenSet(barred, vocabulary.size) if barred else allowed
         return self._allowed
 
     def after(self, token: int) -> Matcher | None:
-        inner = self._inner.after(token)
+        inner = self.inner.after(token)
         return inner and self._past(self._language.vocabulary.piece(token), inner)
 
     def after_bytes(self, data: bytes) -> Matcher | None:
-        inner = self._inner.after_bytes(data)
+        inner = self.inner.after_bytes(data)
         return inner and self._past(data, inner)
 
     def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
-        run, inner = self._inner.forced_run()
+        run, inner = self.inner.forced_run()
         end = self._past(self._language.vocabulary.spell(run), inner) if run else None
         return (run, end) if end else ((), self)
 
     def _past(self, data: bytes, inner: Matcher) -> _Position | None:
-        ledger = self._ledger.after(data, self._inner)
+        ledger = self._ledger.after(data, self.inner)
         if ledger is None or (ledger.is_at_risk() and not self._has_way_out(ledger, inner)):
             return None
         return _Position(self._language, inner, ledger)
@@ -132,10 +121,10 @@ class _Position:
     def _is_barred(self, token: int) -> bool:
         if token in self._language.vocabulary.end_tokens:
             return False
-        ledger = self._ledger.after(self._language.vocabulary.piece(token), self._inner)
+        ledger = self._ledger.after(self._language.vocabulary.piece(token), self.inner)
         if ledger is None or not ledger.is_at_risk():
             return ledger is None
-        inner = self._inner.after(token)
+        inner = self.inner.after(token)
         return inner is None or not self._has_way_out(ledger, inner)
 
     def _suspects(self, allowed: TokenSet) -> Iterable[int]:

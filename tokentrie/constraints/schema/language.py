@@ -5,7 +5,7 @@ from typing import Self
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints._automaton import Automaton
-from tokentrie.constraints.guidance.lockstep import GuidedLanguage
+from tokentrie.constraints.guidance.lockstep import LockstepLanguage
 from tokentrie.constraints.guidance.schema_grammar import SchemaGrammar
 from tokentrie.constraints.json_rules import new_program
 from tokentrie.constraints.matcher import Language
@@ -31,14 +31,6 @@ class Reading:
         return Repeats(self.shape)
 
 
-def schema_language(schema: object, vocabulary: Vocabulary) -> Language:
-    return whole_language(read_schema(schema), vocabulary)
-
-
-def whole_language(shape: Shape, vocabulary: Vocabulary) -> Language:
-    return Repeats(shape).prevented(shape_language(shape, vocabulary), vocabulary)
-
-
 def shape_language(shape: Shape, vocabulary: Vocabulary) -> Language:
     """Allows repeats. Our automaton if it can enforce the rest, else llguidance beside it."""
     program = new_program()
@@ -54,7 +46,7 @@ def compile_shape(
 ) -> Language:
     grammar = SchemaGrammar(shape)
     try:
-        return GuidedLanguage(grammar.lark, automaton, vocabulary, local=local)
+        return LockstepLanguage(grammar.lark, automaton, vocabulary, local=local)
     except ConstraintError:
         grammar.blame_keyword()
         raise

@@ -27,8 +27,8 @@ MAX_UNROLLED_ITEMS: Final = 32
 """Each counted position has states of its own, so longer counts are left to llguidance."""
 
 # The spans of strings and numbers whose limits are left to llguidance.
-GUIDED_TEXT: Final = FREE_SPAN + 1
-GUIDED_NUMBER: Final = FREE_SPAN + 2
+LIMITED_TEXT: Final = FREE_SPAN + 1
+LIMITED_NUMBER: Final = FREE_SPAN + 2
 
 
 def _openings(shape: Shape | None) -> list[type]:
@@ -75,10 +75,10 @@ class Lowering:
         match shape:
             case Text():
                 self.exact &= shape is ANY_TEXT
-                return program.call(STRING, then, FREE_SPAN if shape is ANY_TEXT else GUIDED_TEXT)
+                return program.call(STRING, then, FREE_SPAN if shape is ANY_TEXT else LIMITED_TEXT)
             case Number():
                 self.exact &= not shape.limits
-                span = GUIDED_NUMBER if shape.limits else NO_SPAN
+                span = LIMITED_NUMBER if shape.limits else NO_SPAN
                 return program.call(INTEGER if shape.integer else NUMBER, then, span)
             case Constants():
                 texts = map(spell, shape.values.values())

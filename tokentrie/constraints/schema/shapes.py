@@ -197,37 +197,33 @@ def resolved(shape: Shape | None) -> Shape | None:
     return bare(shape.target or shape) if isinstance(shape, Reference) else shape
 
 
-def leaves(shape: Shape | None) -> list[Shape]:
-    """The options of a shape that has been read, with no union or reference among them."""
+def _walk(root: Shape | None, *, deep: bool) -> list[Shape]:
+    """Through unions and references, in order, and if `deep` through containers too."""
     found: dict[Shape, None] = {}  # Unions may share options, which must not multiply.
-    pending = [shape]
-    while pending:
-        if (each := pending.pop()) and each not in found:
-            found[each] = None
-            if isinstance(each, Reference):
-                pending.append(each.target)
-            elif isinstance(each, Union):
-                pending += reversed(each.options)
-    return [each for each in found if not isinstance(each, Reference | Union)]
-
-
-def reachable(root: Shape) -> set[Shape]:
-    """The shapes of all the values that an answer can hold."""
-    found: set[Shape] = set()
-    pending: list[Shape | None] = [root]
+    pending = [root]
     while pending:
         if (shape := pending.pop()) and shape not in found:
-            found.add(shape)
+            found[shape] = None
             match shape:
                 case Reference():
                     pending.append(shape.target)
                 case Union():
-                    pending += shape.options
-                case Array():
+                    pending += reversed(shape.options)
+                case Array() if deep:
                     pending += [*shape.prefix, shape.rest]
-                case Object():
+                case Object() if deep:
                     pending += [*shape.fields.values(), *(value for _, value in shape.unlisted())]
-    return found
+    return list(found)
+
+
+def leaves(shape: Shape | None) -> list[Shape]:
+    """The options of a shape that has been read, with no union or reference among them."""
+    return [each for each in _walk(shape, deep=False) if not isinstance(each, Reference | Union)]
+
+
+def reachable(root: Shape) -> set[Shape]:
+    """The shapes of all the values that an answer can hold."""
+    return set(_walk(root, deep=True))
 
 
 def json_path(path: Path) -> str:

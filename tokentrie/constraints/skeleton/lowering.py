@@ -40,7 +40,7 @@ def lower_skeleton(
     for index, span in reversed(list(enumerate(skeleton.spans))):
         checkpoint()
         if not span.is_free:
-            node = program.text(_fixed_text(span, inside[index]).encode(), node)
+            node = program.text(span.spellings(inside[index])[0].encode(), node)
             continue
         if index not in bound:
             rule = _span_rule(span, inside[index], program)
@@ -66,10 +66,6 @@ def lower_token_tree(
         )
     names = [_leaf(leaf, leaf.name, END, program, exact_tokens) for leaf in trees[0].leaves]
     return program.call(program.either(names), END, span=0)
-
-
-def _fixed_text(span: Span, inside_string: bool) -> str:
-    return span.spellings(inside_string)[0] if span.kind == "enum" else span.value or ""
 
 
 def _span_rule(span: Span, inside_string: bool, program: Program) -> int:
@@ -141,7 +137,7 @@ def _check_fit(tree: TokenTreeDescriptor, span: Span, inside_string: bool) -> No
             f"the token tree path {tree.path!r:.80} cannot bind to a {span.kind} span"
         )
     if span.kind in ("enum", "literal"):  # producers turn an enum of one value into a literal
-        legal = set(span.spellings(inside_string)) if span.kind == "enum" else {span.value}
+        legal = set(span.spellings(inside_string))
         for leaf in tree.leaves:
             if spell(leaf.name, inside_string) not in legal:
                 raise ConstraintError(

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Final
 
 from tokentrie.checks import check_number
-from tokentrie.constraints.payload import expect, items, optional, parse, present, read
+from tokentrie.constraints.payload import Record, expect, items, optional, parse, present, read
 from tokentrie.errors import ConstraintError
 
 _LARGEST: Final = 2**31 - 1  # what the compiled sampler's arguments hold
@@ -16,13 +16,14 @@ _check: Final = partial(check_number, error=ConstraintError)
 
 
 @dataclass(frozen=True, slots=True)
-class SpanSamplerOverride:
+class SpanSamplerOverride(Record):
     """`span_index` counts every span, literals included. Unset filters keep the call's value."""
 
     span_index: int
     temperature: float
     top_k: int | None = None
     top_p: float | None = None
+    _WHAT = "a span sampler"
 
     def __post_init__(self) -> None:
         _check("spanIndex", self.span_index, 0, _LARGEST, whole=True)
@@ -31,20 +32,6 @@ class SpanSamplerOverride:
             _check("topK", self.top_k, 0, _LARGEST, whole=True)
         if self.top_p is not None:
             _check("topP", self.top_p, 0, 1)
-
-    @classmethod
-    def load(cls, source: object) -> SpanSamplerOverride:
-        if isinstance(source, SpanSamplerOverride):
-            return source
-        return cls(*read(source, "a span sampler", "span_index", "temperature", "top_k", "top_p"))
-
-    def to_json(self) -> dict[str, Any]:
-        return present(
-            spanIndex=self.span_index,
-            temperature=self.temperature,
-            topK=self.top_k,
-            topP=self.top_p,
-        )
 
 
 @dataclass(frozen=True, slots=True)

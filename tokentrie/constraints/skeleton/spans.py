@@ -6,9 +6,9 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Final, Literal, get_args
+from typing import Final, Literal, get_args
 
-from tokentrie.constraints.payload import expect, items, optional, parse, present, read
+from tokentrie.constraints.payload import Record, expect, items, optional, parse, read
 from tokentrie.errors import ConstraintError
 
 SpanKind = Literal["literal", "enum", "number", "boolean", "free-string", "free-json"]
@@ -19,7 +19,7 @@ _quoted: Final = json.JSONEncoder(ensure_ascii=False).encode
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class Span(Record):
     """One piece of a skeleton. `key` only labels a value: its text belongs in a literal."""
 
     kind: SpanKind
@@ -27,6 +27,7 @@ class Span:
     value: str | None = None
     enum_values: Sequence[str] | None = None
     rule: str | None = None
+    _WHAT = "a span"
 
     def __post_init__(self) -> None:
         if expect(self.kind, str, "a span's kind") not in _KINDS:
@@ -65,18 +66,6 @@ class Span:
     def json(cls, key: str | None = None) -> Span:
         return cls("free-json", key)
 
-    @classmethod
-    def load(cls, source: object) -> Span:
-        if isinstance(source, Span):
-            return source
-        return cls(*read(source, "a span", "kind", "key", "value", "enum_values", "rule"))
-
-    def to_json(self) -> dict[str, Any]:
-        values = None if self.enum_values is None else list(self.enum_values)
-        return present(
-            kind=self.kind, key=self.key, value=self.value, enumValues=values, rule=self.rule
-        )
-
     @property
     def choices(self) -> Sequence[str]:
         """An enum's values; `value` is the only one when none are listed."""
@@ -88,12 +77,14 @@ class Span:
         return len(self.choices) > 1 if self.kind == "enum" else self.kind != "literal"
 
     def spellings(self, inside_string: bool) -> list[str]:
-        """An enum's distinct values as they appear in the output."""
-        return [spell(value, inside_string) for value in dict.fromkeys(self.choices)]
+        """The distinct texts of a literal, enum or boolean. Other kinds have too many to list."""
+        if self.kind == "enum":
+            return [spell(value, inside_string) for value in dict.fromkeys(self.choices)]
+        return {"literal": [self.value or ""], "boolean": ["true", "false"]}.get(self.kind, [])
 
 
 @dataclass(frozen=True, slots=True)
-class Skeleton:
+class Skeleton(Record):
     """Spans in output order. `id` is the caller's label; no cache trusts it."""
 
     spans: Sequence[Span]
@@ -113,9 +104,6 @@ class Skeleton:
         if isinstance(source, list | tuple):
             return cls(source)
         return cls(*read(source, "the skeleton", "spans", "id"))
-
-    def to_json(self) -> dict[str, Any]:
-        return present(spans=[span.to_json() for span in self.spans], id=self.id)
 
     def inside_string(self) -> list[bool]:
         """For each span, whether the literals before it leave a JSON string open.
@@ -147,10 +135,10 @@ class Skeleton:
             return False
 
         def sample(span: Span, inside: bool) -> str:
-            if span.kind == "literal":
-                return span.value or ""
+            if not span.is_free:
+                return span.spellings(inside)[0]
             if span.kind in ("enum", "free-string"):
-                return spell("\0", inside) if span.is_free else span.spellings(inside)[0]
+                return spell("\0", inside)
             return '[""]' if span.kind == "free-json" else "null"
 
         def check_keys(members: list[tuple[str, object]]) -> None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Final
+from typing import Final
 
 from tokentrie._trie import Trie
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.payload import expect, items, optional, parse, present, read
+from tokentrie.constraints.payload import Record, expect, items, optional, parse, read
 from tokentrie.errors import ConstraintError
 from tokentrie.interrupts import checkpoint
 
@@ -16,46 +16,30 @@ MAX_TOKEN_ID: Final = 2**31 - 1
 
 
 @dataclass(frozen=True, slots=True)
-class TokenSequence:
+class TokenSequence(Record):
     """A leaf: a name and its tokens, without JSON quotes. A leaf without tokens is skipped."""
 
     name: str
     tokens: Sequence[int]
+    _WHAT = "a leaf"
 
     def __post_init__(self) -> None:
         expect(self.name, str, "a leaf's name")
         object.__setattr__(self, "tokens", token_ids(self.tokens, "a leaf's tokens"))
 
-    @classmethod
-    def load(cls, source: object) -> TokenSequence:
-        if isinstance(source, TokenSequence):
-            return source
-        return cls(*read(source, "a leaf", "name", "tokens"))
-
-    def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "tokens": list(self.tokens)}
-
 
 @dataclass(frozen=True, slots=True)
-class TokenTreeDescriptor:
+class TokenTreeDescriptor(Record):
     """The leaves for the field at `path`: `action`, `parameters.unit` or `contexts[]`."""
 
     path: str
     leaves: Sequence[TokenSequence]
+    _WHAT = "a token tree descriptor"
 
     def __post_init__(self) -> None:
         expect(self.path, str, "a descriptor's path")
         leaves = tuple(map(TokenSequence.load, items(self.leaves, "a descriptor's leaves")))
         object.__setattr__(self, "leaves", leaves)
-
-    @classmethod
-    def load(cls, source: object) -> TokenTreeDescriptor:
-        if isinstance(source, TokenTreeDescriptor):
-            return source
-        return cls(*read(source, "a token tree descriptor", "path", "leaves"))
-
-    def to_json(self) -> dict[str, Any]:
-        return {"path": self.path, "leaves": [leaf.to_json() for leaf in self.leaves]}
 
     def check_range(self, vocabulary_size: int) -> None:
         for leaf in self.leaves:
@@ -64,7 +48,7 @@ class TokenTreeDescriptor:
 
 
 @dataclass(frozen=True, slots=True)
-class TokenTreePayload:
+class TokenTreePayload(Record):
     """`model_id` is only a label. `check` finds out whether the tokens fit a model."""
 
     descriptors: Sequence[TokenTreeDescriptor]
@@ -88,10 +72,6 @@ class TokenTreePayload:
         ):
             return cls([TokenTreeDescriptor.load(source)])
         return cls(*read(source, "the token tree", "descriptors", "model_id"))
-
-    def to_json(self) -> dict[str, Any]:
-        descriptors = [descriptor.to_json() for descriptor in self.descriptors]
-        return present(modelId=self.model_id, descriptors=descriptors)
 
     def select(self, *paths: str) -> TokenTreePayload:
         """The payload with only the descriptors at these paths."""

@@ -8,7 +8,7 @@ import typing
 from collections.abc import Callable, Iterable
 from typing import Any, Final, Literal, NotRequired, Required, TypeAlias
 
-Described: TypeAlias = tuple[dict[str, Any], Callable[[Any], object]]
+Loadable: TypeAlias = tuple[dict[str, Any], Callable[[Any], object]]
 """A schema, and a function from the parsed JSON to the type."""
 
 _SCALARS: Final[dict[object, str]] = {
@@ -29,7 +29,7 @@ def _same(value: object) -> object:
     return value
 
 
-def describe(annotation: Any, outer: tuple[object, ...] = ()) -> Described:
+def describe(annotation: Any, outer: tuple[object, ...] = ()) -> Loadable:
     if annotation in outer or len(outer) > _MAX_DEPTH:
         raise NotStandardError
     outer = (*outer, annotation)
@@ -65,7 +65,7 @@ def legend(members: Iterable[enum.Enum]) -> dict[str, str]:
     return {"description": ", ".join(named)} if named else {}
 
 
-def _choice(members: typing.Sequence[object]) -> Described:
+def _choice(members: typing.Sequence[object]) -> Loadable:
     values = [member.value if isinstance(member, enum.Enum) else member for member in members]
     if not all(type(value) in _SCALARS for value in values):
         raise NotStandardError
@@ -73,7 +73,7 @@ def _choice(members: typing.Sequence[object]) -> Described:
     return {"enum": values}, lambda value: by_value[type(value), value]
 
 
-def _union(options: list[Described], arguments: tuple[object, ...]) -> Described:
+def _union(options: list[Loadable], arguments: tuple[object, ...]) -> Loadable:
     schema = {"anyOf": [option for option, _ in options]}
     loads = [
         load
@@ -87,7 +87,7 @@ def _union(options: list[Described], arguments: tuple[object, ...]) -> Described
     raise NotStandardError  # Only validation can tell which option an answer is.
 
 
-def _record(kind: Any, outer: tuple[object, ...]) -> Described:
+def _record(kind: Any, outer: tuple[object, ...]) -> Loadable:
     try:
         hints = typing.get_type_hints(kind, include_extras=True)
     except (NameError, TypeError):

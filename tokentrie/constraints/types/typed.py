@@ -43,7 +43,7 @@ def typed_schema(schema: object) -> TypedSchema:
         hash(schema)
     except TypeError:
         return _from_type.__wrapped__(schema, "")
-    # Literals and unions that differ only in order are equal, but their descriptions differ.
+    # Literals and unions that differ only in order are equal, but their outlines differ.
     return _from_type(schema, repr(schema))
 
 
