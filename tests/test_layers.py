@@ -24,6 +24,7 @@ LAYERS = [
 """Each part may import only from the rows below its own."""
 
 EXCEPTIONS = {
+    ("cache.py", "__init__"),  # the version, read when the first entry is named
     ("runtime/trie_sampler.py", "eliza"),  # only the sampler's documented address
     ("kernels/_graph.pyx", "_mask"),  # the hook reads the fields of a token set
 }
