@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
@@ -67,8 +68,7 @@ def _name(key: bytes) -> bytes:
     return content_key("name", key)
 
 
+@dataclass(slots=True)
 class _Entry:
-    __slots__ = ("is_stored", "language")
-
-    def __init__(self, language: Language, *, is_stored: bool = False) -> None:
-        self.language, self.is_stored = language, is_stored
+    language: Language
+    is_stored: bool = False

@@ -84,11 +84,6 @@ class Compiler:
             self.vocabulary, self.languages.automaton("text", lower), is_free_text=True
         )
 
-    def _read(self, schema: object) -> tuple[str, Reading]:
-        """A digest of the schema, and its reading."""
-        key = content_key(as_json(schema))
-        return key.hex(), self._schemas.get_or_build(key, lambda: Reading.of(schema))
-
     def _language(self, digest: str, reading: Reading) -> Language:
         language = self.languages.get(
             ["shape", digest], lambda: shape_language(reading.shape, self.vocabulary)
@@ -97,10 +92,11 @@ class Compiler:
 
     def _schema(self, source: object) -> Constraint:
         typed = typed_schema(source)
-        digest, reading = self._read(typed.schema)
+        key = content_key(as_json(typed.schema))
+        reading = self._schemas.get_or_build(key, lambda: Reading.of(typed.schema))
         return Constraint(
             self.vocabulary,
-            self._language(digest, reading),
+            self._language(key.hex(), reading),
             typed.load,
             reading,
             _STRUCTURE,

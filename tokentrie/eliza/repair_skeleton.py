@@ -37,11 +37,9 @@ def _string_scanner() -> JsonScanner:
 def _steps(skeleton: Skeleton) -> Iterator[_Fixed | _Choice | _Free]:
     spans = zip(skeleton.spans, skeleton.inside_string(), strict=True)
     for span, inside in spans:
-        if span.kind == "literal":
-            yield _Fixed(span.value or "")
-        elif span.kind == "enum":
+        if span.kind in ("literal", "enum"):
             spellings = span.spellings(inside)
-            yield _Choice(spellings) if len(spellings) > 1 else _Fixed(spellings[0], True)
+            yield _Choice(spellings) if spellings[1:] else _Fixed(spellings[0], span.kind == "enum")
         elif span.kind == "free-string" and inside:
             # Free text can imitate any span after it, so only the closing quote shows its end.
             ending = rest = ""

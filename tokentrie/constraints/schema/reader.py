@@ -37,7 +37,6 @@ from tokentrie.constraints.schema.shapes import (
     Path,
     Reference,
     Shape,
-    Union,
     bare,
     constants,
     described_union,
@@ -337,5 +336,6 @@ def _with_annotations(shape: Shape, schemas: list[dict[str, Any]]) -> Shape:
 
 
 def _leading(shape: Shape | None) -> list[Reference]:
-    options = shape.options if isinstance(shape, Union) else [shape]
-    return [option for option in options if isinstance(option, Reference)]
+    return (
+        [option for option in options_of(shape) if isinstance(option, Reference)] if shape else []
+    )

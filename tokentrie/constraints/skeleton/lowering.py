@@ -16,7 +16,6 @@ from tokentrie.interrupts import checkpoint
 
 _RULES: Final = {
     "number": json_rules.NUMBER,
-    "boolean": json_rules.BOOLEAN,
     "free-string": json_rules.STRING,
     "free-json": json_rules.LOOSE_VALUE,
 }
@@ -69,8 +68,7 @@ def lower_token_tree(
 
 
 def _span_rule(span: Span, inside_string: bool, program: Program) -> int:
-    if span.kind == "enum":
-        texts = span.spellings(inside_string)
+    if texts := span.spellings(inside_string):
         return program.either([program.text(text.encode(), END) for text in texts])
     if span.kind == "free-string" and inside_string:
         return json_rules.STRING_BODY
