@@ -161,13 +161,13 @@ def test_plan_alone_forces_its_runs(http, sdk):
 
 @pytest.mark.parametrize(("enabled", "mode"), [(True, "on"), (False, "off"), (None, "auto")])
 def test_enable_thinking(http, sdk, monkeypatch, enabled, mode):
-    generate, seen = sdk.generate, []
+    generate, seen = sdk.agenerate, []
 
     def spy(prompt, **options):
         seen.append(options["thinking"])
         return generate(prompt, **options, thinking_budget=3)
 
-    monkeypatch.setattr(sdk, "generate", spy)
+    monkeypatch.setattr(sdk, "agenerate", spy)
     body = {"chat_template_kwargs": {"enable_thinking": enabled}, "grammar": 'root ::= "ok"'}
     message = http.post(CHAT, json={"messages": HELLO, **body}).json()["choices"][0]["message"]
     assert seen == [mode]
