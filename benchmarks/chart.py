@@ -15,7 +15,8 @@ from benchmarks.engines import PEERS
 
 _SERIES: Final = {  # label: colour, and the engines of which the fastest is shown
     "tokentrie": ("#1769c2", ("tokentrie",)),
-    "llama-server, best settings": ("#6b7280", [n for n in PEERS if n.startswith("llama-server")]),
+    "ik_llama.cpp": ("#374151", ("ik", "ik-drafts")),
+    "llama-server": ("#6b7280", [n for n in PEERS if n.startswith("llama-server")]),
     "llama-cpp-python": ("#a8aeb8", ("llama-cpp-python",)),
     "guidance": ("#d4d8de", ("guidance",)),
 }

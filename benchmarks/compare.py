@@ -16,10 +16,10 @@ from benchmarks.common import Json, load_workload, make_parser, progress, table,
 from benchmarks.scoring import summarize
 
 
-def select(requests: list[Json], warm: int, streamed: int) -> list[Json]:
+def select(requests: list[Json], warm: int, streamed: int, skip: int = 0) -> list[Json]:
     """Every cold request, then warm ones, of which the last few are streamed."""
     cold = [request for request in requests if request["cold"]]
-    rest = [request for request in requests if not request["cold"]][: warm + streamed]
+    rest = [request for request in requests[skip:] if not request["cold"]][: warm + streamed]
     plain = len(rest) - min(streamed, max(len(rest) - warm, len(rest) // 3))
     return cold + rest[:plain] + [request | {"streamed": True} for request in rest[plain:]]
 
@@ -54,27 +54,22 @@ def print_tables(results: Json) -> None:
 def main() -> None:
     names = [*engines.OURS, *engines.PEERS]
     parser = make_parser(__doc__)
-    parser.add_argument("--llama-server", type=os.path.abspath, help="its executable")
-    parser.add_argument("--server-flags", default="", help="more flags, which override ours")
+    engines.add_programs(parser)
     parser.add_argument("--guidance", type=os.path.abspath, help="a Python that has guidance")
     parser.add_argument("--engines", nargs="*", choices=names, help="default: all that can run")
     parser.add_argument("--only", nargs="+", metavar="WORKLOAD")
     parser.add_argument("--requests", type=int, default=20, help="warm ones in each workload")
     parser.add_argument("--streamed", type=int, default=4, help="more, to time the first field")
+    parser.add_argument("--skip", type=int, default=0, help="time none of the first so many")
     arguments = parser.parse_args()
-    missing = {
-        name
-        for name in names
-        if (name.startswith("llama-server") and not arguments.llama_server)
-        or (name == "guidance" and not arguments.guidance)
-    }
+    missing = {name for name in names if not engines.can_run(name, arguments)}
     chosen = (
         [n for n in names if n not in missing] if arguments.engines is None else arguments.engines
     )
     if lacking := missing.intersection(chosen):
-        parser.error(f"{min(lacking)} needs --llama-server or --guidance")
+        parser.error(f"{min(lacking)} needs --llama-server, --ik-server or --guidance")
 
-    settings = {key: vars(arguments)[key] for key in ("threads", "requests", "streamed")}
+    settings = {key: vars(arguments)[key] for key in ("threads", "requests", "streamed", "skip")}
     settings |= {"model": Path(arguments.model).name, "isa": os.environ.get("TOKENTRIE_ISA")}
     record: Json = {"settings": settings, "results": {}}
     if arguments.json and arguments.json.exists():
@@ -83,13 +78,12 @@ def main() -> None:
             parser.error(f"{arguments.json} was made with {record['settings']}")
 
     with tempfile.TemporaryDirectory() as cache:
-        setup = {key: vars(arguments)[key] for key in ("model", "threads", "llama_server")}
-        setup |= {"cache": cache, "server_flags": arguments.server_flags}
+        setup = engines.setup_from(arguments, cache)
         for workload in arguments.only or workload_names(arguments.workloads):
             requests, room = engines.prepare(
                 arguments.model, load_workload(arguments.workloads, workload)
             )
-            requests = select(requests, arguments.requests, arguments.streamed)
+            requests = select(requests, arguments.requests, arguments.streamed, arguments.skip)
             for engine in chosen:
                 python = arguments.guidance if engine == "guidance" else None
                 outcome = engines.run(engine, setup | room, requests, python)

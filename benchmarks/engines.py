@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import functools
 import os
@@ -57,7 +58,7 @@ def tokentrie(setup: Json, *, kernels: bool = True, drafts: bool = True) -> Engi
         yield answer, os.getpid()
 
 
-def server(setup: Json, flags: str = "") -> Engine:
+def server(setup: Json, flags: str = "", program: str = "llama_server") -> Engine:
     def answer(request: Json, on_text: OnText) -> Json:
         body = llama_server.completion(request)
         if on_text:
@@ -75,7 +76,7 @@ def server(setup: Json, flags: str = "") -> Engine:
             "passes": reply["tokens_predicted"] - reply["timings"].get("draft_n_accepted", 0),
         }
 
-    with contextlib.closing(llama_server.start(setup, *flags.split())) as running:
+    with contextlib.closing(llama_server.start(setup, *flags.split(), program=program)) as running:
         yield answer, running.process.pid
 
 
@@ -169,9 +170,27 @@ PEERS: Final[dict[str, Callable[[Json], Engine]]] = {
     "llama-server-ngram-no-flash": functools.partial(
         server, flags=f"{llama_server.DRAFTS} -fa off"
     ),
+    "ik": functools.partial(server, program="ik_server"),
+    "ik-drafts": functools.partial(server, program="ik_server", flags=llama_server.IK_DRAFTS),
     "llama-cpp-python": llama_cpp_python,
     "guidance": guidance,
 }
+
+
+def add_programs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--llama-server", type=os.path.abspath, help="its executable")
+    parser.add_argument("--ik-server", type=os.path.abspath, help="that of ik_llama.cpp")
+    parser.add_argument("--server-flags", default="", help="more flags, which override ours")
+
+
+def setup_from(arguments: argparse.Namespace, cache: str) -> Json:
+    keys = ("model", "threads", "llama_server", "ik_server", "server_flags")
+    return {"cache": cache} | {key: vars(arguments)[key] for key in keys}
+
+
+def can_run(engine: str, arguments: argparse.Namespace) -> bool:
+    needs = {"llama-server": "llama_server", "ik": "ik_server", "guidance": "guidance"}
+    return all(vars(arguments)[key] for start, key in needs.items() if engine.startswith(start))
 
 
 def prepare(model: str, requests: Sequence[Json]) -> tuple[list[Json], Json]:

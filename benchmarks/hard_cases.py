@@ -1,10 +1,9 @@
-"""Where forced runs and warm prompts help least, against llama-server."""
+"""Where forced runs and warm prompts help least, against the peers' servers."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-import os
 import random
 import subprocess
 import sys
@@ -27,10 +26,8 @@ from benchmarks.common import (
 )
 
 _ENGINES: Final = (
-    "tokentrie",
-    "llama-server",
-    "llama-server-no-flash",
-    "llama-server-ngram-no-flash",
+    *("tokentrie", "llama-server", "ik"),
+    *("llama-server-no-flash", "llama-server-ngram-no-flash", "ik-drafts"),
 )
 _SAMPLED: Final = {"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "seed": 1}
 _TOPICS: Final = ("the history of maps", "how bread is made", "life in the deep sea", "glaciers")
@@ -71,11 +68,11 @@ def requests_for(case: str, folder: Path, count: int) -> list[Json]:
     return [_ask("Hello.", max_tokens=2), *requests]
 
 
-def race(case: str, setup: Json, requests: list[Json]) -> Iterator[Json]:
+def race(case: str, setup: Json, requests: list[Json], names: list[str]) -> Iterator[Json]:
     requests, room = engines.prepare(setup["model"], requests)
     rows = []
     # A long prompt is fastest with flash attention, and drafts cannot shorten it.
-    for engine in _ENGINES[:2] if case == "long-prompt" else _ENGINES:
+    for engine in [name for name in names if case != "long-prompt" or name in _ENGINES[:3]]:
         outcome = engines.run(engine, setup | room, requests)
         replies = outcome["replies"][1:]
         row: Json = {"case": case, "engine": engine, "ms": fmean(reply["ms"] for reply in replies)}
@@ -138,23 +135,23 @@ def first_answers(setup: Json, requests: list[Json]) -> Iterator[Json]:
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--llama-server", type=os.path.abspath, required=True)
+    engines.add_programs(parser)
+    add_selection(parser, "--engines", _ENGINES)
     cases = ("free-text", "long-prompt", "sampled-text", "sampled-json", "new-process")
     add_selection(parser, "--only", cases)
-    parser.add_argument("--server-flags", default="", help="more flags, which override ours")
     parser.add_argument("--requests", type=int, default=2, choices=range(1, len(_TOPICS) + 1))
     arguments = parser.parse_args()
+    names = [name for name in arguments.engines if engines.can_run(name, arguments)]
     rows: list[Json] = []
     with tempfile.TemporaryDirectory() as cache:
-        setup = {key: vars(arguments)[key] for key in ("model", "threads", "llama_server")}
-        setup |= {"cache": cache, "server_flags": arguments.server_flags}
+        setup = engines.setup_from(arguments, cache)
         for case in arguments.only:
             if case == "new-process":
-                route = load_workload(arguments.workloads, "route")
-                rows += first_answers(setup, route[: 1 + arguments.requests])
+                route = load_workload(arguments.workloads, "route")[: 1 + arguments.requests]
+                rows += first_answers(setup, route) if arguments.llama_server else ()
             else:
                 requests = requests_for(case, arguments.workloads, arguments.requests)
-                rows += race(case, setup, requests)
+                rows += race(case, setup, requests, names)
     report(rows, arguments.json)
 
 

@@ -1,4 +1,4 @@
-"""A llama-server of our own on loopback, with the fastest settings found (see README.md)."""
+"""A peer's server on loopback, with the fastest settings found (see README.md)."""
 
 from __future__ import annotations
 
@@ -14,7 +14,11 @@ from typing import Any, Final
 from benchmarks.common import Json
 
 HOST: Final = "127.0.0.1"
-SETTINGS: Final = "--flash-attn on --no-kv-unified --cache-ram 0 --fit off --no-warmup --offline"
+SETTINGS: Final = {
+    "llama_server": "--flash-attn on --no-kv-unified --cache-ram 0 --fit off --no-warmup --offline",
+    "ik_server": "--flash-attn on --cache-ram 0 --no-warmup -rtr",
+}
+IK_DRAFTS: Final = "--spec-type suffix:n_max=8,n_min=1,suffix_min_match_len=2"
 DRAFTS: Final = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 7"
 
 
@@ -59,10 +63,10 @@ class Server:
             yield response
 
 
-def start(setup: Json, *flags: str) -> Server:
+def start(setup: Json, *flags: str, program: str = "llama_server") -> Server:
     """One slot for each prefix, so that all stay warm and none is ever copied."""
     sizes = f"-t {setup['threads']} -np {setup['slots']} -c {setup['slots'] * setup['context']}"
-    command = [setup["llama_server"], "-m", setup["model"], *sizes.split(), *SETTINGS.split()]
+    command = [setup[program], "-m", setup["model"], *sizes.split(), *SETTINGS[program].split()]
     return Server([*command, *flags, *setup.get("server_flags", "").split()])
 
 

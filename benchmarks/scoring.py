@@ -49,15 +49,23 @@ def is_valid(request: Json, text: str) -> bool:
         return False
 
 
-def accuracy(request: Json, text: str) -> float:
-    """The share of the expected keys that are exactly right; for choices, the whole label."""
-    expected = request["expected"]
-    if isinstance(expected, str):
-        return float(text == expected)
-    if not is_valid(request, text):
-        return 0.0
-    value = json.loads(text)
-    return fmean(key in value and value[key] == wanted for key, wanted in expected.items())
+def accuracy(requests: Sequence[Json], texts: Sequence[str]) -> Json:
+    """F1 over the values that are not null, and the share of answers that are wholly right.
+
+    Only the expected keys count. A choice is one value.
+    """
+    right = counted = whole = 0
+    for request, text in zip(requests, texts, strict=True):
+        expected, value = request["expected"], {}
+        if isinstance(expected, str):
+            expected, value = {"": expected}, {"": text}
+        elif is_valid(request, text):
+            value = json.loads(text)
+        pairs = [(value.get(key), wanted) for key, wanted in expected.items()]
+        right += sum(wanted is not None and found == wanted for found, wanted in pairs)
+        counted += sum(each is not None for pair in pairs for each in pair)
+        whole += bool(value) and all(found == wanted for found, wanted in pairs)
+    return {"F1": 2 * right / max(counted, 1), "whole": whole / len(requests)}
 
 
 def has_first_field(text: str) -> bool:
@@ -92,6 +100,6 @@ def summarize(requests: Sequence[Json], replies: Sequence[Json]) -> Json:
         "first field ms": mean(rows, "first_field_ms"),
         "cold ms": mean([row for row in rows if row["cold"]], "ms"),
         "passes": mean(warm, "passes"),
-        "accuracy": fmean(accuracy(row, row["text"]) for row in rows),
+        **accuracy(rows, [row["text"] for row in rows]),
         "valid": fmean(is_valid(row, row["text"]) for row in rows),
     }

@@ -31,7 +31,7 @@ def test_shipped_labels_are_valid_for_every_engine(name, compiler):
             answer = {key: FILLERS.get(field.get("type")) for key, field in fields.items()} | answer
         text = answer if isinstance(answer, str) else json.dumps(answer)
         assert scoring.is_valid(request, text)
-        assert scoring.accuracy(request, text) == 1
+        assert scoring.accuracy([request], [text])["whole"] == 1
         for given in (constraint_of(request), {"grammar": grammar_of(request)}):
             assert compiler.compile(given).accepts(text)
             assert not compiler.compile(given).accepts(text[:-1])
@@ -54,11 +54,17 @@ def test_the_peers_grammar_is_never_weaker_than_the_schema():
 
 
 @pytest.mark.parametrize(
-    ("text", "share"), [('{"a": 1, "b": null}', 1), ('{"a": 1}', 0.5), ('{"a": 1', 0), ("[]", 0)]
+    ("text", "f1", "whole"),
+    [
+        ('{"a": 1, "b": null}', 1, 1),
+        ('{"a": 1, "b": 2}', 2 / 3, 0),
+        ('{"a": null, "b": null}', 0, 0),
+        ('{"a": 1', 0, 0),
+    ],
 )
-def test_accuracy_is_the_share_of_right_keys(text, share):
+def test_nulls_earn_no_accuracy(text, f1, whole):
     request = {"schema": {"type": "object"}, "expected": {"a": 1, "b": None}}
-    assert scoring.accuracy(request, text) == share
+    assert scoring.accuracy([request], [text]) == {"F1": f1, "whole": whole}
 
 
 def test_the_first_field_is_whole_only_when_nothing_can_extend_it():
@@ -77,7 +83,7 @@ def test_cold_and_streamed_requests_are_kept_out_of_warm_times():
         {"ms": ms, "text": text} for ms, text in zip((90, 70, 1, 3, 50), "yyyn?", strict=True)
     ]
     found = scoring.summarize(requests, replies)
-    keys = ("mean ms", "p50 ms", "p95 ms", "cold ms", "accuracy", "valid")
+    keys = ("mean ms", "p50 ms", "p95 ms", "cold ms", "whole", "valid")
     assert [found[key] for key in keys] == [2, 1, 3, 80, 0.6, 0.8]
 
 
