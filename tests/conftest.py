@@ -1,24 +1,40 @@
 import contextlib
 import dataclasses
 import functools
+from types import SimpleNamespace
 
 import pytest
 
-from tokentrie.cache import default_cache_dir
+from tokentrie.cache import DiskCache, default_cache_dir
 
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture(scope="session")
-def model_path():
+def drawn_race():
+    """Stops the clock of our kernels' race with stock, which they could lose on a busy machine."""
+    from tokentrie.runtime import kernel_choice
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernel_choice, "time", SimpleNamespace(thread_time=lambda: 0.0))
+        yield
+
+
+@pytest.fixture(scope="session")
+def model_path(drawn_race):
     from tokentrie.models.sources import resolve_model
 
     return resolve_model(TEST_MODEL, cache_dir=default_cache_dir())
 
 
 @pytest.fixture(scope="session")
-def cache_dir(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+def cache_dir(tmp_path_factory, drawn_race):
+    """Holds the kernels' verdict from the start, so that child processes do not race either."""
+    from tokentrie.runtime.kernel_choice import choose_kernels
+
+    folder = tmp_path_factory.mktemp("cache")
+    choose_kernels(DiskCache(folder))
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +46,7 @@ def sdk(model_path, cache_dir):
 
 
 @pytest.fixture(scope="session")
-def tiny_path(tmp_path_factory):
+def tiny_path(tmp_path_factory, drawn_race):
     """Makes a tiny model, once for each set of arguments to `write_tiny_model`."""
     from tests.tiny_models import write_tiny_model
 
@@ -64,13 +80,14 @@ def repeatable(monkeypatch):
 
     Our kernels see to that. Stock ones need the same batches: no reuse and no drafts.
     """
+    from tests.kernels.expected import EXACT
     from tests.sdk.support import forget_in
     from tokentrie.session import Session
 
     answer = Session.answer
 
     def from_cold(session, prompt, given, settings, *rest, **keywords):
-        if len(session.engine.context.kernels) < 2:
+        if not EXACT:
             forget_in(session.engine)
             settings = dataclasses.replace(settings, speculate=False)
         return answer(session, prompt, given, settings, *rest, **keywords)

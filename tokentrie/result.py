@@ -25,7 +25,8 @@ class Stats:
     model_seconds: float = 0.0
     total_seconds: float = 0.0
     kernels: tuple[str, ...] = ()
-    """Our kernels that run this model, such as `matmul-avx2`; empty for stock llama.cpp."""
+    """Our kernels that run this model, such as `matmul-avx2`; empty for stock llama.cpp.
+    `matmul-stock` or `attention-stock` follows them if some such nodes were left to llama.cpp."""
     threads: int = 0
 
 

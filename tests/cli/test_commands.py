@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.kernels import expected
 from tokentrie.cache import DiskCache, content_key
 from tokentrie.cli import bench, doctor
 from tokentrie.models.store import ModelEntry
@@ -54,10 +55,17 @@ def examine(cli, cache_dir, monkeypatch):
 
 
 def test_doctor_names_the_kernels_that_requests_use(sdk, model_path, examine):
-    kernels = ", ".join(sdk.generate("Hi", max_tokens=1).stats.kernels) or "stock llama.cpp only"
-    for run in (examine(), examine("--model", model_path)):
+    assert sdk.generate("Hi", max_tokens=1).stats.kernels == expected.kernels()
+    ours = [name for name in expected.kernels() if "stock" not in name]
+    for run, names in ((examine(), ours), (examine("--model", model_path), expected.kernels())):
+        kernels = ", ".join(names) or "stock llama.cpp only"
         assert run.code == 0
         assert f"kernels          {kernels}\n" in run.out
+
+
+def test_doctor_tells_what_a_model_leaves_to_stock(tiny_path, examine):
+    kernels = ", ".join(expected.kernels(attention="none")) or "stock llama.cpp only"
+    assert f"kernels          {kernels}\n" in examine("--model", tiny_path("gemma2")).out
 
 
 def test_doctor_names_a_fix_for_each_fault(examine, monkeypatch):

@@ -9,6 +9,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from tests.kernels.expected import EXACT
 from tests.tiny_models import ARCHITECTURES
 from tokentrie._mask import TokenSet
 from tokentrie.calls import Call
@@ -140,8 +141,7 @@ class Fuzzer:
 
 
 def is_exact(sdk):
-    context = sdk._session.engine.context
-    return len(context.kernels) == 2 and context.model.rolls_back
+    return EXACT and sdk._session.model.rolls_back
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_logits_do_not_depend_on_what_was_cached(load, tiny_path, architecture, 
         fuzzer.coming_and_going([fuzzer.job(fuzzer.random.randint(1, 12)) for _ in range(8)])
         fuzzer.together([fuzzer.job(fuzzer.random.randint(1, 8)) for _ in range(10)])
         fuzzer.stopped_in_a_pass([fuzzer.job(30) for _ in range(fuzzer.random.randint(1, 3))])
-    fuzzer.verify(is_exact(sdk))
+    fuzzer.verify(is_exact(sdk) and kernels and architecture != "gemma2")  # it has soft caps
 
 
 def test_more_jobs_than_sequences(tiny):

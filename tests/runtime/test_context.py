@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.kernels.expected import kernels
 from tests.tiny_models import ARCHITECTURES, OTHER_GRAPHS
 from tokentrie._mask import TokenSet
 from tokentrie.errors import InputError
@@ -10,6 +11,11 @@ from tokentrie.runtime import ggml, model
 from tokentrie.runtime.context import Run
 
 TOKENS = np.random.default_rng(0).integers(6, 256, 90).tolist()
+COVERED = {  # of other models, our kernels take every node
+    "mamba": {"attention": None},
+    "gemma2": {"attention": "none"},
+    "qwen3moe": {"matmul": "some"},
+}
 
 
 def logits(sdk, ids=None):
@@ -32,8 +38,19 @@ def test_kernels_agree_with_stock(load, tiny_path, architecture):
     ids = [3, 200, stock.shape[1] - 1]
     assert stock.shape[1] % 32, "the last group of rows should be ragged"
     few, ours = logits(sdk, ids), logits(sdk)
+    assert sdk._session.engine.context.kernels == kernels(**COVERED.get(architecture, {}))
     assert (ours - stock).std() < 0.05 * stock.std()
     np.testing.assert_array_equal(few, ours[:, ids])
+
+
+def test_stats_tell_of_nodes_that_were_left_to_stock(load, tiny_path):
+    def reported(*arguments, **keywords):
+        return load(tiny_path(*arguments, **keywords)).generate("x", max_tokens=2).stats.kernels
+
+    assert reported() == kernels()
+    assert reported("gemma2") == kernels(attention="none")
+    assert reported(matrix_type="F16") == kernels(matmul="none")
+    assert reported("gemma2", matrix_type="F16") == ()
 
 
 def test_longrope_is_that_of_the_full_context_at_any_cache_size(load, tiny_path, monkeypatch):

@@ -47,11 +47,6 @@ def forget_in(engine):
         engine.prefixes.forget(snapshot)
 
 
-def is_exact(result):
-    """Only our kernels give the same logits in batches of every size."""
-    return len(result.stats.kernels) == 2
-
-
 def run_python(code, *arguments):
     """The output of a program, which must succeed."""
     done = subprocess.run(

@@ -6,7 +6,8 @@ import threading
 
 import pytest
 
-from tests.sdk.support import ADA, PERSON, is_exact
+from tests.kernels.expected import EXACT
+from tests.sdk.support import ADA, PERSON
 from tokentrie import (
     CancelledError,
     ConstraintError,
@@ -166,4 +167,4 @@ def test_generate_many_with_errors(tiny, cancel_in_pass):
     with pytest.raises(CancelledError):
         tiny.generate_many(["a", "b"], cancel=cancel_in_pass(tiny, 4), **ENDLESS)
     alone = tiny.generate("a", max_tokens=4)
-    assert alone.text == outcomes[0].text or not is_exact(alone)
+    assert alone.text == outcomes[0].text or not EXACT

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from tests.kernels.expected import EXACT
 from tests.sdk.support import forget
 from tokentrie._mask import TokenSet
 from tokentrie.decode.choosing import MOST_SCORED_CHOICES
@@ -46,7 +47,7 @@ def test_rank_equals_scoring_one_by_one(load, tiny_path, architecture, count):
     ranked = sdk.rank(MESSAGES, choices)
     assert [chance for _, chance in ranked] == sorted(dict(ranked).values(), reverse=True)
     assert sum(dict(ranked).values()) == pytest.approx(1)
-    exact = len(sdk._session.engine.context.kernels) == 2 and architecture != "lfm2"
+    exact = EXACT and architecture != "lfm2"
     expected = pytest.approx(one_by_one(sdk, MESSAGES, choices), abs=1e-3 if exact else 0.5)
     assert {choice: np.log(chance) for choice, chance in ranked} == expected
 

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pydantic
 import pytest
 
-from tests.sdk.support import PERSON, chat, is_exact, run_python
+from tests.kernels.expected import EXACT
+from tests.sdk.support import PERSON, chat, run_python
 from tests.sdk.test_calls import ENDLESS, SHORT
 from tokentrie import (
     SDK,
@@ -33,7 +34,7 @@ def survivor(tiny):
     before = tiny.generate("x", **SHORT)
     yield tiny
     after = tiny.generate("x", **SHORT)
-    assert after.text == before.text or not is_exact(after)
+    assert after.text == before.text or not EXACT
 
 
 class Calling(threading.Event):
@@ -62,7 +63,7 @@ def test_eight_threads(survivor):
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(work, range(32)))
     for n, result in enumerate(results):
-        assert result.text == work(n).text or not is_exact(result)
+        assert result.text == work(n).text or not EXACT
 
 
 def test_abandoned_and_interleaved_streams(survivor):
@@ -72,7 +73,7 @@ def test_abandoned_and_interleaved_streams(survivor):
     for event in resumed:
         last = event
         survivor.generate("z", max_tokens=2)
-    assert last.text == expected.text or not is_exact(last)
+    assert last.text == expected.text or not EXACT
     del abandoned
     gc.collect()
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from tests.sdk.support import is_exact, written
+from tests.kernels.expected import EXACT
+from tests.sdk.support import written
 from tokentrie import ConstraintError, TokenLimitError
 
 LINES = (Path(__file__).parents[1] / "field_cases.jsonl").read_text("utf-8").splitlines()
@@ -67,7 +68,7 @@ def test_the_model_decides_whether_to_stop_after_a_shorter_choice(sdk):
 @pytest.mark.parametrize("name", ["choices-first-token-bias", "choices-length-bias"])
 def test_choices_are_scored_whole(sdk, name):
     result, ranked = ask(sdk, name), sdk.rank(**CASES[name]["request"])
-    slack = 1 if is_exact(result) else 0.6
+    slack = 1 if EXACT else 0.6
     assert dict(ranked)[result.value] >= slack * ranked[0][1]
 
 

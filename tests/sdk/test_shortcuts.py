@@ -4,7 +4,8 @@ import stat
 
 import pytest
 
-from tests.sdk.support import ADA, PERSON, REPLY, chat, forget, is_exact, run_python, written
+from tests.kernels.expected import EXACT, kernels
+from tests.sdk.support import ADA, PERSON, REPLY, chat, forget, run_python, written
 from tests.tiny_models import ARCHITECTURES
 from tokentrie import Request, Skeleton, Span
 
@@ -19,6 +20,7 @@ REQUESTS = [
     Request("What colour is grass?", choices=["red", "green", "greenish", "blue"]),
     Request("Give a version.", regex=r"v[0-9]{1,2}\.[0-9]{1,3}"),
 ]
+needs_kernels = pytest.mark.skipif(not EXACT, reason="this processor lacks one of our kernels")
 
 
 def check_every_way_agrees(sdk, requests):
@@ -27,8 +29,7 @@ def check_every_way_agrees(sdk, requests):
         return sdk.generate(request.prompt, speculate=False, **request.options)
 
     slow = list(map(slowly, requests))
-    if not is_exact(slow[0]):
-        pytest.skip("stock kernels round differently in batches of different sizes")
+    assert slow[0].stats.kernels == kernels()
     assert not any(result.stats.reused_tokens or result.stats.drafted_tokens for result in slow)
     fast = [sdk.generate(request.prompt, **request.options) for request in requests]
     streamed = [list(sdk.stream(request.prompt, **request.options))[-1] for request in requests]
@@ -38,12 +39,14 @@ def check_every_way_agrees(sdk, requests):
     return slow, streamed
 
 
+@needs_kernels
 def test_every_way_to_ask_gives_the_same_answer(sdk):
     slow, fast = check_every_way_agrees(sdk, REQUESTS)
     assert sum(result.stats.accepted_tokens for result in fast) > 0
     assert sum(r.stats.passes for r in fast) < sum(r.stats.passes for r in slow)
 
 
+@needs_kernels
 @pytest.mark.parametrize(
     ("architecture", "tokenizer"), [("llama", "spm"), ("qwen2", "bpe"), ("gemma3", "spm")]
 )

@@ -6,6 +6,7 @@ import platform
 import shutil
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -14,7 +15,7 @@ from tokentrie.cache import DiskCache
 from tokentrie.cli.arguments import cache_root
 from tokentrie.cli.cache import contents
 from tokentrie.cli.output import Exit, size_text
-from tokentrie.runtime.device import available_memory, default_threads
+from tokentrie.runtime.device import ThreadGovernor, available_memory, default_threads
 
 ROOM_FOR_DEFAULT_MODEL: Final = 600_000_000
 """Bytes of memory or disk: its weights take 386 MB."""
@@ -100,6 +101,8 @@ def _engine(root: Path, model_path: Path | None) -> Iterator[Finding]:
 
 
 def _kernels(disk: DiskCache, model_path: Path | None) -> Iterator[Finding]:
+    from tokentrie._mask import TokenSet
+    from tokentrie.runtime.context import Context, Run
     from tokentrie.runtime.kernel_choice import choose_kernels
     from tokentrie.runtime.model import Model
 
@@ -108,17 +111,20 @@ def _kernels(disk: DiskCache, model_path: Path | None) -> Iterator[Finding]:
     except Error:  # the instruction set's finding has the cause and the fix
         yield Finding("kernels", "unknown until an instruction set is chosen")
         return
+    used = [f"{k}-{choice.instruction_set}" for k in ("matmul", "attention") if getattr(choice, k)]
     if model_path is not None:
         try:
             model = Model(Path(os.path.expanduser(model_path)), disk, n_gpu_layers=0, kernels=True)
+            with closing(model), closing(Context(model, ThreadGovernor(1))) as context:
+                context.resize(256)  # only a pass shows which nodes our kernels take
+                context.evaluate([Run([0], 0, [0], TokenSet([0], model.vocabulary_size))])
+                architecture = model.metadata("general.architecture")
         except (Error, OSError) as error:
             fix = "give a whole GGUF file; `tokentrie pull MODEL` fetches one and prints its path"
             yield Finding("model", str(error), fix)
         else:
-            choice, architecture = model.kernels, model.metadata("general.architecture")
-            model.close()
+            choice, used = model.kernels, list(context.kernels)
             yield Finding("model", f"{architecture}, trained for {model.trained_context} tokens")
-    used = [f"{k}-{choice.instruction_set}" for k in ("matmul", "attention") if getattr(choice, k)]
     yield Finding("kernels", ", ".join(used) or "stock llama.cpp only")
     if choice.reason:  # slower at worst, so not counted as a problem
         yield Finding("kernels off", choice.reason)

@@ -61,9 +61,10 @@ class Context:
 
     @property
     def kernels(self) -> tuple[str, ...]:
-        """Those of our kernels that have taken over nodes of this model."""
-        ran = self._hook.ran if self._hook else ()
-        return tuple(f"{name}-{self.model.kernels.instruction_set}" for name in ran)
+        """What has run this model's nodes so far."""
+        ran, left = (self._hook.ran, self._hook.left) if self._hook else ((), ())
+        ours = [f"{kind}-{self.model.kernels.instruction_set}" for kind in ran]
+        return (*ours, *(f"{kind}-stock" for kind in left)) if ours else ()
 
     def resize(self, cells: int) -> None:
         """Starts again with an empty cache of at least this many cells."""

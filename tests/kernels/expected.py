@@ -1,0 +1,37 @@
+"""The kernels that must run here, going by the processor and never by what tokentrie chose."""
+
+import os
+import platform
+
+from numpy._core._multiarray_umath import __cpu_features__
+
+from tokentrie.runtime import ggml
+
+
+def _instruction_set():
+    def has(flags):
+        return all(__cpu_features__.get(flag) for flag in flags.split())
+
+    if platform.machine().lower() in ("aarch64", "arm64"):
+        return "neon"
+    if not has("AVX2 FMA3 F16C"):
+        return "portable"
+    return "avx512" if has("AVX512F AVX512BW AVX512VL AVX512DQ AVX512VNNI") else "avx2"
+
+
+_NAME = os.environ.get("TOKENTRIE_ISA") or _instruction_set()
+HAS_MATMUL = _NAME.startswith("avx") and not ggml.has_other_backends()
+HAS_ATTENTION = _NAME != "portable"
+EXACT = HAS_MATMUL and HAS_ATTENTION
+"""Only our kernels give the same logits in batches of every size."""
+
+
+def kernels(matmul="all", attention="all"):
+    """`stats.kernels` for a model of whose nodes ours cover "all", "some" or "none".
+
+    None is for a model that has no such nodes.
+    """
+    kinds = [("matmul", matmul, HAS_MATMUL), ("attention", attention, HAS_ATTENTION)]
+    ours = [f"{kind}-{_NAME}" for kind, share, has in kinds if has and share in ("all", "some")]
+    left = [f"{kind}-stock" for kind, share, has in kinds if share and not (has and share == "all")]
+    return (*ours, *left) if ours else ()
