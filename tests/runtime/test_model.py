@@ -29,7 +29,25 @@ def test_facts_about_each_architecture(load, tmp_path, architecture):
     assert model.trained_context == 777
     assert model.rolls_back == (architecture not in ("mamba", "lfm2"))
     assert model.window == (SLIDING_WINDOW if architecture == "gemma3" else 0)
-    assert model.cache_bytes_per_token >= 2 * 2 * HEAD_SIZE * KV_HEADS * LAYERS
+    attending = {"mamba": 0, "lfm2": 1}.get(architecture, LAYERS)
+    assert model.cache_bytes_per_token == max(1, 2 * 2 * HEAD_SIZE * KV_HEADS * attending)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("full_attention_interval", 3), ("attention.recurrent_layers", [True, True, False])],
+)
+def test_other_ways_to_mark_recurrent_layers(load, tmp_path, monkeypatch, key, value):
+    """These keys are Qwen 3.5's. llama.cpp ignores them in LFM2, so the file loads."""
+
+    def add_heads(writer, _):
+        writer.add_array("lfm2.attention.head_count_kv", [0, KV_HEADS, KV_HEADS])
+        (writer.add_array if isinstance(value, list) else writer.add_uint32)(f"lfm2.{key}", value)
+
+    monkeypatch.setattr(tiny_models, "LAYERS", 3)
+    monkeypatch.setattr(gguf.GGUFWriter, "add_head_count_kv", add_heads)
+    model = load(write_tiny_model(tmp_path / "tiny.gguf", "lfm2"))
+    assert model.cache_bytes_per_token == 2 * 2 * HEAD_SIZE * KV_HEADS
 
 
 def test_the_digest_follows_the_content(load, tmp_path):

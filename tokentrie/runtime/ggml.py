@@ -18,6 +18,9 @@ F32: Final = 0
 F16: Final = 1
 I32: Final = 26
 
+_GGUF_ARRAY: Final = 9
+_GGUF_INTEGERS: Final = {4: "u4", 5: "i4", 7: "u1"}  # the last is bool
+
 
 class _GraphParams(ctypes.Structure):
     _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", c_bool))
@@ -54,6 +57,11 @@ _SIGNATURES: Final[dict[str, tuple[Any, ...]]] = {  # result, then arguments
     "gguf_free": (None, c_void_p),
     "gguf_get_n_kv": (c_int64, c_void_p),
     "gguf_get_key": (c_char_p, c_void_p, c_int64),
+    "gguf_find_key": (c_int64, c_void_p, c_char_p),
+    "gguf_get_kv_type": (c_int, c_void_p, c_int64),
+    "gguf_get_arr_type": (c_int, c_void_p, c_int64),
+    "gguf_get_arr_n": (c_size_t, c_void_p, c_int64),
+    "gguf_get_arr_data": (c_void_p, c_void_p, c_int64),
     "gguf_get_n_tensors": (c_int64, c_void_p),
     "gguf_get_tensor_name": (c_char_p, c_void_p, c_int64),
     "gguf_get_tensor_type": (c_int, c_void_p, c_int64),
@@ -103,6 +111,25 @@ def contents(path: Path) -> tuple[list[bytes], dict[bytes, tuple[int, int]]]:
             tensors[name] = kind, size
         call("gguf_free", file)
     return keys, tensors
+
+
+def integer_lists(path: Path, *keys: str) -> list[list[int]]:
+    """A GGUF file's lists of integers or booleans, which llama.cpp's own metadata leaves out.
+
+    One is empty if its key is absent or has another type.
+    """
+    lists: list[list[int]] = [[] for _ in keys]
+    if file := call("gguf_init_from_file", os.fsencode(path), _FileParams(True, None)):
+        for values, key in zip(lists, keys, strict=True):
+            index = call("gguf_find_key", file, key.encode())
+            if index < 0 or call("gguf_get_kv_type", file, index) != _GGUF_ARRAY:
+                continue
+            if kind := _GGUF_INTEGERS.get(call("gguf_get_arr_type", file, index)):
+                size = call("gguf_get_arr_n", file, index) * np.dtype(kind).itemsize
+                data = ctypes.string_at(call("gguf_get_arr_data", file, index), size)
+                values += np.frombuffer(data, kind).tolist()
+        call("gguf_free", file)
+    return lists
 
 
 class Workspace:

@@ -117,7 +117,10 @@ class Model:
             or self.metadata("{}.attention.causal") == "false"  # an embedding model
         ):
             self.close()
-            raise ModelError(f"{path} is not a left-to-right language model")
+            raise ModelError(
+                f"{path} is not a left-to-right language model; "
+                "an encoder or a diffusion model cannot be the one that writes answers"
+            )
         self.vocabulary_size: int = llama.llama_vocab_n_tokens(
             llama.llama_model_get_vocab(self.pointer)
         )
@@ -144,8 +147,29 @@ class Model:
         heads = max(1, llama.llama_model_n_head(self.pointer))
         head_size = llama.llama_model_n_embd(self.pointer) // heads
         head_size = int(self.metadata("{}.attention.key_length") or head_size)
-        kv_heads = llama.llama_model_n_head_kv(self.pointer) or heads
-        return max(1, int(4 * head_size * kv_heads * llama.llama_model_n_layer(self.pointer)))
+        return max(1, 4 * head_size * self._cached_heads())
+
+    def _cached_heads(self) -> int:
+        """The key-value heads of all layers. A recurrent layer's state does not grow."""
+        if llama.llama_model_is_recurrent(self.pointer):
+            return 0
+        layers: int = llama.llama_model_n_layer(self.pointer)
+        heads: int = llama.llama_model_n_head_kv(self.pointer)  # those of the first layer
+        if not llama.llama_model_is_hybrid(self.pointer):
+            return layers * (heads or llama.llama_model_n_head(self.pointer))
+        # Architectures have three ways to say which layers attend.
+        prefix = self.metadata("general.architecture") + ".attention"
+        by_layer, recurrent = self._cache.remember(
+            content_key("layers", self.identity),
+            lambda: ggml.integer_lists(
+                self.path, f"{prefix}.head_count_kv", f"{prefix}.recurrent_layers"
+            ),
+        )
+        if not recurrent:
+            interval = max(1, int(self.metadata("{}.full_attention_interval") or 1))
+            recurrent = [(layer + 1) % interval for layer in range(layers)]
+        each = zip(by_layer or [heads] * layers, recurrent, strict=False)
+        return sum(count for count, is_recurrent in each if not is_recurrent)
 
     def metadata(self, key: str) -> str:
         """`{}` in the key stands for the architecture."""
