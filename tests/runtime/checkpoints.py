@@ -29,7 +29,7 @@ def write_checkpoint(folder, *, dtype="BF16", shards=1, tokenizer="bpe", seed=0,
     folder.mkdir(parents=True, exist_ok=True)
     config = CONFIG | settings
     (folder / "config.json").write_text(json.dumps(config))
-    _write_tokenizer(folder, tokenizer)
+    write_tokenizer(folder, tokenizer)
     weights = _weights(config, np.random.default_rng(seed))
     if shards == 1:
         write_safetensors(folder / "model.safetensors", weights, dtype)
@@ -60,7 +60,7 @@ def edit_json(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def _write_tokenizer(folder, kind):
+def write_tokenizer(folder, kind):
     ordinary, merges = vocabulary(kind)
     vocab = {token: id_ for id_, token in enumerate([*SPECIAL_TOKENS, *ordinary])}
     digits = {"type": "Digits", "individual_digits": True}

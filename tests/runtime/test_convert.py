@@ -17,7 +17,7 @@ from tests.runtime.checkpoints import (
 from tests.tiny_models import CHATML, SPECIAL_TOKENS, vocabulary
 from tokentrie.errors import InputError, ModelError
 from tokentrie.models.convert import QUANTIZATIONS, convert, tensors
-from tokentrie.models.convert.tokenizer import LLAMA3_PATTERN
+from tokentrie.models.convert.splitting import LLAMA3_PATTERN
 from tokentrie.runtime.library import llama
 
 TOKENS = list(range(10, 490, 10))
@@ -185,7 +185,7 @@ def test_sentencepiece_scores_reproduce_the_merges(tmp_path):
 @pytest.mark.parametrize(
     ("file", "changes", "named"),
     [
-        ("config", {"architectures": ["Qwen2ForCausalLM"]}, "Qwen2ForCausalLM"),
+        ("config", {"architectures": ["Qwen3MoeForCausalLM"]}, "Qwen3MoeForCausalLM"),
         ("config", {"rope_scaling": {"rope_type": "yarn"}}, "yarn"),
         ("config", {"hidden_act": "gelu"}, "gelu"),
         ("config", {"quantization_config": {"quant_method": "gptq"}}, "gptq"),
@@ -193,7 +193,8 @@ def test_sentencepiece_scores_reproduce_the_merges(tmp_path):
         ("config", {"vocab_size": 10**12}, "vocab_size"),
         ("config", {"vocab_size": 100}, "beyond"),
         ("config", {"rope_theta": float("nan")}, "rope_theta"),
-        ("config", {"num_hidden_layers": 2_000_000}, "layers.2.* is missing"),
+        ("config", {"num_hidden_layers": 2_000_000}, "num_hidden_layers"),
+        ("config", {"num_hidden_layers": 3}, "layers.2.* is missing"),
         ("config", {"num_hidden_layers": 1}, "layers.1.* is not supported"),
         ("config", {"tie_word_embeddings": False}, "lm_head.weight is missing"),
         ("config", {"intermediate_size": 96}, "gate_proj.weight has the shape"),

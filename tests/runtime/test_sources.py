@@ -8,12 +8,15 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import gguf
 import huggingface_hub
 import pytest
 
 from tests.runtime.checkpoints import edit_json, write_checkpoint
+from tests.runtime.family_checkpoints import write_family
 from tokentrie.errors import InputError, ModelError
 from tokentrie.models.sources import DEFAULT_MODEL, resolve_model
+from tokentrie.models.store import ModelEntry
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses signals and resource limits")
 WITHOUT_PACKAGES = "sys.modules.update(gguf=None, huggingface_hub=None, filelock=None)"
@@ -176,6 +179,11 @@ SPLIT = ["Q6_K/m-00001-of-00002.gguf", "Q6_K/m-00002-of-00002.gguf"]
     [
         ("org/repo", None, ["m.Q4_K_M.gguf"]),
         ("org/repo", "Q4_0", ["m-q4_0.gguf"]),
+        ("org/repo:q4_0", None, ["m-q4_0.gguf"]),
+        ("org/repo:Q4_0", "q4_0", ["m-q4_0.gguf"]),
+        ("org/repo:UD-Q4_K_XL", None, ["m-UD-Q4_K_XL.gguf"]),
+        ("org/repo", "ud-q4_k_xl", ["m-UD-Q4_K_XL.gguf"]),
+        ("org/repo", "Q4_K_XL", ["m-UD-Q4_K_XL.gguf"]),
         ("org/repo", "f16", ["m-fp16.gguf"]),
         ("org/repo", "Q6_K", SPLIT),
         ("org/repo/m-BF16.gguf", None, ["m-BF16.gguf"]),
@@ -184,12 +192,55 @@ SPLIT = ["Q6_K/m-00001-of-00002.gguf", "Q6_K/m-00002-of-00002.gguf"]
 )
 def test_gguf_repository(hub, cache, model, quantization, expected):
     hub.add("org/repo", "m.Q4_K_M.gguf", "m-Q4_0_4_4.gguf", "m-q4_0.gguf", "m-BF16.gguf", *SPLIT)
-    hub.add("org/repo", "m-fp16.gguf", "mmproj-Q8_0.gguf")
+    hub.add("org/repo", "m-fp16.gguf", "mmproj-Q8_0.gguf", "m-UD-Q4_K_XL.gguf")
     path = resolve_model(model, cache_dir=cache, quantization=quantization)
     assert hub.downloads == expected
     assert path.read_bytes() == b"GGUF" + expected[0].encode()
     assert resolve_model(model, cache_dir=cache, quantization=quantization) == path
     assert hub.listings == 1
+
+
+def test_a_quantization_in_the_name(hub, cache):
+    write_checkpoint(hub.root / "org/repo")
+    path = resolve_model("org/repo:f16", cache_dir=cache)
+    assert resolve_model("org/repo", cache_dir=cache, quantization="F16") == path
+    with pytest.raises(InputError, match="contradicts"):
+        resolve_model("org/repo:F16", cache_dir=cache, quantization="Q4_0")
+    with pytest.raises(InputError, match="cannot apply"):
+        resolve_model("org/repo/a.gguf:F16", cache_dir=cache)
+    with pytest.raises(InputError, match="cannot convert to UD-Q4_K_XL"):
+        resolve_model("org/repo:UD-Q4_K_XL", cache_dir=cache)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        *(f"{kind}-m-Q8_0.gguf" for kind in ("mtp", "eagle3", "dflash", "dspark")),
+        "m-mtp-Q8_0.gguf",
+        "m-DFlash-Q8_0.gguf",
+        "MTP/m-Q8_0.gguf",
+    ],
+)
+def test_a_draft_head_is_never_chosen(hub, cache, head):
+    hub.add("org/repo", head, "smtp-model-MTP-Q4_K_M.gguf")
+    assert resolve_model("org/repo", cache_dir=cache).name == "smtp-model-MTP-Q4_K_M.gguf"
+    with pytest.raises(ModelError, match="no GGUF for Q8_0"):
+        resolve_model("org/repo:Q8_0", cache_dir=cache)
+
+
+def test_a_draft_head_that_was_chosen_before_is_replaced(hub, cache):
+    hub.add("org/repo", "mtp-m-Q8_0.gguf", "m-Q4_0.gguf")
+    ModelEntry(cache, "org/repo", "default").link([hub.root / "org/repo/mtp-m-Q8_0.gguf"])
+    assert resolve_model("org/repo", cache_dir=cache).name == "m-Q4_0.gguf"
+
+
+def test_an_encoder_follows_its_pooling(hub, cache):
+    folder = write_family(hub.root / "org/repo", "bert")
+    first = resolve_model("org/repo", cache_dir=cache).read_bytes()
+    assert resolve_model(folder, cache_dir=cache).read_bytes()[-1000:] == first[-1000:]
+    edit_json(folder / "1_Pooling/config.json", pooling_mode="cls")
+    fields = gguf.GGUFReader(resolve_model(folder, cache_dir=cache)).fields
+    assert fields["bert.pooling_type"].contents() == gguf.PoolingType.CLS
 
 
 def test_absent_files_are_named(hub, cache):

@@ -60,7 +60,10 @@ def utf8(argument: str) -> str:
         raise ArgumentTypeError("the text is not UTF-8") from None
 
 
-_MODEL_HELP = f"a GGUF file, a safetensors folder or org/repo[/file.gguf]; default: {DEFAULT_MODEL}"
+_MODEL_HELP = (
+    "a GGUF file, a safetensors folder, org/repo[:QUANTIZATION] or org/repo/file.gguf; "
+    f"default: {DEFAULT_MODEL}"
+)
 
 
 def _generate(parser: ArgumentParser) -> None:

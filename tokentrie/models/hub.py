@@ -1,16 +1,13 @@
-"""Chooses and downloads the files of a Hugging Face repository."""
+"""Lists and downloads the files of a Hugging Face repository."""
 
-import re
 from pathlib import Path
 
 import huggingface_hub
 from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 
 from tokentrie.errors import ModelError
-from tokentrie.runtime.model_file import gguf_parts
 
 LISTING_TIMEOUT_SECONDS = 30
-PREFERRED_QUANTIZATIONS = ("Q8_0", "Q4_K_M", "Q4_0", "Q5_K_M", "Q5_0", "Q6_K", "F16", "BF16")
 
 
 class Repository:
@@ -50,26 +47,6 @@ class Repository:
         except Exception as error:
             raise _explain(f"{self.name}/{file}", error) from error
         return path
-
-    def gguf_models(self) -> list[str]:
-        """One name for each GGUF language model: the file, or the first of its parts."""
-        return sorted(
-            {
-                gguf_parts(file)[0]
-                for file in self.sizes
-                if file.lower().endswith(".gguf") and not re.search("(?i)mmproj|imatrix[.]", file)
-            }
-        )
-
-
-def pick_gguf(models: list[str], quantization: str | None) -> str | None:
-    """The model whose name has `quantization`; for None, the preferred or the only one."""
-    for wanted in [quantization] if quantization else PREFERRED_QUANTIZATIONS:
-        spelling = "FP?16" if wanted == "F16" else re.escape(wanted)
-        pattern = re.compile(rf"(?:^|[-._/]){spelling}[-./]", re.IGNORECASE)
-        if matches := [model for model in models if pattern.search(model)]:
-            return min(matches, key=len)  # Variants and split copies have longer names.
-    return models[0] if len(models) == 1 and not quantization else None
 
 
 def _cached_snapshot(name: str) -> Path | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokentrie.errors import InputError, MissingDependencyError, ModelError
+from tokentrie.models.gguf_names import gguf_models, is_model, pick_gguf
 from tokentrie.models.store import ModelEntry
 from tokentrie.runtime.model_file import gguf_parts
 
@@ -16,12 +17,16 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_QUANTIZATION = "Q8_0"
 MAX_NAME_LENGTH = 4096
 
-_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+\.gguf))?", re.ASCII | re.IGNORECASE)
+_HUB_NAME = re.compile(
+    r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+\.gguf))?(?::([\w-]+))?", re.ASCII | re.IGNORECASE
+)
 _OPTIONAL_FILES = (
     "tokenizer_config.json",
     "chat_template.jinja",
     "chat_template.json",
     "model.safetensors.index.json",
+    "modules.json",
+    "1_Pooling/config.json",
 )
 
 
@@ -30,7 +35,8 @@ def resolve_model(
 ) -> Path:
     """Returns the GGUF file for `model`, downloading and converting it if the cache lacks it.
 
-    `model` is a GGUF file, a safetensors folder, "org/repo" or "org/repo/file.gguf".
+    `model` is a GGUF file, a safetensors folder, "org/repo", "org/repo:QUANTIZATION" or
+    "org/repo/file.gguf".
     """
     name = _checked_name(DEFAULT_MODEL if model is None else model)
     quantization = _checked_quantization(quantization)
@@ -38,7 +44,10 @@ def resolve_model(
         if model is None:
             return _from_hub(name, None, cache_dir, quantization)
         if isinstance(model, str) and (hub_name := _parse_hub_name(name)):
-            return _from_hub(*hub_name, cache_dir, quantization)
+            repository, file, tag = hub_name
+            if tag and quantization not in (None, tag):
+                raise InputError(f"{name} contradicts quantization={quantization}")
+            return _from_hub(repository, file, cache_dir, tag or quantization)
         return _from_disk(Path(os.path.expanduser(name)), cache_dir, quantization)
     except ImportError as error:
         raise MissingDependencyError(
@@ -60,20 +69,20 @@ def _checked_name(model: object) -> str:
 def _checked_quantization(quantization: object) -> str | None:
     if quantization is None:
         return None
-    if not isinstance(quantization, str) or not re.fullmatch(r"(?a)\w{1,32}", quantization):
+    if not isinstance(quantization, str) or not re.fullmatch(r"(?a)[\w-]{1,32}", quantization):
         raise InputError(f"quantization must be a name such as Q4_K_M, not {quantization!r:.100}")
     return quantization.upper()
 
 
-def _parse_hub_name(name: str) -> tuple[str, str | None] | None:
-    """The repository and file, unless the name is more likely a path, mistyped or not."""
+def _parse_hub_name(name: str) -> tuple[str, str | None, str | None] | None:
+    """The repository, file and quantization, unless the name is more likely a (mistyped) path."""
     match = _HUB_NAME.fullmatch(name)
     if match is None or os.path.exists(name.partition("/")[0]):
         return None
-    repository, file = match.groups()
+    repository, file, tag = match.groups()
     if file is None and repository.lower().endswith((".gguf", ".safetensors")):
         return None
-    return repository, file
+    return repository, file, _checked_quantization(tag)
 
 
 def _refuse_quantization(file: object, quantization: str | None) -> None:
@@ -102,6 +111,7 @@ def _stamp(folder: Path) -> str:
     files = [
         file for file in folder.iterdir() if file.suffix in (".json", ".jinja", ".safetensors")
     ]
+    files += folder.glob("1_Pooling/config.json")
     return repr(
         [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
     )
@@ -113,6 +123,8 @@ def _from_hub(name: str, file: str | None, cache_dir: Path, quantization: str | 
     # A GGUF repository's default may be any quantization, so it has an entry of its own.
     entry = ModelEntry(cache_dir, f"{name}/{file}" if file else name, quantization or "default")
     converted = ModelEntry(cache_dir, name, quantization or DEFAULT_QUANTIZATION)
+    if not file:
+        entry.unlink_unless(is_model)  # 0.1.0 could choose a draft head
     if found := entry.find() or (None if file else converted.find()):
         return found
     try:
@@ -126,10 +138,10 @@ def _from_hub(name: str, file: str | None, cache_dir: Path, quantization: str | 
 def _fetch(
     name: str, file: str | None, quantization: str | None, entry: ModelEntry, converted: ModelEntry
 ) -> Path:
-    from tokentrie.models.hub import Repository, pick_gguf
+    from tokentrie.models.hub import Repository
 
     repository = Repository(name)
-    models = repository.gguf_models()
+    models = gguf_models(repository.sizes)
     if file := file or pick_gguf(models, quantization):
         return entry.link([repository.download(part) for part in gguf_parts(file)])
     if not any(file.endswith(".safetensors") for file in repository.sizes):
@@ -144,13 +156,13 @@ def _fetch(
 
 def _download_checkpoint(repository: "Repository", quantization: str) -> Path:
     """Small files come first, so that a model is refused before its weights are downloaded."""
-    from tokentrie.models.convert import check_config, check_tokenizer, list_weights
+    from tokentrie.models.convert import check_config, check_metadata, list_weights
 
     folder = repository.download("config.json").parent
     check_config(folder, quantization)
     for file in ["tokenizer.json", *(f for f in _OPTIONAL_FILES if f in repository.sizes)]:
         repository.download(file)
-    check_tokenizer(folder)
+    check_metadata(folder)
     for file in list_weights(folder):
         repository.download(file)
     return folder

@@ -17,7 +17,7 @@ from typing import Any
 from tokentrie.cache import DiskCache
 from tokentrie.errors import ModelError
 
-# Raise this when the converter's output changes, so that cached models are converted again.
+# What a release stored must open in every later one, with no network and no safetensors.
 FORMAT_VERSION = 1
 _DIGEST_DIGITS = 12
 _BAD_RECEIPT = (OSError, ValueError, LookupError, TypeError, RecursionError)
@@ -77,6 +77,13 @@ class ModelEntry:
             return [file.absolute() for file in files]
 
         return self._fill(produce)
+
+    def unlink_unless(self, suits: Callable[[str], bool]) -> None:
+        """Forgets a linked file that no longer suits, judged by its name and its folder's."""
+        with suppress(*_BAD_RECEIPT):
+            file = Path(self._receipt()["files"][0][0])
+            if file.is_absolute() and not suits(f"{file.parent.name}/{file.name}"):
+                self._path(".json").unlink()
 
     def _known_checksum(self, download: Path) -> str | None:
         """The hub names a file by its SHA-256 where it can link, and never reuses a path."""

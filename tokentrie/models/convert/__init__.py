@@ -1,4 +1,4 @@
-"""Converts a Llama-architecture safetensors folder to GGUF, with numpy and `gguf` alone."""
+"""Converts a safetensors folder to GGUF, with numpy and `gguf` alone."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,7 +8,8 @@ import gguf
 from tqdm import tqdm
 
 from tokentrie.errors import InputError, ModelError
-from tokentrie.models.convert.config import read_config
+from tokentrie.models.convert.families import read_config
+from tokentrie.models.convert.pooling import read_pooling
 from tokentrie.models.convert.safetensors import weight_files
 from tokentrie.models.convert.tensors import append_tensors, declare_tensors, plan_tensors
 from tokentrie.models.convert.tokenizer import add_tokenizer
@@ -30,8 +31,8 @@ def check_config(folder: Path, quantization: str) -> None:
         read_config(folder)
 
 
-def check_tokenizer(folder: Path) -> None:
-    """Raises unless the tokenizer converts. Needs no weights."""
+def check_metadata(folder: Path) -> None:
+    """Raises unless all but the weights converts."""
     _describe(folder, "")
 
 
@@ -64,14 +65,17 @@ def convert(folder: Path, target: Path, *, name: str, quantization: str) -> None
 
 def _describe(folder: Path, name: str) -> gguf.GGUFWriter:
     """A writer that holds the model's metadata and has no file yet."""
-    writer = gguf.GGUFWriter(None, "llama")
-    writer.add_name(name)
-    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     with _explaining(folder, "config.json"):
         config = read_config(folder)
+        writer = gguf.GGUFWriter(None, gguf.MODEL_ARCH_NAMES[config.family.architecture])
+        writer.add_name(name)
+        writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         config.add_to(writer)
+    if config.family.is_encoder:
+        with _explaining(folder, "pooling settings"):
+            writer.add_pooling_type(read_pooling(folder))
     with _explaining(folder, "tokenizer"):
-        add_tokenizer(writer, folder, config.vocab_size)
+        add_tokenizer(writer, folder, config.vocab_size, is_encoder=config.family.is_encoder)
     return writer
 
 

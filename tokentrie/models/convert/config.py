@@ -1,135 +1,107 @@
-"""The hyperparameters in config.json."""
+"""What every family has in common: its record, and the hyperparameters in config.json."""
 
-import json
-import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gguf
-import numpy as np
-import numpy.typing as npt
 
 from tokentrie.errors import ModelError
+from tokentrie.models.convert.rope import Rope, read_rope
+from tokentrie.models.convert.settings import Settings
 
-ARCHITECTURE = "LlamaForCausalLM"
-MAX_DIMENSION = 1 << 21
+MAX_LAYERS = 512  # llama.cpp's limit
 MAX_CONTEXT = (1 << 31) - 1
 
 
-@dataclass(frozen=True)
+class Module(NamedTuple):
+    """A weight in the checkpoint, and perhaps its bias."""
+
+    name: str
+    shape: tuple[int, ...]
+    has_bias: bool = False
+    known_as: tuple[str, ...] = ()
+    """Its name in gguf's tensor map, if that is another. With several, they share its rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    architecture: gguf.MODEL_ARCH
+    modules: Callable[["Config"], Iterable[Module]]
+    """All but the output head."""
+    describe: Callable[[gguf.GGUFWriter, "Config"], None] = lambda writer, config: None
+    """Adds the metadata that only this family has."""
+    defaults: Mapping[str, Any]
+    """For what config.json may leave out, as in transformers' class for the family."""
+    requires: Mapping[str, Any]
+    """Settings of which llama.cpp's graph has only this value."""
+    feed_forward: Callable[[Settings], int] = lambda settings: settings.size("intermediate_size")
+    norm_epsilon: str = "rms_norm_eps"
+    layer_types: tuple[str, ...] = ("full_attention",)
+    default_layer_type: Callable[[Settings, int], str] = lambda settings, layer: "full_attention"
+    rope_scalings: tuple[str, ...] = ("linear",)
+    rotates_neighbours: bool = False
+    """Whether llama.cpp's rope pairs neighbouring values. transformers pairs a head's halves."""
+    norm_offset: float = 0
+    """What transformers adds to the weights of each norm, and llama.cpp does not."""
+    is_encoder: bool = False
+    wrapper: str = ""
+    """What tensors' names also hold where the model is part of a larger one."""
+    unused: str = r"rotary_emb\.inv_freq$"
+    """A pattern for the tensors that the GGUF has no need of."""
+
+
 class Config:
-    layers: int
-    width: int
-    feed_forward: int
-    heads: int
-    kv_heads: int
-    head_size: int
-    vocab_size: int
-    context: int
-    norm_epsilon: float
-    rope_base: float
-    rope_stretch: float  # linear scaling of positions; 1 for none
-    rope_divisors: npt.NDArray[np.float32] | None  # Llama 3's scaling, one for each frequency
-    attention_bias: bool
-    mlp_bias: bool
-    tied_output: bool
+    """Refuses any setting that the GGUF would not honour."""
+
+    def __init__(self, family: Family, stated: dict[str, Any]) -> None:
+        self.family = family
+        settings = Settings(family.defaults).updated(stated).updated(stated.get("text_config", {}))
+        settings.require(quantization_config=None, quantization=None, **family.requires)
+        self.settings = settings
+        self.width = settings.size("hidden_size")
+        self.feed_forward = family.feed_forward(settings)
+        self.heads = settings.size("num_attention_heads")
+        self.kv_heads = settings.size("num_key_value_heads", self.heads)
+        if self.heads % self.kv_heads:
+            raise ValueError("num_key_value_heads must divide the heads")
+        self.head_size = settings.size("head_dim", self.width // self.heads)
+        self.vocab_size = settings.size("vocab_size")
+        self.context = settings.size("max_position_embeddings", limit=MAX_CONTEXT)
+        self.norm_epsilon = settings.positive(family.norm_epsilon)
+        self.tied_output = bool(settings.get("tie_embedding", settings.get("tie_word_embeddings")))
+        self.layer_types = self._read_layer_types()
+        self.rope: Rope | None = None
+        if not family.is_encoder:
+            self.rope = read_rope(settings, self.head_size, family.rope_scalings)
+
+    def _read_layer_types(self) -> list[str]:
+        count = self.settings.size("num_hidden_layers", limit=MAX_LAYERS)
+        types: list[str] = self.settings.get("layer_types") or [
+            self.family.default_layer_type(self.settings, layer) for layer in range(count)
+        ]
+        for kind in types:
+            if kind not in self.family.layer_types:
+                raise ModelError(
+                    f"the layer type {kind!r:.100} is not supported; use a GGUF file of this model"
+                )
+        if len(types) != count:
+            raise ValueError("layer_types must have num_hidden_layers entries")
+        return types
 
     def add_to(self, writer: gguf.GGUFWriter) -> None:
-        writer.add_block_count(self.layers)
+        writer.add_block_count(len(self.layer_types))
         writer.add_embedding_length(self.width)
         writer.add_feed_forward_length(self.feed_forward)
         writer.add_head_count(self.heads)
-        writer.add_head_count_kv(self.kv_heads)
+        # llama.cpp knows a layer without attention by its having no such heads.
+        kv_heads = [0 if kind == "conv" else self.kv_heads for kind in self.layer_types]
+        writer.add_head_count_kv(self.kv_heads if all(kv_heads) else kv_heads)
         writer.add_key_length(self.head_size)
         writer.add_value_length(self.head_size)
         writer.add_vocab_size(self.vocab_size)
         writer.add_context_length(self.context)
-        writer.add_layer_norm_rms_eps(self.norm_epsilon)
-        writer.add_rope_dimension_count(self.head_size)
-        writer.add_rope_freq_base(self.rope_base)
-        if self.rope_stretch != 1:
-            writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
-            writer.add_rope_scaling_factor(self.rope_stretch)
-
-
-def read_config(folder: Path) -> Config:
-    """Reads config.json, and refuses any setting that the GGUF would not honour."""
-    stated = json.loads((folder / "config.json").read_bytes())
-    # Where a key is absent or null, the default is that of transformers' LlamaConfig.
-    config = {key: value for key, value in stated.items() if value is not None}
-    _refuse_unsupported(config)
-    width = _size(config, "hidden_size")
-    heads = _size(config, "num_attention_heads")
-    kv_heads = _size(config, "num_key_value_heads", heads)
-    head_size = _size(config, "head_dim", width // heads)
-    if heads % kv_heads or head_size % 2:
-        raise ValueError("num_key_value_heads must divide the heads, and head_dim must be even")
-
-    rope = config.get("rope_scaling") or config.get("rope_parameters", {})
-    rope_type = rope.get("rope_type", rope.get("type", "default"))
-    if rope_type not in ("default", "linear", "llama3"):
-        raise ModelError(f"the rope scaling {rope_type!r} is not supported")
-    rope_base = _positive(config | rope, "rope_theta", 10000.0)
-    divisors = _llama3_divisors(rope, rope_base, head_size) if rope_type == "llama3" else None
-    return Config(
-        layers=_size(config, "num_hidden_layers"),
-        width=width,
-        feed_forward=_size(config, "intermediate_size"),
-        heads=heads,
-        kv_heads=kv_heads,
-        head_size=head_size,
-        vocab_size=_size(config, "vocab_size"),
-        context=_size(config, "max_position_embeddings", 2048, MAX_CONTEXT),
-        norm_epsilon=_positive(config, "rms_norm_eps", 1e-6),
-        rope_base=rope_base,
-        rope_stretch=_positive(rope, "factor") if rope_type == "linear" else 1.0,
-        rope_divisors=divisors,
-        attention_bias=bool(config.get("attention_bias")),
-        mlp_bias=bool(config.get("mlp_bias")),
-        tied_output=bool(config.get("tie_word_embeddings")),
-    )
-
-
-def _refuse_unsupported(config: dict[str, Any]) -> None:
-    if config.get("architectures") != [ARCHITECTURE]:
-        name = config.get("architectures") or config.get("model_type")
-        raise ModelError(
-            f"the architecture {name} is not supported, only {ARCHITECTURE}; "
-            "use a GGUF file of this model"
-        )
-    neutral = {
-        "hidden_act": "silu",
-        "quantization_config": None,
-        "quantization": None,
-        "rope_interleaved": False,
-        "partial_rotary_factor": 1,
-    }
-    for key, value in neutral.items():
-        if config.get(key, value) != value:
-            raise ModelError(f"the setting {key}={config[key]!r:.100} is not supported")
-
-
-def _size(
-    config: dict[str, Any], key: str, default: int | None = None, limit: int = MAX_DIMENSION
-) -> int:
-    value = config.get(key, default)
-    if type(value) is not int or not 0 < value <= limit:
-        raise ValueError(f"{key} must be an integer from 1 to {limit}")
-    return value
-
-
-def _positive(config: dict[str, Any], key: str, default: float | None = None) -> float:
-    value = config.get(key, default)
-    if not isinstance(value, int | float) or not 0 < value <= float(np.finfo(np.float32).max):
-        raise ValueError(f"{key} must be a positive number")
-    return float(value)
-
-
-def _llama3_divisors(rope: dict[str, Any], base: float, head_size: int) -> npt.NDArray[np.float32]:
-    """Slows the low frequencies by `factor`, keeps the high ones, and blends those between."""
-    low, high = _positive(rope, "low_freq_factor"), _positive(rope, "high_freq_factor")
-    frequencies = base ** -(np.arange(0, head_size, 2) / head_size)
-    turns = _positive(rope, "original_max_position_embeddings") * frequencies / math.tau
-    kept = np.interp(turns, [low, high], [0, 1])
-    return np.asarray(1 / (kept + (1 - kept) / _positive(rope, "factor")), np.float32)
+        if self.rope:
+            writer.add_layer_norm_rms_eps(self.norm_epsilon)
+            self.rope.add_to(writer)
+        self.family.describe(writer, self)

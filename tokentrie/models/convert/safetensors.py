@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,14 +41,15 @@ def weight_files(folder: Path) -> list[str]:
     return names
 
 
-def stored_tensors(folder: Path) -> dict[str, StoredTensor]:
+def stored_tensors(folder: Path, *, skipping: str) -> dict[str, StoredTensor]:
+    """All but those whose names have the pattern `skipping`, which may be of any type."""
     tensors: dict[str, StoredTensor] = {}
     for name in weight_files(folder):
-        tensors |= _read_header(folder / name)
+        tensors |= _read_header(folder / name, skipping)
     return tensors
 
 
-def _read_header(path: Path) -> dict[str, StoredTensor]:
+def _read_header(path: Path, skipping: str) -> dict[str, StoredTensor]:
     file_size = path.stat().st_size
     with path.open("rb") as file:
         header_size = int.from_bytes(file.read(8), "little")
@@ -57,6 +59,8 @@ def _read_header(path: Path) -> dict[str, StoredTensor]:
     header.pop("__metadata__", None)
     tensors = {}
     for name, entry in header.items():
+        if re.search(skipping, name):
+            continue
         dtype, shape = entry["dtype"], tuple(entry["shape"])
         if dtype not in _STORAGE:
             raise ModelError(f"the type {dtype} of the tensor {name} is not supported")

@@ -1,7 +1,7 @@
 """Maps a checkpoint's tensors to llama.cpp's names and layout, and streams them to a file."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +12,12 @@ from gguf import GGMLQuantizationType
 from tqdm import tqdm
 
 from tokentrie.errors import ModelError
-from tokentrie.models.convert.config import Config
-from tokentrie.models.convert.safetensors import stored_tensors
+from tokentrie.models.convert.config import Config, Module
+from tokentrie.models.convert.safetensors import StoredTensor, stored_tensors
 
 CHUNK_VALUES = 1 << 20  # bounds memory, whatever a tensor's size
+# llama.cpp adds or convolves with these, which it does only in 32 bits.
+_NEVER_QUANTIZED = ("position_embd.weight", "token_types.weight", "shortconv.conv.weight")
 
 
 @dataclass(frozen=True)
@@ -33,29 +35,55 @@ class Tensor:
 
 def plan_tensors(folder: Path, config: Config, matrix_type: GGMLQuantizationType) -> list[Tensor]:
     """The GGUF's tensors. Raises if the checkpoint lacks one, or has one with no place there."""
-    stored = stored_tensors(folder)
-    layout = _layout(config, has_output="lm_head.weight" in stored or not config.tied_output)
+    family = config.family
+    stored = {
+        name.replace(family.wrapper, ""): tensor
+        for name, tensor in stored_tensors(folder, skipping=family.unused).items()
+    }
+    modules = list(family.modules(config))
+    if not family.is_encoder and ("lm_head.weight" in stored or not config.tied_output):
+        modules.append(Module("lm_head", (config.vocab_size, config.width)))
+    names = gguf.get_tensor_name_map(family.architecture, len(config.layer_types))
     tensors = []
-    for source_name, name, shape in layout:
-        source = stored.pop(source_name, None)
-        if source is None:
-            raise ModelError(f"the tensor {source_name} is missing")
-        if source.shape != shape:
-            raise ModelError(f"{source_name} has the shape {source.shape}, not {shape}")
-        order = np.arange(shape[0])
-        if ".attn_q." in name or ".attn_k." in name:
-            # transformers rotates a head's two halves against each other; llama.cpp, neighbours.
-            order = order.reshape(-1, 2, config.head_size // 2).swapaxes(1, 2).ravel()
-        tensors.append(Tensor(name, shape, _storage(shape, matrix_type), source.read, order))
-    for source_name in stored:
-        if not source_name.endswith("rotary_emb.inv_freq"):  # follows from the config
-            raise ModelError(f"the tensor {source_name} is not supported")
-    if (divisors := config.rope_divisors) is not None:
+    for module in modules:
+        parts = [names[name] for name in module.known_as or [module.name]]
+        for suffix in ("weight", "bias") if module.has_bias else ("weight",):
+            shape = module.shape if suffix == "weight" else module.shape[:1]
+            source = _take(stored, f"{module.name}.{suffix}", shape)
+            for part, rows in zip(parts, np.split(np.arange(shape[0]), len(parts)), strict=True):
+                tensors.append(_plan(f"{part}.{suffix}", source, rows, config, matrix_type))
+    if stored:
+        raise ModelError(f"the tensor {next(iter(stored))} is not supported")
+    if config.rope and (divisors := config.rope.divisors) is not None:
         order = np.arange(len(divisors))
         tensors.append(
             Tensor("rope_freqs.weight", order.shape, GGMLQuantizationType.F32, divisors.take, order)
         )
     return tensors
+
+
+def _take(stored: dict[str, StoredTensor], name: str, shape: tuple[int, ...]) -> StoredTensor:
+    source = stored.pop(name, None)
+    if source is None:
+        raise ModelError(f"the tensor {name} is missing")
+    if source.shape != shape:
+        raise ModelError(f"{name} has the shape {source.shape}, not {shape}")
+    return source
+
+
+def _plan(
+    name: str,
+    source: StoredTensor,
+    rows: npt.NDArray[np.intp],
+    config: Config,
+    matrix_type: GGMLQuantizationType,
+) -> Tensor:
+    if config.family.rotates_neighbours and (".attn_q." in name or ".attn_k." in name):
+        rows = rows.reshape(-1, 2, config.head_size // 2).swapaxes(1, 2).ravel()
+    shape = (len(rows), *source.shape[1:][-1:])  # a convolution loses its middle axis, of size 1
+    offset = config.family.norm_offset if name.endswith("norm.weight") else 0
+    read = (lambda rows: source.read(rows) + np.float32(offset)) if offset else source.read
+    return Tensor(name, shape, _storage(name, shape, matrix_type), read, rows)
 
 
 def declare_tensors(writer: gguf.GGUFWriter, tensors: list[Tensor]) -> None:
@@ -81,34 +109,10 @@ def append_tensors(path: Path, tensors: list[Tensor]) -> None:
             file.write(bytes(-file.tell() % gguf.GGUF_DEFAULT_ALIGNMENT))
 
 
-def _storage(shape: tuple[int, ...], matrix_type: GGMLQuantizationType) -> GGMLQuantizationType:
-    if len(shape) == 1:
+def _storage(
+    name: str, shape: tuple[int, ...], matrix_type: GGMLQuantizationType
+) -> GGMLQuantizationType:
+    if len(shape) == 1 or name.endswith(_NEVER_QUANTIZED):
         return GGMLQuantizationType.F32
     block_size, _ = gguf.GGML_QUANT_SIZES[matrix_type]
     return GGMLQuantizationType.F16 if shape[1] % block_size else matrix_type
-
-
-def _layout(config: Config, *, has_output: bool) -> Iterator[tuple[str, str, tuple[int, ...]]]:
-    """Yields each tensor's checkpoint name, GGUF name and shape."""
-    width, inner = config.width, config.feed_forward
-    queries, keys = config.heads * config.head_size, config.kv_heads * config.head_size
-    modules: list[tuple[str, str, tuple[int, ...], bool]] = [
-        ("input_layernorm", "attn_norm", (width,), False),
-        ("self_attn.q_proj", "attn_q", (queries, width), config.attention_bias),
-        ("self_attn.k_proj", "attn_k", (keys, width), config.attention_bias),
-        ("self_attn.v_proj", "attn_v", (keys, width), config.attention_bias),
-        ("self_attn.o_proj", "attn_output", (width, queries), config.attention_bias),
-        ("post_attention_layernorm", "ffn_norm", (width,), False),
-        ("mlp.gate_proj", "ffn_gate", (inner, width), config.mlp_bias),
-        ("mlp.up_proj", "ffn_up", (inner, width), config.mlp_bias),
-        ("mlp.down_proj", "ffn_down", (width, inner), config.mlp_bias),
-    ]
-    yield "model.embed_tokens.weight", "token_embd.weight", (config.vocab_size, width)
-    for layer in range(config.layers):
-        for source, name, shape, has_bias in modules:
-            yield f"model.layers.{layer}.{source}.weight", f"blk.{layer}.{name}.weight", shape
-            if has_bias:
-                yield f"model.layers.{layer}.{source}.bias", f"blk.{layer}.{name}.bias", shape[:1]
-    yield "model.norm.weight", "output_norm.weight", (width,)
-    if has_output:
-        yield "lm_head.weight", "output.weight", (config.vocab_size, width)
