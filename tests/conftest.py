@@ -8,6 +8,21 @@ import pytest
 from tokentrie.cache import DiskCache, default_cache_dir
 
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TEST_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+GRANITE = "ibm-granite/granite-4.0-350m"
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "granite_path" in item.fixturenames:
+            item.add_marker("granite")
+
+
+def _download(name):
+    from tokentrie.models.sources import resolve_model
+
+    return resolve_model(name, cache_dir=default_cache_dir())
 
 
 @pytest.fixture(scope="session")
@@ -22,9 +37,18 @@ def drawn_race():
 
 @pytest.fixture(scope="session")
 def model_path(drawn_race):
-    from tokentrie.models.sources import resolve_model
+    return _download(TEST_MODEL)
 
-    return resolve_model(TEST_MODEL, cache_dir=default_cache_dir())
+
+@pytest.fixture(scope="session")
+def encoder_path(drawn_race):
+    return _download(TEST_ENCODER)
+
+
+@pytest.fixture(scope="session")
+def granite_path(drawn_race):
+    """A test that uses this is marked `granite`, and runs only with `pytest -m granite`."""
+    return _download(GRANITE)
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +66,14 @@ def sdk(model_path, cache_dir):
     from tokentrie import SDK
 
     with SDK(model_path, cache_dir=cache_dir) as loaded:
+        yield loaded
+
+
+@pytest.fixture(scope="session")
+def granite(granite_path, cache_dir):
+    from tokentrie import SDK
+
+    with SDK(granite_path, cache_dir=cache_dir) as loaded:
         yield loaded
 
 
