@@ -50,6 +50,8 @@ class Result:
     prose: str = ""
     """What a lazy request wrote before its trigger."""
     tool_calls: tuple[ToolCall, ...] = ()
+    probability: float | None = None
+    """The chance that the whole answer is right; None for free text."""
 
 
 Event: TypeAlias = Text | Reasoning | FieldEvent | Result

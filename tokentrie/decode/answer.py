@@ -15,9 +15,11 @@ from tokentrie.decode.confidence import field_confidence
 from tokentrie.decode.loop import Outcome, Writer
 from tokentrie.decode.passage import Passage
 from tokentrie.decode.preamble import Preamble
+from tokentrie.decode.probability import Odds
 from tokentrie.decode.query import Job
 from tokentrie.decode.sampling import Sampler
 from tokentrie.decode.scoring import Scorer
+from tokentrie.decode.watching import Watched
 from tokentrie.errors import (
     GenerationError,
     InputError,
@@ -55,6 +57,7 @@ class Answer:
         mark = CALL_MARK if constraint.tools else b""
         sink = self._sink(Text, has_fields=constraint.has_fields)
         self._passage = Passage(settings.max_tokens, stops, sink, mark)
+        self._scored: float | None = None  # the probability of a choice
 
     def run(self) -> Job[Callable[[], Result]]:
         """What it returns loads the value, which may run the caller's code, on their thread."""
@@ -98,7 +101,12 @@ class Answer:
             raise InputError(message)
         matcher = self._writer.open(lead + opening.encode(), matcher, passage)
         passage.begin(opening)
-        free = constraint.is_free_text
+        free, vocabulary = constraint.is_free_text, self._writer.vocabulary
+        if not free or constraint.tools:
+            is_list = isinstance(constraint.source, tuple)
+            passage.odds = Odds(vocabulary, self._scorer.everything, first_only=is_list)
+            if not is_list:
+                matcher = Watched(matcher, vocabulary, constraint.spans.argmax)
         close = settings.on_limit == "close" and (not free or constraint.tools is not None)
         return self._writer.write(matcher, passage, self._sampler, cuttable=free, close=close)
 
@@ -113,7 +121,9 @@ class Answer:
             return draft
 
         raw = self._settings.raw
-        best = yield from best_choice(writer, self._scorer, choices, write_one, lead=lead, raw=raw)
+        best, self._scored = yield from best_choice(
+            writer, self._scorer, choices, write_one, lead=lead, raw=raw
+        )
         writer.stats.first_token_seconds = time.perf_counter() - writer.started
         self._passage.add(best.encode())
         return True
@@ -133,7 +143,15 @@ class Answer:
             confidence = field_confidence(passage) if constraint.has_fields else {}
         reason: Final = "length" if outcome != "whole" else "tool_calls" if calls else "stop"
         stats.total_seconds = time.perf_counter() - self._writer.started
-        return Result(value, text, reason, stats, confidence, reasoning, prose, calls)
+        return Result(
+            value, text, reason, stats, confidence, reasoning, prose, calls, self._probability()
+        )
+
+    def _probability(self) -> float | None:
+        passage = self._passage
+        if passage.odds and (passage.is_call or not self._constraint.is_free_text):
+            return passage.odds.probability(self._writer.tokens)
+        return self._scored
 
     def _limit_error(self, text: str) -> TokenLimitError:
         limit = self._writer.limit

@@ -38,23 +38,27 @@ def best_choice(
     *,
     lead: bytes,
     raw: bool,
-) -> Job[str]:
+) -> Job[tuple[str, float]]:
+    """With its probability."""
     stats, prompt, best, most_passes = writer.stats, list(writer.tokens), None, math.inf
+    probability = 0.0
     earlier = stats.forced_tokens, stats.sampled_tokens
     if len(choices) > MOST_SCORED_CHOICES:
         draft = yield from write_one()
-        best = draft.text
+        assert draft.odds
+        best, probability = draft.text, draft.odds.probability(writer.tokens)
         dragged = _ends_inside_word(draft) and best.encode() not in writer.vocabulary.spell(prompt)
         most_passes = _RESCORING_PASSES if dragged else 0
     if most_passes:
-        scores = yield from scorer.scores(
+        scores, chance = yield from scorer.scores(
             prompt, choices, stats, lead=lead, raw=raw, only_best=True, most_passes=most_passes
         )
+        probability = chance if scores else probability
         if scores and (winner := max(scores, key=scores.__getitem__)) != best:
             best, spelled = winner, writer.vocabulary.tokenize(winner.encode())
             stats.forced_tokens, stats.sampled_tokens = earlier[0], earlier[1] + len(spelled)
     assert best is not None
-    return best
+    return best, probability
 
 
 def _ends_inside_word(draft: Passage) -> bool:

@@ -84,20 +84,22 @@ class Writer:
                 return outcome
             if cuttable and not passage.budget:
                 break
-            decision = decision or (yield from self._ask(matcher, passage.budget))
+            decision = decision or (yield from self._ask(matcher, passage))
             self._reached.add(decision.row)
-            matcher, allowed, logits = decision.matcher, decision.wanted, self._rows[decision.row]
+            matcher, allowed, logits = decision.matcher, decision.allowed, self._rows[decision.row]
             span = matcher.span
             picked = sampler.pick(allowed, span, logits, len(self.tokens))
             token = rejoined(picked, matcher, allowed, self.vocabulary)
             after = matcher.after(token)
             if after is None:  # an end token
+                self._note_end(passage, matcher, token, logits)
                 self._learn(decision, token, ())
                 return outcome
             run, after = after.forced_run()
             if ending and not ending.survives(matcher, [token, *run], after, passage.budget):
                 outcome = "closed"
                 if not ending.tokens:
+                    self._note_end(passage, matcher, token, logits)
                     return outcome
                 token, run = ending.tokens.pop(0), ()
                 after = matcher.after(token)
@@ -105,6 +107,8 @@ class Writer:
             elif not passage.budget:
                 break
             start = passage.length
+            if passage.odds:
+                passage.odds.note(len(self.tokens), token, allowed, logits)
             self.stats.sampled_tokens += self._append((token,), passage)
             picks = picks_for(token, matcher, allowed, self.vocabulary)
             log_chance = sampler.log_chance(picks, allowed, span, logits)
@@ -117,17 +121,27 @@ class Writer:
                 decision = None
         return "cut"
 
-    def _ask(self, matcher: Matcher, room: int) -> Job[Decision]:
+    def _note_end(self, passage: Passage, matcher: Matcher, token: int, logits: memoryview) -> None:
+        def goes_on(rival: int) -> bool:
+            return matcher.after(rival) is not None
+
+        if passage.odds:
+            passage.odds.note(len(self.tokens), token, matcher.allowed(), logits, goes_on)
+
+    def _ask(self, matcher: Matcher, passage: Passage) -> Job[Decision]:
         """One pass, for this decision and for guesses at later ones."""
         root = Decision(matcher)
-        if not len(root.wanted):
+        if not len(root.allowed):
             raise GenerationError("the model has no token that the constraint allows next")
         if self._drafter:
             with contextlib.suppress(FloatingPointError):  # it matters only on the path taken
                 self._drafter.overhear(self._guesses, self._reached, self._rows)
             pending = max(1, len(self.tokens) - self._evaluated)
-            self._guesses = self._drafter.grow(root, pending, room)
+            self._guesses = self._drafter.grow(root, pending, passage.budget)
             self.stats.drafted_tokens += sum(len(guess.tokens) for guess in self._guesses)
+        if passage.odds:
+            for each in (root, *self._guesses):
+                each.wanted = passage.odds.wanted(each.allowed, is_guess=each is not root)
         self._rows = yield Query(self.tokens, root.wanted, self.stats, self._guesses)
         self._reached.clear()
         if not self.stats.first_token_seconds:

@@ -6,6 +6,8 @@ import codecs
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tokentrie.decode.probability import Odds
+
 
 class Choice(NamedTuple):
     """A decision, by the characters that its token covers."""
@@ -37,6 +39,8 @@ class Passage:
         self.overrun = 0
         """Bytes written from the start of the stop string on."""
         self.choices: list[Choice] = []
+        self.odds: Odds | None = None
+        """Set it to learn how likely the passage is."""
         self.length = 0
         self._stops = [stop.encode() for stop in stops]
         self._on_text = on_text

@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 from tokentrie._mask import TokenSet
 from tokentrie._trie import Trie
 from tokentrie._vocabulary import Vocabulary
+from tokentrie.decode.probability import Outlook
 from tokentrie.decode.query import MAX_BRANCHES, MAX_LEAVES, Job, Query, common_length
 from tokentrie.decode.sampling import bad_logits
 from tokentrie.errors import PromptTooLongError
@@ -31,6 +32,13 @@ class _Step(NamedTuple):
     wanted: TokenSet | None
 
 
+class Scores(NamedTuple):
+    logs: dict[str, float]
+    """Log-probabilities of the choices."""
+    probability: float = 0.0
+    """Of the best, as `Result.probability` has it. Only with `only_best`."""
+
+
 class Scorer:
     """`branching` is false for a model that can follow only one path in a pass."""
 
@@ -45,7 +53,7 @@ class Scorer:
         self, prompt: list[int], choices: Sequence[str], *, lead: bytes, raw: bool
     ) -> Job[list[tuple[str, float]]]:
         """Each choice with its probability among them, best first."""
-        scores = yield from self.scores(prompt, choices, Stats(len(prompt)), lead=lead, raw=raw)
+        scores, _ = yield from self.scores(prompt, choices, Stats(len(prompt)), lead=lead, raw=raw)
         top = max(scores.values())
         weights = {choice: math.exp(scores[choice] - top) for choice in choices}
         total = sum(weights.values())
@@ -62,8 +70,8 @@ class Scorer:
         raw: bool = False,
         only_best: bool = False,
         most_passes: float = math.inf,
-    ) -> Job[dict[str, float]]:
-        """Log-probabilities of `lead` and each choice together; none if `most_passes` are too few.
+    ) -> Job[Scores]:
+        """Of `lead` and each choice together; none if `most_passes` are too few.
 
         In `raw` text, all that does not continue a choice ends it.
         With `only_best`, choices that cannot win may be left out.
@@ -76,10 +84,11 @@ class Scorer:
         scores: dict[str, float] = {}
         # Nodes whose own probability is known, but whose logits are not.
         frontier: dict[Path, float] = {(): 0.0}
-        best = -math.inf
+        outlooks: dict[Path, Outlook] = {}
+        best, winner = -math.inf, Path()
         while frontier:
             if (most_passes := most_passes - 1) < 0:
-                return {}
+                return Scores({})
             if only_best:
                 seeds = heapq.nlargest(MAX_LEAVES, frontier, key=frontier.__getitem__)
             else:
@@ -97,13 +106,24 @@ class Scorer:
                         else:
                             ending = self._ends.log_total(logits) - total
                         scores[choices[index]] = score + ending
-                        best = max(best, score + ending)
+                        best, winner = max((best, winner), (score + ending, path))
                 except FloatingPointError:
                     raise bad_logits() from None
+                if only_best:
+                    outlooks[path] = self._outlook(logits, [*map(trie.symbol, onward)])
                 frontier |= {(*path, child): score + step for child, step in onward.items()}
             if only_best:  # a longer text is never likelier than its start
                 frontier = {path: score for path, score in frontier.items() if score > best}
-        return scores
+        if not only_best:
+            return Scores(scores)
+        tokens = [*map(trie.symbol, winner)]
+        steps = range(len(winner) + 1)
+        chances = (outlooks[winner[:at]].chance(tokens, at, self._vocabulary) for at in steps)
+        return Scores(scores, math.prod(chances))
+
+    def _outlook(self, logits: memoryview, onward: list[int]) -> Outlook:
+        kept = onward or [self.everything.argmax(logits)]
+        return Outlook.of(logits, [*kept, *self._ends], set(onward).__contains__)
 
     def _choose(self, trie: Trie, seeds: list[Path], most: int) -> list[Path]:
         """The first seeds and nodes below them, as many as one pass holds, in trie order."""

@@ -23,11 +23,14 @@ _MOST_CROWDED: Final = 10  # more requests than this fill a pass by themselves
 class Decision:
     """A point at which the model chooses, and the tokens that lead to it from the one before."""
 
-    __slots__ = ("children", "forecast", "matcher", "parent", "row", "spot", "tokens", "wanted")
+    __slots__ = (
+        "allowed", "children", "forecast", "matcher", "parent", "row", "spot", "tokens", "wanted",
+    )  # fmt: skip
 
     def __init__(self, matcher: Matcher, tokens: tuple[int, ...] = ()) -> None:
         self.matcher, self.tokens = matcher, tokens
-        self.wanted: TokenSet = matcher.allowed()
+        self.allowed = matcher.allowed()
+        self.wanted: TokenSet = self.allowed
         self.children: dict[int, Decision] = {}
         self.parent = -1
         self.row = 0
@@ -63,7 +66,7 @@ class Drafter:
 
         def consider(decision: Decision, chance: float) -> None:
             assert decision.spot
-            decision.forecast = self.guesser.forecast(decision.spot, decision.wanted)
+            decision.forecast = self.guesser.forecast(decision.spot, decision.allowed)
             for token, share in decision.forecast.chances.items():
                 if chance * share * saving >= _OVERHEAD / crowd:
                     heapq.heappush(frontier, (-chance * share, next(order), token, decision))
@@ -94,7 +97,7 @@ class Drafter:
         """What the model said after a wrong guess is often what it says after the right one."""
         for guess in guesses:
             if guess.row not in reached and guess.spot:
-                self.guesser.overhear(guess.spot, guess.wanted.argmax(rows[guess.row]))
+                self.guesser.overhear(guess.spot, guess.allowed.argmax(rows[guess.row]))
 
 
 def _depth_first(root: Decision) -> list[Decision]:
