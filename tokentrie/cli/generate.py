@@ -40,7 +40,8 @@ def run(arguments: Namespace) -> Exit:
     if result.finish_reason == "length":
         tell("the answer was cut short at the token limit")
     if arguments.stats:
-        print(to_json(dataclasses.asdict(result.stats)), file=sys.stderr)
+        counts = dataclasses.asdict(result.stats)
+        print(to_json({**counts, "probability": result.probability}), file=sys.stderr)
     return Exit.OK
 
 

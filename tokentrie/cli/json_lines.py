@@ -103,6 +103,8 @@ def _write(line: _Line, stats: bool) -> None:
         record["id"] = line.fields["id"]
     if isinstance(outcome := line.state, Result):
         record.update(value=outcome.value, text=outcome.text, finish_reason=outcome.finish_reason)
+        if outcome.probability is not None:
+            record["probability"] = outcome.probability
         optional = {
             "confidence": outcome.confidence,
             "reasoning": outcome.reasoning,

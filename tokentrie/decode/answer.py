@@ -104,7 +104,8 @@ class Answer:
         free, vocabulary = constraint.is_free_text, self._writer.vocabulary
         if not free or constraint.tools:
             is_list = isinstance(constraint.source, tuple)
-            passage.odds = Odds(vocabulary, self._scorer.everything, first_only=is_list)
+            first_only = is_list and not passage.hidden
+            passage.odds = Odds(vocabulary, self._scorer.everything, first_only=first_only)
             if not is_list:
                 matcher = Watched(matcher, vocabulary, constraint.spans.argmax)
         close = settings.on_limit == "close" and (not free or constraint.tools is not None)

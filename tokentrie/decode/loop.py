@@ -108,7 +108,7 @@ class Writer:
                 break
             start = passage.length
             if passage.odds:
-                passage.odds.note(len(self.tokens), token, allowed, logits)
+                passage.odds.note(len(self.tokens), token, allowed, logits, given=passage.hidden)
             self.stats.sampled_tokens += self._append((token,), passage)
             picks = picks_for(token, matcher, allowed, self.vocabulary)
             log_chance = sampler.log_chance(picks, allowed, span, logits)
@@ -126,7 +126,7 @@ class Writer:
             return matcher.after(rival) is not None
 
         if passage.odds:
-            passage.odds.note(len(self.tokens), token, matcher.allowed(), logits, goes_on)
+            passage.odds.note(len(self.tokens), token, matcher.allowed(), logits, goes_on=goes_on)
 
     def _ask(self, matcher: Matcher, passage: Passage) -> Job[Decision]:
         """One pass, for this decision and for guesses at later ones."""

@@ -57,18 +57,25 @@ class Outlook(NamedTuple):
         rest = max(0.0, float(np.exp(near - top).sum()) - sum(weights.values()))
         return cls(weights, frozenset(filter(legal, weights)), rest)
 
-    def chance(self, tokens: Sequence[int], position: int, vocabulary: Vocabulary) -> float:
-        """Of the text that `tokens` have from `position` on; past the last, of ending there."""
+    def chance(
+        self, tokens: Sequence[int], position: int, vocabulary: Vocabulary, given: int = 0
+    ) -> float:
+        """Of the text that `tokens` have from `position` on; past the last, of ending there.
+
+        Its first `given` bytes are the prompt's, taken back to be healed, and so are certain.
+        """
         before = vocabulary.spell(tokens[max(0, position - _NEARBY_TOKENS) : position])
         text = vocabulary.spell(ahead := tokens[position : position + _NEARBY_TOKENS])
         taken = vocabulary.spell(ahead[:1])
-        totals = {"same": 0.0, "other": self.rest if ahead else 0.0, "open": 0.0}
+        totals = {"same": 0.0, "other": self.rest if ahead and not given else 0.0, "open": 0.0}
         for token, weight in self.weights.items():
             piece, legal = vocabulary.piece(token), token in self.legal
             if not ahead:
                 verdict = _at_end(piece, before, legal=legal)
             elif token == ahead[0]:
                 verdict = "same"
+            elif piece[:given] != text[: min(given, len(piece) or 1)]:
+                verdict = "open"
             else:
                 verdict = _compare(piece, before, taken, text, legal=legal)
             totals[verdict] += weight
@@ -137,6 +144,7 @@ class Odds:
         """By the position of the decision among the request's tokens."""
         self._vocabulary, self._everything, self._first_only = vocabulary, everything, first_only
         self._among_allowed = 1.0
+        self._given: dict[int, int] = {}
 
     def wanted(self, allowed: TokenSet, *, is_guess: bool = False) -> TokenSet:
         """The logits that `note` reads at the next decision, or at a guessed one after it."""
@@ -148,6 +156,8 @@ class Odds:
         token: int,
         allowed: TokenSet,
         logits: memoryview,
+        *,
+        given: int = 0,
         goes_on: Callable[[int], bool] | None = None,
     ) -> None:
         """Where `token` ends the answer, `goes_on` tells which others would not have."""
@@ -155,8 +165,12 @@ class Odds:
             self._among_allowed *= min(1.0, math.exp(logits[token] - allowed.log_total(logits)))
         else:
             self.outlooks[position] = Outlook.of(logits, [token], goes_on or allowed.__contains__)
+            self._given[position] = given
 
     def probability(self, tokens: Sequence[int]) -> float:
         """`tokens` are the request's, up to the end of the passage."""
-        chances = (look.chance(tokens, at, self._vocabulary) for at, look in self.outlooks.items())
+        chances = (
+            look.chance(tokens, at, self._vocabulary, self._given[at])
+            for at, look in self.outlooks.items()
+        )
         return math.prod(chances, start=self._among_allowed)

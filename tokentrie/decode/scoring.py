@@ -116,10 +116,11 @@ class Scorer:
                 frontier = {path: score for path, score in frontier.items() if score > best}
         if not only_best:
             return Scores(scores)
-        tokens = [*map(trie.symbol, winner)]
-        steps = range(len(winner) + 1)
-        chances = (outlooks[winner[:at]].chance(tokens, at, self._vocabulary) for at in steps)
-        return Scores(scores, math.prod(chances))
+        tokens, probability = [*map(trie.symbol, winner)], 1.0
+        for at in range(len(winner) + 1):
+            given = max(0, len(lead) - len(self._vocabulary.spell(tokens[:at])))
+            probability *= outlooks[winner[:at]].chance(tokens, at, self._vocabulary, given)
+        return Scores(scores, probability)
 
     def _outlook(self, logits: memoryview, onward: list[int]) -> Outlook:
         kept = onward or [self.everything.argmax(logits)]

@@ -8,18 +8,19 @@ from typing import Final
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.matcher import Matcher
+from tokentrie.constraints.wrappers import Wrapper
 
 _VALUE_ENDS: Final = (b'"', b",", b"}", b"]")
 
 
-class Watched:
+class Watched(Wrapper):
     """The same texts as `inner`, but the end of a number or of free text is never forced.
 
     Under a maximum of 30, "4" has to be the whole number. Only a decision after it shows whether
     the model meant 4 or 40.
     """
 
-    __slots__ = ("_closed_spans", "_in_value", "_inner", "_vocabulary")
+    __slots__ = ("_closed_spans", "_in_value", "_vocabulary", "inner")
 
     def __init__(
         self,
@@ -29,36 +30,28 @@ class Watched:
         *,
         in_value: bool = False,
     ) -> None:
-        self._inner, self._vocabulary, self._closed_spans = inner, vocabulary, closed_spans
+        self.inner, self._vocabulary, self._closed_spans = inner, vocabulary, closed_spans
         self._in_value = in_value
 
     @property
-    def may_end(self) -> bool:
-        return self._inner.may_end
-
-    @property
     def finished(self) -> bool:
-        return self._inner.finished and not (self._in_value and len(self.allowed()))
-
-    @property
-    def span(self) -> int:
-        return self._inner.span
+        return self.inner.finished and not (self._in_value and len(self.allowed()))
 
     def allowed(self) -> TokenSet:
-        return self._inner.allowed()
+        return self.inner.allowed()
 
     def after(self, token: int) -> Matcher | None:
-        if (inner := self._inner.after(token)) is None:
+        if (inner := self.inner.after(token)) is None:
             return None
         last = self._vocabulary.piece(token)[-1:]
         in_value = last.isdigit() or (last.isalpha() and self.span not in self._closed_spans)
         return Watched(inner, self._vocabulary, self._closed_spans, in_value=in_value)
 
     def after_bytes(self, data: bytes) -> Matcher | None:
-        return self._inner.after_bytes(data)  # only to look ahead
+        return self.inner.after_bytes(data)  # only to look ahead
 
     def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
-        run, end = self._inner.forced_run()
+        run, end = self.inner.forced_run()
         if self._in_value and (not run or self._vocabulary.piece(run[0]).startswith(_VALUE_ENDS)):
             return (), self
         return run, Watched(end, self._vocabulary, self._closed_spans)
