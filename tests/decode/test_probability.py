@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from tests.sdk.support import ADA, PERSON, REPLY, forget, is_exact, record
+from tests.kernels.expected import EXACT
+from tests.sdk.support import ADA, PERSON, REPLY, forget, record
 from tokentrie import ModelError
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
@@ -127,7 +128,7 @@ def test_drafts_do_not_change_it(sdk, constraint):
         sdk.generate(ADA, speculate=on, **constraint) for on in (False, True, True)
     )
     assert 0 < plain.probability <= 1
-    assert drafted.probability == plain.probability or not is_exact(plain)
+    assert drafted.probability == plain.probability or not EXACT
 
 
 def test_free_text_has_none_and_the_only_answer_is_certain(sdk):

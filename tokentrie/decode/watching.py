@@ -10,7 +10,8 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.constraints.wrappers import Wrapper
 
-_VALUE_ENDS: Final = (b'"', b",", b"}", b"]")
+_NUMBER_ENDS: Final = (b",", b"}", b"]")
+_TEXT_ENDS: Final = (b'"', *_NUMBER_ENDS)
 
 
 class Watched(Wrapper):
@@ -20,22 +21,21 @@ class Watched(Wrapper):
     the model meant 4 or 40.
     """
 
-    __slots__ = ("_closed_spans", "_in_value", "_vocabulary", "inner")
+    __slots__ = ("_closed_spans", "_ends", "_vocabulary", "inner")
 
     def __init__(
         self,
         inner: Matcher,
         vocabulary: Vocabulary,
         closed_spans: Container[int],
-        *,
-        in_value: bool = False,
+        ends: tuple[bytes, ...] = (),
     ) -> None:
         self.inner, self._vocabulary, self._closed_spans = inner, vocabulary, closed_spans
-        self._in_value = in_value
+        self._ends = ends  # what would end the value that was just written in
 
     @property
     def finished(self) -> bool:
-        return self.inner.finished and not (self._in_value and len(self.allowed()))
+        return self.inner.finished and not (self._ends and len(self.allowed()))
 
     def allowed(self) -> TokenSet:
         return self.inner.allowed()
@@ -44,14 +44,17 @@ class Watched(Wrapper):
         if (inner := self.inner.after(token)) is None:
             return None
         last = self._vocabulary.piece(token)[-1:]
-        in_value = last.isdigit() or (last.isalpha() and self.span not in self._closed_spans)
-        return Watched(inner, self._vocabulary, self._closed_spans, in_value=in_value)
+        if self.span in self._closed_spans:
+            ends: tuple[bytes, ...] = _NUMBER_ENDS if last.isdigit() else ()
+        else:
+            ends = _TEXT_ENDS if last.isalnum() else ()
+        return Watched(inner, self._vocabulary, self._closed_spans, ends)
 
     def after_bytes(self, data: bytes) -> Matcher | None:
         return self.inner.after_bytes(data)  # only to look ahead
 
     def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
         run, end = self.inner.forced_run()
-        if self._in_value and (not run or self._vocabulary.piece(run[0]).startswith(_VALUE_ENDS)):
+        if self._ends and (not run or self._vocabulary.piece(run[0]).startswith(self._ends)):
             return (), self
         return run, Watched(end, self._vocabulary, self._closed_spans)
