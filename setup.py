@@ -17,19 +17,20 @@ FLAGS = {
     "portable": [],
     "neon": [],
     "avx2": ["/arch:AVX2"] if MSVC else AVX2,
+    "avxvnni": ["/arch:AVX2"] if MSVC else [*AVX2, "-mavxvnni"],
     "avx512": ["/arch:AVX512"] if MSVC else AVX512,
 }
-KERNELS = {
-    "logits": ["portable", "avx2", "avx512", "neon"],
-    "attention": ["avx2", "avx512", "neon"],
-    "matmul": ["avx2", "avx512"],
+KERNELS = {  # the source of each for each instruction set
+    "logits": dict.fromkeys(FLAGS, "logits"),
+    "attention": dict.fromkeys(FLAGS.keys() - {"portable"}, "attention"),
+    "matmul": {"avx2": "matmul_avx2", "avxvnni": "matmul_vnni", "avx512": "matmul_vnni"},
 }
 
 
 def instruction_sets():
     target = sysconfig.get_platform()  # follows _PYTHON_HOST_PLATFORM in a cross build
     if "x86_64" in target or "amd64" in target:
-        return ["portable", "avx2", "avx512"]
+        return ["portable", "avx2", "avxvnni", "avx512"]
     if ("aarch64" in target or "arm64" in target) and not MSVC:  # NEON here needs GCC's builtins
         return ["portable", "neon"]
     return ["portable"]
@@ -59,17 +60,17 @@ def extension(name, source, instruction_set=None):
     if instruction_set:
         module.define_macros.append((f"TT_{instruction_set.upper()}", "1"))
         module.extra_compile_args += FLAGS[instruction_set]
-        module.depends = ["tokentrie/kernels/simd.h"]
+        module.depends = [path.as_posix() for path in Path("tokentrie/kernels").glob("*.h")]
     return module
 
 
 def extensions():
     for source in sorted(Path("tokentrie").rglob("_*.pyx")):
         yield extension(".".join(source.with_suffix("").parts), source.as_posix())
-    for kernel, supported in KERNELS.items():
+    for kernel, sources in KERNELS.items():
         for name in instruction_sets():
-            if name in supported:
-                source = f"tokentrie/kernels/{kernel}.pyx"
+            if name in sources:
+                source = f"tokentrie/kernels/{sources[name]}.pyx"
                 yield extension(f"tokentrie.kernels._{kernel}_{name}", source, name)
 
 

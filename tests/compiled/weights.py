@@ -10,7 +10,10 @@ TYPES = {
     "Q4_K": (12, 256, 144, [0, 2]),
     "Q5_K": (13, 256, 176, [0, 2]),
     "Q6_K": (14, 256, 210, [208]),
+    "IQ4_NL": (20, 32, 18, [0]),
+    "IQ4_XS": (23, 256, 136, [0]),
 }
+LEVELS = np.array([-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113])
 
 
 def random_weights(name, rows, width, random):
@@ -39,6 +42,11 @@ def decode(name, blocks):
         return scale * (_fields(blocks[:, 2:], 16, 4) - 8)
     if name == "Q5_0":
         return scale * (_fields(blocks[:, 6:], 16, 4) + 16 * _fields(blocks[:, 2:6], 1, 1) - 16)
+    if name == "IQ4_NL":
+        return scale * LEVELS[_fields(blocks[:, 2:], 16, 4)]
+    if name == "IQ4_XS":
+        scales = _fields(blocks[:, 4:8], 1, 4) + 16 * _fields(blocks[:, 2:4], 1, 2) - 32
+        return scale * scales.repeat(32, 1) * LEVELS[_fields(blocks[:, 8:], 16, 4)]
     if name == "Q6_K":
         quants = _fields(blocks[:, :128], 64, 4) + 16 * _fields(blocks[:, 128:192], 32, 2) - 32
         return scale * blocks[:, 192:208].view(np.int8).repeat(16, 1) * quants

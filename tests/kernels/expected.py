@@ -2,9 +2,11 @@
 
 import os
 import platform
+from pathlib import Path
 
 from numpy._core._multiarray_umath import __cpu_features__
 
+from tokentrie.kernels._cpuid import x86_features
 from tokentrie.runtime import ggml
 
 
@@ -16,7 +18,11 @@ def _instruction_set():
         return "neon"
     if not has("AVX2 FMA3 F16C"):
         return "portable"
-    return "avx512" if has("AVX512F AVX512BW AVX512VL AVX512DQ AVX512VNNI") else "avx2"
+    if has("AVX512F AVX512BW AVX512VL AVX512DQ AVX512VNNI"):
+        return "avx512"
+    listing = Path("/proc/cpuinfo")  # numpy does not know AVX-VNNI, and only Linux lists it
+    flags = set(listing.read_text().split()) if listing.exists() else x86_features()
+    return "avxvnni" if flags & {"avx_vnni", "avxvnni"} else "avx2"
 
 
 _NAME = os.environ.get("TOKENTRIE_ISA") or _instruction_set()

@@ -134,7 +134,7 @@ def test_inputs_that_were_written_to_are_quantized_again(space, name, write):
 
 
 @each_matmul
-def test_untouched_inputs_are_quantized_once_for_weights_of_any_type(space, name):
+def test_untouched_inputs_are_quantized_once_for_each_type_of_weights(space, name):
     right, quantized = MatmulKernel.from_address(kernel_address("matmul", name)), []
     counting = MatmulKernel.from_buffer_copy(right)
     counting.quantize = type(right.quantize)(
@@ -143,7 +143,7 @@ def test_untouched_inputs_are_quantized_once_for_weights_of_any_type(space, name
 
     def results(hook):
         inputs, nodes = space.tensor(normal(3, 256)), []
-        for kind in _graph.WEIGHT_TYPES:
+        for kind in sorted(2 * _graph.WEIGHT_TYPES):
             product = space.matmul(space.tensor(normal(64, 256), kind), inputs)
             nodes.append(ggml.call("ggml_scale_inplace", space.context, product, 2))
         run_graph(space, hook, *nodes)
@@ -151,7 +151,7 @@ def test_untouched_inputs_are_quantized_once_for_weights_of_any_type(space, name
 
     hook = _graph.Hook(op_numbers(), 0, ctypes.addressof(counting), 0, 1)
     assert distance(results(hook), results(None)) < 0.02
-    assert len(quantized) == 1
+    assert len(quantized) == len(_graph.WEIGHT_TYPES)
 
 
 @each_matmul

@@ -7,33 +7,36 @@ cdef extern from *:
     """
     #if defined(_M_X64)
     #include <intrin.h>
-    #define read_cpuid(leaf, out) __cpuidex((int *)(out), leaf, 0)
+    #define read_cpuid(leaf, part, out) __cpuidex((int *)(out), leaf, part)
     #define read_xcr0(out) (*(out) = (uint32_t)_xgetbv(0))
     #elif defined(__x86_64__)
     #include <cpuid.h>
-    #define read_cpuid(leaf, out) __cpuid_count(leaf, 0, out[0], out[1], out[2], out[3])
+    #define read_cpuid(leaf, part, out) __cpuid_count(leaf, part, out[0], out[1], out[2], out[3])
     #define read_xcr0(out) __asm__ volatile("xgetbv" : "=a"(*(out)) : "c"(0) : "edx")
     #else
-    #define read_cpuid(leaf, out) memset(out, 0, 16)
+    #define read_cpuid(leaf, part, out) memset(out, 0, 16)
     #define read_xcr0(out) (*(out) = 0)
     #endif
     """
-    void read_cpuid(uint32_t leaf, uint32_t* registers)
+    void read_cpuid(uint32_t leaf, uint32_t part, uint32_t* registers)
     void read_xcr0(uint32_t* value)
 
 
 def x86_features():
-    cdef uint32_t[4] highest, basic, extended
+    cdef uint32_t[4] highest, basic, extended, later
     cdef uint32_t saved_state = 0
-    read_cpuid(0, highest)
-    read_cpuid(1, basic)
+    read_cpuid(0, 0, highest)
+    read_cpuid(1, 0, basic)
     if highest[0] < 7 or not basic[2] >> 27 & 1:  # OSXSAVE
         return set()
-    read_cpuid(7, extended)
+    read_cpuid(7, 0, extended)
     read_xcr0(&saved_state)
     bits = {}
     if saved_state & 0x06 == 0x06:
         bits.update(fma=basic[2] >> 12, f16c=basic[2] >> 29, avx2=extended[1] >> 5)
+        if extended[0] >= 1:  # the leaf's last part
+            read_cpuid(7, 1, later)
+            bits.update(avxvnni=later[0] >> 4)
     if saved_state & 0xE6 == 0xE6:
         bits.update(
             avx512f=extended[1] >> 16,

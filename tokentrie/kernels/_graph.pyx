@@ -11,7 +11,8 @@ from libc.string cimport memcpy, memset, strcmp
 
 from tokentrie._mask cimport TokenSet
 from tokentrie.kernels.tasks cimport (
-    Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Attention, AttentionKernel, Matmul, MatmulKernel,
+    IQ4_NL, IQ4_XS, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Attention, AttentionKernel,
+    Matmul, MatmulKernel,
 )
 
 
@@ -200,7 +201,8 @@ cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
     cdef Tensor* weights = node.src[0]
     cdef Tensor* inputs = node.src[1]
     if not (
-        weights.type in (Q4_0, Q5_0, Q8_0, Q4_K, Q5_K, Q6_K) and unused_from(node, 0, 2)
+        weights.type in (Q4_0, Q5_0, Q8_0, Q4_K, Q5_K, Q6_K, IQ4_NL, IQ4_XS)
+        and unused_from(node, 0, 2)
         and readable(shared, weights, weights.type) and weights.ne[1] >= ROW_GROUP
         and readable(shared, inputs, F32) and inputs.nb[0] == 4
         and readable(shared, node, F32) and node.nb[0] == 4 and node.nb[1] == 4 * <size_t>node.ne[0]
@@ -223,7 +225,9 @@ cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
         strcmp(weights.name, b"output.weight") == 0
         or strcmp(weights.name, b"token_embd.weight") == 0
     )
-    swap(node, Params(run_matmul, -1, shared, 0, inputs == shared.last_inputs, is_head, NULL, 0))
+    # A loop may round its inputs differently for each type of weights.
+    cdef bint same = inputs == shared.last_inputs and shared.last_matmul.src[0].type == weights.type
+    swap(node, Params(run_matmul, -1, shared, 0, same, is_head, NULL, 0))
     shared.last_matmul, shared.last_inputs = node, inputs
 
 
@@ -315,7 +319,7 @@ cdef c_bool on_node(Tensor* node, c_bool ask, void* data) noexcept nogil:
 
 
 CALLBACK = <uintptr_t>on_node
-WEIGHT_TYPES = (Q4_0, Q5_0, Q8_0, Q4_K, Q5_K, Q6_K)
+WEIGHT_TYPES = (Q4_0, Q5_0, Q8_0, Q4_K, Q5_K, Q6_K, IQ4_NL, IQ4_XS)
 LAYOUT = {}
 cdef Tensor example
 LAYOUT.update(

@@ -11,6 +11,7 @@ from tokentrie.kernels._cpuid import x86_features
 _AVX2 = {"avx2", "fma", "f16c"}
 _NEEDS = {
     "avx512": _AVX2 | {"avx512f", "avx512bw", "avx512vl", "avx512dq", "avx512vnni"},
+    "avxvnni": _AVX2 | {"avxvnni"},
     "avx2": _AVX2,
     "neon": set(),  # part of every 64-bit ARM processor, and built only for them
     "portable": set(),

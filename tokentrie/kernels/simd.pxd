@@ -12,7 +12,6 @@ cdef extern from "simd.h" nogil:
     enum:
         LANES
         REGISTERS
-        WEIGHT_BIAS  # what i_dot needs added to each signed weight
 
     void prefetch_near(const void* address)
     void prefetch_far(const void* address)
@@ -33,7 +32,7 @@ cdef extern from "simd.h" nogil:
     vf f_from_int(vi a)
     vi i_from_float(vf a)  # to nearest
 
-    # The rest exists on x86 only, for matmul.
+    # The rest is for matmul. A loop declares for itself what only its instruction set has.
     vf f_from_low_half(vi a)  # each lane's low 16 bits, read as a half-precision float
     vi i_set(int32_t value)
     vi i_add(vi a, vi b)
@@ -49,12 +48,14 @@ cdef extern from "simd.h" nogil:
     vi i_zip_low_pairs(vi a, vi b)
     vi i_zip_high_pairs(vi a, vi b)
     vi i_load_quads(const char* address, Py_ssize_t step)  # 16 bytes from every `step` bytes
-    vi i_load_octets(const char* address, Py_ssize_t step)  # 32 bytes from every `step` bytes
     vi i_load(const void* address)
-    vi i_even_quads(vi a, vi b)  # the even groups of four lanes of a, then those of b
-    vi i_odd_quads(vi a, vi b)
+    # Part 0 or 1 of 32 bytes from every `step` bytes, and what sorts the two parts' lanes back
+    # into those of the first 16 bytes and those of the last.
+    vi i_load_part(const char* address, Py_ssize_t step, int part)
+    vi i_first_words(vi a, vi b)
+    vi i_last_words(vi a, vi b)
+    vi i_lookup(vi table, vi a)  # each byte, 0 to 15, picks from its group of four lanes in `table`
     void i_store_bytes(int8_t* address, vi a)
-    vi i_dot(vi total, vi weights, vi inputs)  # adds each lane's four byte products
 
 
 cdef inline vf f_exp(vf x) noexcept nogil:

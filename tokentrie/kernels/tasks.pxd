@@ -20,6 +20,8 @@ cdef enum WeightType:  # numbered as in GGUF files
     Q4_K = 12
     Q5_K = 13
     Q6_K = 14
+    IQ4_NL = 20
+    IQ4_XS = 23
 
 
 cdef enum:
@@ -32,7 +34,7 @@ cdef struct Matmul:
     const char* inputs    # [tokens][input_stride], `width` floats each
     float* outputs        # [tokens][rows]
     Py_ssize_t rows, width, tokens, row_bytes, input_stride
-    char* quantized       # the inputs again; shared by the threads
+    char* quantized       # the inputs again, in a form for this weight type; the threads share it
     const int32_t* wanted  # the row groups to compute, or NULL for all
     Py_ssize_t wanted_count
     const char* upcoming  # the next matrix, to fetch while this one ends; may be NULL

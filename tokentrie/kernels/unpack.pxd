@@ -2,11 +2,13 @@
 from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memcpy
 
+from tokentrie.kernels.driver cimport CHUNK, UNPACK_WORK, Pacer, pace, packed_bytes
 from tokentrie.kernels.simd cimport (
-    LANES, WEIGHT_BIAS, f_from_int, f_from_low_half, f_load_half, f_mul, f_set, i_add_bytes, i_and,
-    i_even_quads, i_load, i_load_octets, i_load_quads, i_mul, i_odd_quads, i_or, i_sar, i_set,
-    i_shl, i_shr, i_zip_high, i_zip_high_pairs, i_zip_low, i_zip_low_pairs, vf, vi,
+    LANES, f_from_int, f_from_low_half, f_load_half, f_mul, f_set, i_add, i_add_bytes, i_and,
+    i_first_words, i_last_words, i_load, i_load_part, i_load_quads, i_lookup, i_mul, i_or, i_sar,
+    i_set, i_shl, i_shr, i_zip_high, i_zip_high_pairs, i_zip_low, i_zip_low_pairs, vf, vi,
 )
+from tokentrie.kernels.tasks cimport IQ4_NL, IQ4_XS, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0
 
 
 cdef struct Heads:  # what comes before the weights in one block of each row
@@ -14,10 +16,29 @@ cdef struct Heads:  # what comes before the weights in one block of each row
     uint32_t[LANES] fifth_bits
 
 
-cdef struct Block:  # 32 weights of each row: weight = scale * (byte - WEIGHT_BIAS) + offset
-    vi[8] bytes     # four weights in each lane
+cdef struct Block:  # 32 weights of each row
+    vi[8] bytes  # four weights in each lane: signed, or unsigned with `zero_of` their type added
     vf scale
-    vf extra        # the offset for Q4_K and Q5_K; the scale of the last 16 weights for Q6_K
+    vf extra
+
+
+cdef enum Form:  # what a weight is
+    SCALED  # scale * byte
+    OFFSET  # scale * byte + extra
+    HALVED  # scale * byte for the first 16, and extra * byte for the last
+
+
+cdef inline Form form_of(int weight_type) noexcept nogil:
+    return HALVED if weight_type == Q6_K else OFFSET if weight_type in (Q4_K, Q5_K) else SCALED
+
+
+cdef inline int zero_of(int weight_type) noexcept nogil:
+    """The unsigned byte that stands for 0."""
+    if weight_type in (Q4_K, Q5_K):
+        return 0
+    if weight_type in (Q8_0, IQ4_NL, IQ4_XS):
+        return 128
+    return 8 if weight_type == Q4_0 else 16 if weight_type == Q5_0 else 32
 
 
 cdef inline void transpose_quads(vi a, vi b, vi c, vi d, vi* words) noexcept nogil:
@@ -37,19 +58,18 @@ cdef inline void load_four(const char* rows, Py_ssize_t stride, vi* words) noexc
 
 
 cdef inline void load_eight(const char* rows, Py_ssize_t stride, vi* words) noexcept nogil:
-    """Likewise for eight words, with half as many loads for each."""
-    cdef vi[8] halves
+    """Likewise for eight words."""
+    cdef vi[8] parts
     cdef int i
     for i in range(2):
         transpose_quads(
-            i_load_octets(rows, 4 * stride), i_load_octets(rows + stride, 4 * stride),
-            i_load_octets(rows + 2 * stride, 4 * stride),
-            i_load_octets(rows + 3 * stride, 4 * stride), halves + 4 * i,
+            i_load_part(rows, 4 * stride, i), i_load_part(rows + stride, 4 * stride, i),
+            i_load_part(rows + 2 * stride, 4 * stride, i),
+            i_load_part(rows + 3 * stride, 4 * stride, i), parts + 4 * i,
         )
-        rows += LANES // 2 * stride
     for i in range(4):
-        words[i] = i_even_quads(halves[i], halves[i + 4])
-        words[i + 4] = i_odd_quads(halves[i], halves[i + 4])
+        words[i] = i_first_words(parts[i], parts[i + 4])
+        words[i + 4] = i_last_words(parts[i], parts[i + 4])
 
 
 cdef inline void gather_heads(
@@ -75,8 +95,14 @@ cdef inline vi field(vi words, int shift, int mask) noexcept nogil:
     return i_and(i_shr(words, shift), each_byte(mask))
 
 
-cdef inline vi centred(vi quants, int zero) noexcept nogil:
-    return i_add_bytes(quants, each_byte(WEIGHT_BIAS - zero))
+cdef inline vi centred(vi quants, int weight_type, bint signs) noexcept nogil:
+    return i_add_bytes(quants, each_byte(-zero_of(weight_type))) if signs else quants
+
+
+cdef inline vi nonlinear(vi nibbles, bint signs) noexcept nogil:
+    """The 16 levels of the IQ4 types, from -127 to 113."""
+    cdef const char* levels = b"\x81\x98\xad\xbf\xcf\xdd\xea\xf6\x01\x0d\x19\x26\x35\x45\x59\x71"
+    return i_lookup(i_add_bytes(i_load_quads(levels, 0), each_byte(0 if signs else 128)), nibbles)
 
 
 cdef inline vi byte_at(const vi* words, int index) noexcept nogil:
@@ -84,7 +110,7 @@ cdef inline vi byte_at(const vi* words, int index) noexcept nogil:
 
 
 cdef inline void unpack_q8_0(
-    const char* rows, Py_ssize_t stride, const Heads* heads, Block* out
+    const char* rows, Py_ssize_t stride, const Heads* heads, Block* out, const bint signs
 ) noexcept nogil:
     """half scale, int8[32]"""
     cdef vi[8] words
@@ -92,7 +118,7 @@ cdef inline void unpack_q8_0(
     out.scale = f_load_half(heads.scales)
     load_eight(rows + 2, stride, words)
     for j in range(8):
-        out.bytes[j] = centred(words[j], 0)
+        out.bytes[j] = words[j] if signs else i_add_bytes(words[j], each_byte(128))
 
 
 cdef inline vi fifth_bits(vi bits, int j) noexcept nogil:
@@ -101,9 +127,11 @@ cdef inline vi fifth_bits(vi bits, int j) noexcept nogil:
 
 
 cdef inline void unpack_nibbles(
-    const char* rows, Py_ssize_t stride, const Heads* heads, Block* out, const bint five
+    const char* rows, Py_ssize_t stride, const Heads* heads, Block* out, const int weight_type,
+    const bint signs,
 ) noexcept nogil:
-    """Q4_0 and Q5_0: half scale, 32 fifth bits if `five`, 16 bytes of weights i and i + 16."""
+    """Q4_0, Q5_0, IQ4_NL: half scale, 32 fifth bits if any, 16 bytes of weights i and i + 16."""
+    cdef bint five = weight_type == Q5_0
     cdef vi[4] words
     cdef vi quants
     cdef int j
@@ -113,7 +141,10 @@ cdef inline void unpack_nibbles(
         quants = field(words[j % 4], j // 4 * 4, 15)
         if five:
             quants = i_or(quants, fifth_bits(i_load(heads.fifth_bits), j))
-        out.bytes[j] = centred(quants, 16 if five else 8)
+        if weight_type == IQ4_NL:
+            out.bytes[j] = nonlinear(quants, signs)
+        else:
+            out.bytes[j] = centred(quants, weight_type, signs)
 
 
 cdef inline vi six_bits(const vi* packed, int block, const int offset) noexcept nogil:
@@ -149,14 +180,16 @@ cdef inline void unpack_k(
                 quants = field(low[j], block % 2 * 4, 15)
                 if five:
                     quants = i_or(quants, i_shl(field(high[j], block, 1), 4))
-                out[block].bytes[j] = centred(quants, 0)
+                out[block].bytes[j] = quants
 
 
 cdef inline vf signed_byte_at(const vi* words, int index) noexcept nogil:
     return f_from_int(i_sar(i_shl(words[index // 4], 24 - index % 4 * 8), 24))
 
 
-cdef inline void unpack_q6_k(const char* rows, Py_ssize_t stride, Block* out) noexcept nogil:
+cdef inline void unpack_q6_k(
+    const char* rows, Py_ssize_t stride, Block* out, const bint signs
+) noexcept nogil:
     """128 bytes of nibbles, 64 of bit pairs, int8[16] scales, half scale."""
     cdef vi[4] scales
     cdef vi[8] high
@@ -178,6 +211,85 @@ cdef inline void unpack_q6_k(const char* rows, Py_ssize_t stride, Block* out) no
                         field(low[part % 2 * 8 + j], part // 2 * 4, 15),
                         i_shl(field(high[j], 2 * part, 3), 4),
                     ),
-                    32,
+                    Q6_K,
+                    signs,
                 )
             out += 1
+
+
+cdef inline void unpack_iq4_xs(
+    const char* rows, Py_ssize_t stride, Block* out, const bint signs
+) noexcept nogil:
+    """half scale, the top two bits of 8 block scales, their nibbles, 16 bytes for each block."""
+    cdef vi[4] header, words
+    cdef vi multiple
+    cdef int block, j
+    load_four(rows, stride, header)
+    cdef vf scale = f_from_low_half(header[0])
+    for block in range(8):
+        multiple = i_or(
+            i_and(i_shr(header[1], 4 * block), i_set(15)),
+            i_and(i_shr(header[0], 12 + 2 * block), i_set(48)),
+        )
+        out[block].scale = f_mul(scale, f_from_int(i_add(multiple, i_set(-32))))
+        load_four(rows + 8 + 16 * block, stride, words)
+        for j in range(8):
+            out[block].bytes[j] = nonlinear(field(words[j % 4], j // 4 * 4, 15), signs)
+
+
+cdef inline void unpack_small_blocks(
+    const char* rows, Py_ssize_t stride, Py_ssize_t count, Block* out, Pacer* pacer,
+    const int weight_type, const bint signs,
+) noexcept nogil:
+    cdef Heads[CHUNK] heads
+    cdef Py_ssize_t size = packed_bytes(weight_type) // 8, b
+    if count == CHUNK:  # a constant, so that it is unrolled
+        gather_heads(rows, stride, CHUNK, size, heads, weight_type == Q5_0)
+    else:
+        gather_heads(rows, stride, count, size, heads, weight_type == Q5_0)
+    for b in range(count):
+        pace(pacer, UNPACK_WORK)
+        if weight_type == Q8_0:
+            unpack_q8_0(rows + size * b, stride, heads + b, out + b, signs)
+        else:
+            unpack_nibbles(rows + size * b, stride, heads + b, out + b, weight_type, signs)
+
+
+cdef inline void unpack_super_blocks(
+    const char* rows, Py_ssize_t stride, Py_ssize_t count, Block* out, Pacer* pacer,
+    const int weight_type, const bint signs,
+) noexcept nogil:
+    cdef Py_ssize_t size = packed_bytes(weight_type), b
+    for b in range(count // 8):
+        pace(pacer, 8 * UNPACK_WORK)
+        if weight_type == Q6_K:
+            unpack_q6_k(rows + size * b, stride, out + 8 * b, signs)
+        elif weight_type == IQ4_XS:
+            unpack_iq4_xs(rows + size * b, stride, out + 8 * b, signs)
+        else:
+            unpack_k(rows + size * b, stride, out + 8 * b, weight_type == Q5_K)
+
+
+cdef inline void unpack_blocks(
+    int weight_type, const char* rows, Py_ssize_t stride, Py_ssize_t count, Block* out,
+    Pacer* pacer, const bint signs,
+) noexcept nogil:
+    """Fills `count` blocks, with signed bytes if `signs`. Each call below compiles separately."""
+    cdef Pacer local = pacer[0]
+    if weight_type == Q8_0:
+        unpack_small_blocks(rows, stride, count, out, &local, Q8_0, signs)
+    elif weight_type == Q4_0:
+        unpack_small_blocks(rows, stride, count, out, &local, Q4_0, signs)
+    elif weight_type == Q5_0:
+        unpack_small_blocks(rows, stride, count, out, &local, Q5_0, signs)
+    elif weight_type == IQ4_NL:
+        unpack_small_blocks(rows, stride, count, out, &local, IQ4_NL, signs)
+    elif weight_type == Q4_K:
+        unpack_super_blocks(rows, stride, count, out, &local, Q4_K, signs)
+    elif weight_type == Q5_K:
+        unpack_super_blocks(rows, stride, count, out, &local, Q5_K, signs)
+    elif weight_type == Q6_K:
+        unpack_super_blocks(rows, stride, count, out, &local, Q6_K, signs)
+    else:
+        unpack_super_blocks(rows, stride, count, out, &local, IQ4_XS, signs)
+    pacer[0] = local

@@ -1,0 +1,164 @@
+# Quantized matrix multiplication for a few tokens at a time: the driver of every inner loop.
+#
+# A tile of weight rows is unpacked into the first-level cache once, and all tokens run over it.
+# Meanwhile the next tile is prefetched at an even pace, so that up to a dozen or so tokens cost no
+# more than reading the weights. A loop must give each token the same result whichever tokens run
+# with it, so that answers do not depend on the batch size.
+from tokentrie.kernels.simd cimport LANES, f_set, f_store, prefetch_far, vf
+from tokentrie.kernels.tasks cimport (
+    IQ4_NL, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Matmul,
+)
+
+cdef enum:
+    CHUNK = 16       # blocks of 32 weights of each row that are unpacked at a time
+    LINE = 64
+    UNPACK_WORK = 2  # a vector of rows takes as long to unpack as so many tokens to run
+
+
+cdef struct Pacer:  # spreads the prefetch of a range over the work that comes before its use
+    const char* start
+    Py_ssize_t size, done, due
+    Py_ssize_t rate  # bytes for each unit of work: one token over one block of the tile
+
+
+cdef struct Loop:  # what an instruction set supplies; `count` is a number of blocks, up to CHUNK
+    Py_ssize_t vectors      # of rows in a tile, which must divide ROW_GROUP
+    Py_ssize_t tokens       # the most that run together, as a group
+    Py_ssize_t block_bytes  # of one unpacked block of one vector of rows
+    Py_ssize_t input_bytes  # of one rounded block of one token
+    # Rounds the activations of one token of a group, into the group's `count * tokens` inputs.
+    void (*quantize)(
+        int weight_type, const float* source, Py_ssize_t count, void* inputs, Py_ssize_t token,
+        Py_ssize_t tokens,
+    ) noexcept nogil
+    # Unpacks one vector of rows, and paces UNPACK_WORK for each block.
+    void (*unpack)(
+        int weight_type, const char* rows, Py_ssize_t stride, Py_ssize_t count, void* blocks,
+        Pacer* pacer,
+    ) noexcept nogil
+    # Adds blocks[vectors][CHUNK] times inputs to totals[tokens][vectors], and paces `tokens` for
+    # each block.
+    void (*multiply)(
+        int weight_type, const void* blocks, Py_ssize_t count, const void* inputs, vf* totals,
+        Pacer* pacer, Py_ssize_t tokens,
+    ) noexcept nogil
+
+
+cdef inline void pace(Pacer* pacer, Py_ssize_t work) noexcept nogil:
+    pacer.due = min(pacer.due + work * pacer.rate, pacer.size)
+    while pacer.done < pacer.due:
+        prefetch_far(pacer.start + pacer.done)
+        pacer.done += LINE
+
+
+cdef inline Py_ssize_t packed_bytes(int weight_type) noexcept nogil:
+    """Of 256 weights in the file: eight blocks, or one super-block."""
+    if weight_type in (Q4_0, IQ4_NL, Q4_K):
+        return 144
+    if weight_type in (Q5_0, Q5_K):
+        return 176
+    return 272 if weight_type == Q8_0 else 210 if weight_type == Q6_K else 136
+
+
+cdef inline size_t inputs_size(Loop loop, const Matmul* task) noexcept nogil:
+    return task.tokens * (task.width // 32) * loop.input_bytes
+
+
+cdef inline size_t scratch_size(Loop loop, const Matmul* task) noexcept nogil:
+    return loop.vectors * (CHUNK * loop.block_bytes + task.tokens * sizeof(vf))
+
+
+cdef inline Py_ssize_t group_size(Loop loop, Py_ssize_t left) noexcept nogil:
+    """How many of the tokens left run next. Even groups keep the last one from starving."""
+    cdef Py_ssize_t groups = (left + loop.tokens - 1) // loop.tokens
+    return (left + groups - 1) // groups
+
+
+cdef inline char* inputs_of(
+    Loop loop, const Matmul* task, Py_ssize_t token, Py_ssize_t size, Py_ssize_t block
+) noexcept nogil:
+    """Those of the group of `size` that starts at `token`, from `block` on."""
+    return task.quantized + (token * (task.width // 32) + block * size) * loop.input_bytes
+
+
+cdef inline void quantize_share(
+    Loop loop, const Matmul* task, int thread, int threads
+) noexcept nogil:
+    """Threads split the work by tokens, as ggml's ops do, so each finds its part in its cache."""
+    cdef Py_ssize_t blocks = task.width // 32, chunks = (blocks + CHUNK - 1) // CHUNK
+    cdef Py_ssize_t start = chunks * task.tokens * thread // threads
+    cdef Py_ssize_t stop = chunks * task.tokens * (thread + 1) // threads
+    cdef Py_ssize_t first = 0, size, token, chunk
+    cdef const float* source
+    while first < task.tokens:
+        size = group_size(loop, task.tokens - first)
+        for token in range(first, first + size):
+            source = <const float*>(task.inputs + token * task.input_stride)
+            for chunk in range(max(start - token * chunks, 0), min(stop - token * chunks, chunks)):
+                loop.quantize(
+                    task.weight_type, source + 32 * CHUNK * chunk,
+                    min(blocks - CHUNK * chunk, CHUNK),
+                    inputs_of(loop, task, first, size, CHUNK * chunk), token - first, size,
+                )
+        first += size
+
+
+cdef inline void run_tile(
+    Loop loop, const Matmul* task, Py_ssize_t row, char* scratch, Pacer* pacer
+) noexcept nogil:
+    cdef const char* weights = task.weights + row * task.row_bytes
+    cdef vf* totals = <vf*>(scratch + loop.vectors * CHUNK * loop.block_bytes)
+    cdef Py_ssize_t blocks = task.width // 32, first, count, token, size, t, v
+    cdef float* outputs = task.outputs + row
+    for first from 0 <= first < blocks by CHUNK:
+        count = min(blocks - first, CHUNK)
+        for v in range(loop.vectors):
+            loop.unpack(
+                task.weight_type, weights + v * LANES * task.row_bytes, task.row_bytes, count,
+                scratch + v * CHUNK * loop.block_bytes, pacer,
+            )
+        weights += CHUNK // 8 * packed_bytes(task.weight_type)
+        token = 0
+        while token < task.tokens:
+            size = group_size(loop, task.tokens - token)
+            # Group by group, so that the outputs' cache misses hide behind the arithmetic.
+            for t in range(token, token + size if first == 0 else 0):
+                for v in range(loop.vectors):
+                    totals[t * loop.vectors + v] = f_set(0)
+                    prefetch_far(outputs + t * task.rows + v * LANES)
+            loop.multiply(
+                task.weight_type, scratch, count, inputs_of(loop, task, token, size, first),
+                totals + token * loop.vectors, pacer, size,
+            )
+            for t in range(token, token + size if first + count == blocks else 0):
+                for v in range(loop.vectors):
+                    f_store(outputs + t * task.rows + v * LANES, totals[t * loop.vectors + v])
+            token += size
+
+
+cdef inline Py_ssize_t first_row(Loop loop, const Matmul* task, Py_ssize_t tile) noexcept nogil:
+    """A ragged last tile is moved back to overlap its neighbour."""
+    cdef Py_ssize_t row = tile * loop.vectors * LANES
+    if task.wanted:
+        row = task.wanted[row // ROW_GROUP] * ROW_GROUP + row % ROW_GROUP
+    return min(row, task.rows - loop.vectors * LANES)
+
+
+cdef inline void run_share(
+    Loop loop, const Matmul* task, int thread, int threads, char* scratch
+) noexcept nogil:
+    cdef Py_ssize_t rows = task.wanted_count * ROW_GROUP if task.wanted else task.rows
+    cdef Py_ssize_t tile_rows = loop.vectors * LANES, tile_bytes = tile_rows * task.row_bytes
+    cdef Py_ssize_t tiles = (rows + tile_rows - 1) // tile_rows, tile
+    cdef Py_ssize_t first = tiles * thread // threads, stop = tiles * (thread + 1) // threads
+    cdef Py_ssize_t work = task.width // 32 * (loop.vectors * UNPACK_WORK + task.tokens)
+    cdef Pacer pacer
+    for tile in range(first, stop):
+        pacer = Pacer(NULL, 0, 0, 0, tile_bytes // work + 1)
+        if tile + 1 < stop:
+            pacer.start = task.weights + first_row(loop, task, tile + 1) * task.row_bytes
+            pacer.size = tile_bytes
+        elif task.upcoming:
+            pacer.start = task.upcoming + task.upcoming_bytes // threads * thread
+            pacer.size = min(tile_bytes, task.upcoming_bytes // threads)
+        run_tile(loop, task, first_row(loop, task, tile), scratch, &pacer)

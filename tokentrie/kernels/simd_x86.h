@@ -1,0 +1,85 @@
+/* The vector operations of simd.pxd on x86, at 512 or 256 bits. */
+#include <immintrin.h>
+#define prefetch_near(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
+#define prefetch_far(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
+#define load_128(p) _mm_loadu_si128((const __m128i *)(p))
+#define load_256(p) _mm256_loadu_si256((const __m256i *)(p))
+#define f_set(x) V(set1_ps)(x)
+#define f_load(p) V(loadu_ps)(p)
+#define f_store(p, a) V(storeu_ps)(p, a)
+#define f_add(a, b) V(add_ps)(a, b)
+#define f_sub(a, b) V(sub_ps)(a, b)
+#define f_mul(a, b) V(mul_ps)(a, b)
+#define f_fma(a, b, c) V(fmadd_ps)(a, b, c)
+#define f_max(a, b) V(max_ps)(a, b)
+#define f_from_int(a) V(cvtepi32_ps)(a)
+#define i_from_float(a) V(cvtps_epi32)(a)
+#define i_set(x) V(set1_epi32)(x)
+#define i_add(a, b) V(add_epi32)(a, b)
+#define i_mul(a, b) V(mullo_epi32)(a, b)
+#define i_shl(a, n) V(slli_epi32)(a, n)
+#define i_shr(a, n) V(srli_epi32)(a, n)
+#define i_sar(a, n) V(srai_epi32)(a, n)
+#define i_add_bytes(a, b) V(add_epi8)(a, b)
+#define i_zip_low(a, b) V(unpacklo_epi32)(a, b)
+#define i_zip_high(a, b) V(unpackhi_epi32)(a, b)
+#define i_zip_low_pairs(a, b) V(unpacklo_epi64)(a, b)
+#define i_zip_high_pairs(a, b) V(unpackhi_epi64)(a, b)
+#define i_lookup(table, a) V(shuffle_epi8)(table, a)
+
+#if defined(TT_AVX512)
+typedef __m512 vf;
+typedef __m512i vi;
+enum { LANES = 16, REGISTERS = 32 };
+#define V(name) _mm512_##name
+#define f_load_half(p) _mm512_cvtph_ps(load_256(p))
+#define f_select(bits, a, b) _mm512_mask_blend_ps((__mmask16)(bits), b, a)
+#define f_sum(a) _mm512_reduce_add_ps(a)
+#define f_top(a) _mm512_reduce_max_ps(a)
+#define f_power_of_two(n) _mm512_castsi512_ps(i_shl(i_add(n, i_set(127)), 23))
+#define f_from_low_half(a) _mm512_cvtph_ps(_mm512_cvtepi32_epi16(a))
+#define i_and(a, b) _mm512_and_si512(a, b)
+#define i_or(a, b) _mm512_or_si512(a, b)
+#define i_store_bytes(p, a) _mm_storeu_si128((__m128i *)(p), _mm512_cvtsepi32_epi8(a))
+#define i_dot(sum, w, x) _mm512_dpbusd_epi32(sum, w, x)
+#define load_pair(p, step) _mm256_set_m128i(load_128((p) + (step)), load_128(p))
+#define join(a, b) _mm512_inserti64x4(_mm512_castsi256_si512(a), b, 1)
+#define i_load_part(p, step, part) \
+    join(load_256((p) + 2 * (part) * (step)), load_256((p) + (2 * (part) + 1) * (step)))
+#define i_first_words(a, b) _mm512_shuffle_i32x4(a, b, 0x88)
+#define i_last_words(a, b) _mm512_shuffle_i32x4(a, b, 0xdd)
+#define i_load(p) _mm512_loadu_si512(p)
+#define i_load_quads(p, step) join(load_pair(p, step), load_pair((p) + 2 * (step), step))
+
+#else
+typedef __m256 vf;
+typedef __m256i vi;
+enum { LANES = 8, REGISTERS = 16 };
+#define V(name) _mm256_##name
+#define f_load_half(p) _mm256_cvtph_ps(load_128(p))
+#define lane_signs(bits) _mm256_sllv_epi32(i_set(bits), _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24))
+#define f_select(bits, a, b) _mm256_blendv_ps(b, a, _mm256_castsi256_ps(lane_signs(bits)))
+#define FOLD(name, op)                                                               \
+    static CYTHON_INLINE float name(vf a) {                                          \
+        __m128 x = op(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1));       \
+        x = op(x, _mm_movehl_ps(x, x));                                              \
+        return _mm_cvtss_f32(op(x, _mm_movehdup_ps(x)));                             \
+    }
+FOLD(f_sum, _mm_add_ps)
+FOLD(f_top, _mm_max_ps)
+#define f_power_of_two(n) _mm256_castsi256_ps(i_shl(i_add(n, i_set(127)), 23))
+#define narrow(pack, a) pack(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1))
+#define f_from_low_half(a) _mm256_cvtph_ps(narrow(_mm_packus_epi32, i_and(a, i_set(0xffff))))
+#define i_and(a, b) _mm256_and_si256(a, b)
+#define i_or(a, b) _mm256_or_si256(a, b)
+#define i_store_bytes(p, a) \
+    _mm_storel_epi64((__m128i *)(p), _mm_packs_epi16(narrow(_mm_packs_epi32, a), _mm_setzero_si128()))
+#define i_dot(sum, w, x) _mm256_dpbusd_avx_epi32(sum, w, x)
+static CYTHON_INLINE vi i_signed_dot(vi sum, vi w, vi x) {
+    sum = i_add(sum, V(madd_epi16)(V(maddubs_epi16)(V(abs_epi8)(w), V(sign_epi8)(x, w)), V(set1_epi16)(1)));
+    __asm__("" : "+x"(sum));
+    return sum;
+}
+#define i_load(p) load_256(p)
+#define i_load_quads(p, step) _mm256_set_m128i(load_128((p) + (step)), load_128(p))
+#endif
