@@ -10,9 +10,9 @@ pytestmark = [
 ]
 
 
-def case(name, rows, width, tokens):
+def case(name, rows, width, tokens, levels=None):
     random = np.random.default_rng(rows)
-    packed, matrix = random_weights(name, rows, width, random)
+    packed, matrix = random_weights(name, rows, width, random, levels)
     inputs = random.standard_normal((tokens, width + 3), np.float32)[:, :width]
     return TYPES[name][0], packed, matrix, inputs
 
@@ -26,12 +26,26 @@ def test_products_equal_numpy(instruction_set, name, rows, blocks, tokens):
     expected = np.einsum("tw,rw->tr", inputs, matrix)
     error = matmul(instruction_set, kind, packed, inputs) - expected
     assert error.std() < 0.015 * expected.std()
-    # Whole numbers that reach 127 in each block lose nothing when the kernel rounds them.
-    inputs = np.clip(np.rint(60 * inputs), -127, 127)
-    inputs[:, 5::32] = -127
-    expected = np.einsum("tw,rw->tr", inputs, matrix)
-    error = matmul(instruction_set, kind, packed, inputs) - expected
-    assert np.abs(error).max() < 1e-5 * np.abs(expected).max()
+
+
+def test_all_that_is_lost_is_in_rounding_the_inputs(instruction_set, name):
+    """Some inputs close to the given ones must explain every output."""
+    width = 544 if TYPES[name][1] == 32 else 768
+    kind, packed, matrix, inputs = case(name, width + 200, width, 6)
+    inputs[1], inputs[2], inputs[3] = 1, -np.abs(inputs[2]), inputs[3] ** 5
+    inputs[4, 37], inputs[5] = 1e4, 1e-20 * inputs[5]
+    outputs = matmul(instruction_set, kind, packed, inputs).T
+    rounded = np.linalg.solve(matrix.T @ matrix, matrix.T @ outputs)
+    assert (np.abs(matrix @ rounded - outputs).max(0) < 1e-5 * np.abs(outputs).max(0)).all()
+    assert (np.abs(rounded.T - inputs).max(1) < 0.017 * np.abs(inputs).max(1)).all()
+
+
+def test_the_largest_weights_and_inputs_overflow_nothing(instruction_set, name):
+    kind, packed, matrix, inputs = case(name, 32, 512, 40, levels=[0x00, 0x7F, 0x80, 0xFF])
+    inputs = np.abs(inputs) ** np.linspace(0, 2, 40, dtype=np.float32)[:, None]
+    inputs[1::2] *= -1
+    error = matmul(instruction_set, kind, packed, inputs) - inputs @ matrix.T
+    assert (np.abs(error) <= 0.005 * np.abs(inputs) @ np.abs(matrix.T) + 1e-4).all()
 
 
 def test_results_do_not_depend_on_batch_or_threads(instruction_set, name):

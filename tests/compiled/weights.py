@@ -16,10 +16,12 @@ TYPES = {
 LEVELS = np.array([-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113])
 
 
-def random_weights(name, rows, width, random):
-    """The packed rows and the decoded matrix."""
+def random_weights(name, rows, width, random, levels=None):
+    """The packed rows and the decoded matrix. With `levels`, each block repeats one such byte."""
     _, length, size, halves = TYPES[name]
     blocks = random.integers(0, 256, (rows * width // length, size), np.uint8)
+    if levels:
+        blocks[:] = random.choice(levels, (len(blocks), 1))
     for at in halves:
         scales = random.uniform(-0.01, 0.01, (len(blocks), 1))
         blocks[:, at : at + 2] = scales.astype(np.float16).view(np.uint8)

@@ -1,5 +1,5 @@
 import ctypes
-from ctypes import c_float, c_int, c_int64, c_size_t, c_void_p
+from ctypes import c_bool, c_float, c_int, c_int64, c_size_t, c_void_p
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ from tokentrie.runtime import ggml
 from tokentrie.runtime.kernel_choice import KernelChoice, op_numbers
 
 Q4_1, Q8_0 = 3, 8
+F32_PRECISION, F16_PRECISION, Q8_PRECISION = 10, 20, 30
 COMPUTE = 16
 SIGNATURES = {
     "ggml_graph_n_nodes": (c_int, c_void_p),
@@ -20,6 +21,9 @@ SIGNATURES = {
     "ggml_scale_inplace": (c_void_p, c_void_p, c_void_p, c_float),
     "ggml_cpy": (c_void_p, c_void_p, c_void_p, c_void_p),
     "ggml_view_2d": (c_void_p, c_void_p, c_void_p, c_int64, c_int64, c_size_t, c_size_t),
+    "ggml_reshape_3d": (c_void_p, c_void_p, c_void_p, *[c_int64] * 3),
+    "ggml_prec_set_acc": (c_bool, c_void_p, c_int),
+    "ggml_prec_set_src": (c_bool, c_void_p, c_int, c_int),
     "ggml_mul_mat_id": (c_void_p, *[c_void_p] * 4),
 }
 each_matmul = pytest.mark.parametrize("name", variants("matmul"))
@@ -65,6 +69,11 @@ def run_graph(space, hook, *nodes, skipped=()):
     return np.frombuffer(space.data(nodes[-1]), np.float32)
 
 
+def hinted(node, what, *precision):
+    assert ggml.call(f"ggml_prec_set_{what}", node, *precision)
+    return node
+
+
 def is_left_alone(space, hook, node):
     build(space, node)
     before = ctypes.string_at(node, _graph.LAYOUT["size"])
@@ -83,6 +92,17 @@ def test_matmul_agrees_with_stock(space, name, kind):
     assert distance(ours, stock) < 0.015
     for threads in (2, 3):  # more threads than the hook has scratch for, too
         assert space.run(node, threads).tobytes() == ours.tobytes()
+
+
+@each_matmul
+@pytest.mark.parametrize("shape", [(3, 1), (2, 5), (2, 3, 2)])
+def test_stacked_inputs_and_precision_hints_are_taken(space, name, shape):
+    node = space.matmul(space.tensor(normal(40, 64), Q8_0), space.tensor(normal(*shape, 64)))
+    hinted(hinted(node, "acc", F32_PRECISION), "src", Q8_PRECISION, 1)
+    stock, hook = space.run(node), new_hook(name)
+    hook.offer(node)
+    assert distance(space.run(node), stock) < 0.015
+    assert hook.ran == ("matmul",)
 
 
 @each_matmul
@@ -177,13 +197,18 @@ def test_attention_agrees_with_stock(space, name, size, listed):
 
 @each_matmul
 def test_other_matmuls_are_left_alone(space, name):
-    inputs = space.tensor(normal(2, 64))
+    inputs, stacked = space.tensor(normal(2, 64)), space.tensor(normal(2, 2, 64))
+    weights = space.tensor(normal(64, 64), Q8_0)
+    halved = ggml.call("ggml_reshape_3d", space.context, weights, 64, 32, 2)
+    shuffled = ggml.call("ggml_permute", space.context, stacked, 0, 2, 1, 3)
     nodes = {
         "floats": space.matmul(space.tensor(normal(64, 64)), inputs),
         "halves": space.matmul(space.tensor(normal(64, 64).astype(np.float16), ggml.F16), inputs),
         "another type": space.matmul(space.tensor(normal(64, 64), Q4_1), inputs),
         "few rows": space.matmul(space.tensor(normal(5, 64), Q8_0), inputs),
-        "batched": space.matmul(space.tensor(normal(64, 64), Q8_0), space.tensor(normal(2, 2, 64))),
+        "batched": space.matmul(halved, stacked),
+        "shuffled": space.matmul(weights, shuffled),
+        "precise inputs": hinted(space.matmul(weights, inputs), "src", F16_PRECISION, 1),
     }
     hook = new_hook(name)
     assert [label for label, node in nodes.items() if not is_left_alone(space, hook, node)] == []

@@ -44,6 +44,7 @@ cdef enum:  # enum ggml_type, ggml_prec and ggml_tensor_flag
     F16 = 1
     I32 = 26
     PRECISION_F32 = 10
+    PRECISION_Q8 = 30
     COMPUTE = 16
 
 
@@ -132,6 +133,17 @@ cdef bint unused_from(const Tensor* node, int first_param, int first_source) noe
     return True
 
 
+cdef inline Py_ssize_t rows_of(const Tensor* tensor) noexcept nogil:
+    return tensor.ne[1] * tensor.ne[2] * tensor.ne[3]
+
+
+cdef bint evenly_spaced(const Tensor* tensor) noexcept nogil:
+    """Whether its rows, through all dimensions, are `nb[1]` apart."""
+    return (tensor.ne[2] == 1 or tensor.nb[2] == tensor.nb[1] * tensor.ne[1]) and (
+        tensor.ne[3] == 1 or tensor.nb[3] == tensor.nb[1] * tensor.ne[1] * tensor.ne[2]
+    )
+
+
 cdef bint reserve(Buffer* buffer, size_t part_size, int parts) noexcept nogil:
     if part_size <= buffer.part_size:
         return True
@@ -170,7 +182,7 @@ cdef Matmul matmul_task(const Tensor* node) noexcept nogil:
     cdef const Tensor* inputs = node.src[1]
     return Matmul(
         weight_type=weights.type, weights=weights.data, inputs=inputs.data,
-        outputs=<float*>node.data, rows=weights.ne[1], width=weights.ne[0], tokens=inputs.ne[1],
+        outputs=<float*>node.data, rows=weights.ne[1], width=weights.ne[0], tokens=rows_of(inputs),
         row_bytes=weights.nb[1], input_stride=inputs.nb[1], quantized=NULL, wanted=NULL,
         wanted_count=0, upcoming=NULL, upcoming_bytes=0,
     )
@@ -202,11 +214,13 @@ cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
     cdef Tensor* inputs = node.src[1]
     if not (
         weights.type in (Q4_0, Q5_0, Q8_0, Q4_K, Q5_K, Q6_K, IQ4_NL, IQ4_XS)
-        and unused_from(node, 0, 2)
+        # Our sums are as precise as can be asked for, but the inputs become bytes.
+        and (node.op_params[3] == 0 or node.op_params[3] >= PRECISION_Q8)
+        and node.op_params[1] == 0 and node.op_params[2] == 0 and unused_from(node, 4, 2)
         and readable(shared, weights, weights.type) and weights.ne[1] >= ROW_GROUP
         and readable(shared, inputs, F32) and inputs.nb[0] == 4
         and readable(shared, node, F32) and node.nb[0] == 4 and node.nb[1] == 4 * <size_t>node.ne[0]
-        and node.ne[2] * node.ne[3] == 1
+        and weights.ne[2] * weights.ne[3] == 1 and evenly_spaced(inputs) and evenly_spaced(node)
     ):
         return
     cdef Matmul task = matmul_task(node)
