@@ -122,12 +122,17 @@ class Context:
         floats: memoryview[Any] = rows.cast("B").cast("f")
         return [floats[row * width : (row + 1) * width] for row in range(len(wanted))]
 
-    def _decode(self, check: Callable[[], None] | None) -> None:
+    def take_threads(self) -> int:
+        """How many a pass may use now, in this context or in another on the same thread."""
         threads = self.governor.threads
+        self._has_workers |= threads > 1
+        return threads
+
+    def _decode(self, check: Callable[[], None] | None) -> None:
+        threads = self.take_threads()
         llama.llama_set_n_threads(self._pointer, threads, threads)
         self.model.file.check()
         self._interrupt.arm(check)
-        self._has_workers |= threads > 1
         wall, busy = time.perf_counter(), time.process_time()
         status = llama.llama_decode(self._pointer, self._batch)
         self._interrupt.disarm()

@@ -84,7 +84,9 @@ class Model:
         n_gpu_layers: int,
         kernels: bool,
         on_trial: bool = False,
+        encoder: bool = False,
     ) -> None:
+        """A model `on_trial` may be an encoder or not."""
         self.path, self._cache = path, cache
         self.on_gpu = n_gpu_layers != 0 and bool(llama.llama_supports_gpu_offload())
         # Here, so that a wrong TOKENTRIE_ISA does not break `import tokentrie`.
@@ -96,6 +98,10 @@ class Model:
             if not on_trial:
                 vet(self.file, cache)
             self._load(n_gpu_layers, kernels, may_repack=not on_trial)
+            if not on_trial and self.is_encoder != encoder:
+                self.close()
+                kind = "a sentence encoder" if encoder else "a left-to-right language model"
+                raise ModelError(f"{path} is not {kind}")
             stack.pop_all()
 
     def _load(self, n_gpu_layers: int, kernels: bool, *, may_repack: bool) -> None:
@@ -111,10 +117,9 @@ class Model:
             use_extra_bufts=may_repack and not self.kernels.matmul,  # ours reads the mapped file
             kv_overrides=_override_list(traits.overrides),
         )
-        if (
-            llama.llama_model_has_encoder(self.pointer)
-            or llama.llama_model_is_diffusion(self.pointer)
-            or self.metadata("{}.attention.causal") == "false"  # an embedding model
+        self.is_encoder = self.metadata("{}.attention.causal") == "false"
+        if llama.llama_model_has_encoder(self.pointer) or llama.llama_model_is_diffusion(
+            self.pointer
         ):
             self.close()
             raise ModelError(

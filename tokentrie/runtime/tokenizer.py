@@ -40,6 +40,16 @@ def alternation(texts: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(texts, key=len, reverse=True))) or "(?!)"
 
 
+def plain_tokens(vocabulary: int, text: str, *, framed: bool = False) -> list[int]:
+    """If `framed`, between the control tokens that the model has around any text."""
+    data = check_text("the text", text).encode()
+    tokens = (llama.llama_token * (3 * len(data) + 8))()  # a space may become three bytes
+    count = llama.llama_tokenize(vocabulary, data, len(data), tokens, len(tokens), framed, False)
+    if count < 0:
+        raise InputError("llama.cpp could not tokenize the text")
+    return list(tokens[:count])
+
+
 class Tokenizer:
     def __init__(self, model: int, identity: bytes, cache: DiskCache) -> None:
         self._pointer = llama.llama_model_get_vocab(model)
@@ -120,14 +130,7 @@ class Tokenizer:
 
     def _encode(self, text: str) -> list[int]:
         checkpoint()
-        data = check_text("the text", text).encode()
-        tokens = (llama.llama_token * (3 * len(data) + 8))()  # a space may become three bytes
-        count = llama.llama_tokenize(
-            self._pointer, data, len(data), tokens, len(tokens), False, False
-        )
-        if count < 0:
-            raise InputError("llama.cpp could not tokenize the text")
-        return list(tokens[:count])
+        return plain_tokens(self._pointer, text)
 
     def _name(self, token: int) -> str:
         name: bytes = llama.llama_vocab_get_text(self._pointer, token) if token >= 0 else b""

@@ -86,6 +86,7 @@ def exercise(path: str) -> None:
     from tokentrie.runtime.context import Context, Run
     from tokentrie.runtime.device import ThreadGovernor
     from tokentrie.runtime.model import Model
+    from tokentrie.runtime.reader import LAST, Reader
     from tokentrie.runtime.tokenizer import Tokenizer
 
     with contextlib.suppress(ImportError):
@@ -97,14 +98,18 @@ def exercise(path: str) -> None:
     cache = DiskCache(Path(os.devnull))  # nothing is found or kept
     try:
         model = Model(Path(path), cache, n_gpu_layers=0, kernels=False, on_trial=True)
-        Tokenizer(model.pointer, model.identity, cache).encode(_EVERY_BYTE)
-        context = Context(model, ThreadGovernor(1))
-        context.resize(256)
-        last = model.vocabulary_size - 1
-        wanted = TokenSet([last], model.vocabulary_size)
-        context.evaluate([Run([0, last], 0, [0], wanted)])
-        context.evaluate([Run([0], 2, [0], wanted)])
-        context.save(0)
+        context, last = Context(model, ThreadGovernor(1)), model.vocabulary_size - 1
+        if model.is_encoder:
+            reader = Reader(model, context)
+            reader.spell(_EVERY_BYTE)
+            reader.read([[0] * (reader.most_tokens - 1) + [last]], [LAST])
+        else:
+            Tokenizer(model.pointer, model.identity, cache).encode(_EVERY_BYTE)
+            context.resize(256)
+            wanted = TokenSet([last], model.vocabulary_size)
+            context.evaluate([Run([0, last], 0, [0], wanted)])
+            context.evaluate([Run([0], 2, [0], wanted)])
+            context.save(0)
     except ModelError as error:
         refusal = str(error)
     print("ended", json.dumps(refusal), flush=True)
