@@ -12,6 +12,7 @@ LAYERS = [
     ["__init__"],
     ["sdk"],
     ["calls", "session"],
+    ["learning"],
     ["eliza", "engine", "prompting", "models"],
     ["decode"],
     ["options", "runtime"],

@@ -8,17 +8,21 @@ from tokentrie.errors import (
     ConstraintError,
     DeadlineError,
     Error,
+    ExampleError,
+    ExampleWarning,
     GenerationError,
     InputError,
     MissingDependencyError,
     ModelError,
     PromptTooLongError,
+    TaskError,
     TokenLimitError,
     TriggerError,
     UnsupportedSchemaError,
     ValidationError,
 )
 from tokentrie.events import FieldDone, FieldStart, FieldText, Partial, Reasoning, Text
+from tokentrie.learning.task import Task
 from tokentrie.options import Request
 from tokentrie.result import Event, Result, Stats, ToolCall
 from tokentrie.sdk import SDK
@@ -34,6 +38,8 @@ __all__ = [
     "DeadlineError",
     "Error",
     "Event",
+    "ExampleError",
+    "ExampleWarning",
     "FieldDone",
     "FieldStart",
     "FieldText",
@@ -49,6 +55,8 @@ __all__ = [
     "Skeleton",
     "Span",
     "Stats",
+    "Task",
+    "TaskError",
     "Text",
     "TokenLimitError",
     "ToolCall",

@@ -1,5 +1,8 @@
 """Every error that tokentrie raises on purpose."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 
 class Error(Exception):
     """Base class of all tokentrie errors."""
@@ -51,6 +54,38 @@ class UnsupportedSchemaError(ConstraintError):
         super().__init__(f"cannot enforce the schema keyword {keyword!r} at {path}{detail}")
         self.keyword = keyword
         self.path = path
+
+
+class Problem(NamedTuple):
+    """What is wrong with an example, counted from 0."""
+
+    index: int  # type: ignore[assignment]
+    message: str
+
+
+def _listed(problems: Sequence[Problem]) -> str:
+    shown = [f"example {index}: {message}" for index, message in problems[:5]]
+    return "; ".join(shown + [f"and {len(problems) - 5} more"] * (len(problems) > 5))
+
+
+class ExampleError(InputError):
+    """Some examples are malformed or break the constraint. `problems` lists them all."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__(_listed(problems))
+        self.problems = tuple(problems)
+
+
+class ExampleWarning(UserWarning):
+    """Some examples contradict another, or are the only one of their label."""
+
+    @classmethod
+    def of(cls, problems: Sequence[Problem]) -> "ExampleWarning":
+        return cls(_listed(problems))
+
+
+class TaskError(InputError):
+    """A task's file cannot be read or written, or the task was learned with another model."""
 
 
 class PromptTooLongError(InputError):

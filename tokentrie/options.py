@@ -36,6 +36,7 @@ class Options(ConstraintOptions, total=False):
     """None always means the default."""
 
     constraint: Constraint | None
+    task: object
     max_tokens: int | None
     temperature: float | None
     top_k: int | None
@@ -118,7 +119,7 @@ _CLOSED: Final[dict[str, tuple[object, ...]]] = {
     "raw": (True, False),
     "speculate": (True, False),
 }
-_CONSTRAINT_KEYS: Final = {*ConstraintOptions.__optional_keys__, "constraint"}
+_CONSTRAINT_KEYS: Final = {*ConstraintOptions.__optional_keys__, "constraint", "task"}
 
 _COMBINATIONS: Final = (
     {"constraint"},
@@ -132,6 +133,8 @@ _COMBINATIONS: Final = (
 
 
 def go_together(given: Mapping[str, Any]) -> bool:
+    if "task" in given:  # its own constraint may stand beside it, for the sake of Python types
+        return given.keys() - {"task"} <= _COMBINATIONS[1]
     return any(given.keys() <= allowed for allowed in _COMBINATIONS)
 
 

@@ -52,6 +52,8 @@ class Result:
     tool_calls: tuple[ToolCall, ...] = ()
     probability: float | None = None
     """The chance that the whole answer is right; None for free text."""
+    sources: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For each quoted value, its start and end in the user's text."""
 
 
 Event: TypeAlias = Text | Reasoning | FieldEvent | Result

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
+import warnings
 import weakref
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,8 +17,8 @@ from tokentrie.calls import AsyncCall, Call
 from tokentrie.checks import check_number, check_text
 from tokentrie.decode.fields import FieldTracker
 from tokentrie.engine.task import Task
-from tokentrie.errors import Error, InputError
-from tokentrie.models.sources import resolve_model
+from tokentrie.errors import Error, ExampleWarning, InputError
+from tokentrie.models.sources import DEFAULT_ENCODER, DEFAULT_MODEL, resolve_model
 from tokentrie.options import (
     ConstraintOptions,
     Options,
@@ -31,6 +33,8 @@ from tokentrie.result import Event, Result
 if TYPE_CHECKING:
     from tokentrie.constraints.constraint import Constraint
     from tokentrie.decode.answer import Answer
+    from tokentrie.learning import task as learning
+    from tokentrie.learning.answering import TaskAnswer
 
 _GROUP: Final = 256  # requests of `generate_many` that are under way, and so hold memory
 
@@ -68,6 +72,7 @@ class SDK:
             threads=threads,
             n_gpu_layers=n_gpu_layers,
             kernels=kernels,
+            name=DEFAULT_MODEL if model is None else model,
         )
         self.n_ctx = self._session.engine.limit
         """The most tokens that a prompt and its answer may have together."""
@@ -98,7 +103,7 @@ class SDK:
             answer = self._session.answer(prompt, given, settings, call.deliver)
         return self._events(call, answer)
 
-    def _events(self, call: Call, answer: Answer) -> Generator[Event, None, None]:
+    def _events(self, call: Call, answer: Answer | TaskAnswer) -> Generator[Event, None, None]:
         with call:
             (task,), fields = call.submit([answer.run()]), FieldTracker()
             while (piece := call.receive()) is not task:
@@ -184,7 +189,7 @@ class SDK:
                 tick()
 
         settings = split_options(options)[1]
-        with self._call(settings) as call, _progress(len(requests), progress) as tick:
+        with self._call(settings) as call, _progress(len(requests), shown=progress) as tick:
             for first in range(0, len(requests), _GROUP):
                 jobs = {}
                 for index, request in enumerate(requests[first : first + _GROUP], first):
@@ -197,7 +202,7 @@ class SDK:
                         outcomes[index] = task.outcome()()
         return [outcomes[index] for index in range(len(requests))]
 
-    def _one_of_many(self, request: Request, shared: Options) -> Answer:
+    def _one_of_many(self, request: Request, shared: Options) -> Answer | TaskAnswer:
         if own := {"timeout", "cancel"} & request.options.keys():
             raise InputError(f"pass {own.pop()} to generate_many, not to one of its requests")
         given, settings = split_options({**shared, **request.options})
@@ -208,8 +213,9 @@ class SDK:
     def rank(
         self,
         prompt: Prompt,
-        choices: Sequence[str],
+        choices: Sequence[str] | None = None,
         *,
+        task: learning.Task | str | os.PathLike[str] | None = None,
         raw: bool = False,
         timeout: float | None = None,
         cancel: threading.Event | None = None,
@@ -219,7 +225,30 @@ class SDK:
             {"raw": raw, "timeout": timeout, "cancel": cancel, "thinking": "off"}
         )[1]
         with self._call(settings) as call:
-            return call.run(self._session.rank(prompt, choices, settings))
+            return call.run(self._session.rank(prompt, choices, task, settings))
+
+    def learn(
+        self,
+        examples: Iterable[tuple[str, object]],
+        *,
+        encoder: str | os.PathLike[str] | None = DEFAULT_ENCODER,
+        progress: bool = False,
+        timeout: float | None = None,
+        cancel: threading.Event | None = None,
+        **constraint: Unpack[ConstraintOptions],
+    ) -> learning.Task:
+        """A task, from (text, expected) pairs and one of `schema`, `choices`, `skeleton`, `tools`.
+
+        With `encoder=None` it reads texts with the loaded model alone, and downloads nothing.
+        """
+        given = {name: value for name, value in constraint.items() if value is not None}
+        with self._call(split_options({"timeout": timeout, "cancel": cancel})[1]) as call:
+            task = self._session.learner.learn(
+                examples, given, encoder, call.run, functools.partial(_progress, shown=progress)
+            )
+        if task.problems:
+            warnings.warn(ExampleWarning.of(task.problems), stacklevel=2)
+        return task
 
     def compile(
         self,
@@ -258,11 +287,11 @@ class SDK:
 
 
 @contextlib.contextmanager
-def _progress(total: int, shown: bool) -> Iterator[Callable[[], object]]:
-    if not shown:  # even a disabled bar would start a thread
-        yield lambda: None
+def _progress(total: int, name: str = "", *, shown: bool) -> Iterator[Callable[..., object]]:
+    if not (shown and total):  # even a disabled bar would start a thread
+        yield lambda *_: None
         return
     from tqdm import tqdm
 
-    with tqdm(total=total) as bar:
+    with tqdm(total=total, desc=name) as bar:
         yield bar.update

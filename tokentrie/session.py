@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from tokentrie.cache import DiskCache, content_key
 from tokentrie.constraints.compiler import Compiler
 from tokentrie.constraints.constraint import Constraint
+from tokentrie.constraints.payload import present
 from tokentrie.constraints.wrappers import take_back
 from tokentrie.decode.answer import Answer, Piece
 from tokentrie.decode.drafts.costs import PassCosts, measure_passes
@@ -25,7 +27,7 @@ from tokentrie.engine.passes import Passes
 from tokentrie.engine.prefixes import Prefixes
 from tokentrie.errors import ConstraintError, InputError, PromptTooLongError
 from tokentrie.options import Settings, go_together
-from tokentrie.prompting.prompts import Prompts
+from tokentrie.prompting.prompts import Prompts, described
 from tokentrie.result import Stats
 from tokentrie.runtime.context import Context
 from tokentrie.runtime.device import ThreadGovernor, available_memory, default_threads
@@ -33,6 +35,11 @@ from tokentrie.runtime.kernel_choice import engine_identity
 from tokentrie.runtime.library import llama
 from tokentrie.runtime.model import Model
 from tokentrie.runtime.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from tokentrie.learning.answering import TaskAnswer
+    from tokentrie.learning.learner import Learner
+    from tokentrie.runtime.reader import Reader
 
 MAX_DEFAULT_CONTEXT: Final = 32768
 MAX_PREFIX_BYTES: Final = 512 << 20
@@ -48,7 +55,11 @@ class Session:
         threads: int | None,
         n_gpu_layers: int,
         kernels: bool,
+        name: object,
     ) -> None:
+        self._name, self._disk, self._kernels = name, disk, kernels
+        self._learner: Learner | None = None
+        self._making_learner = threading.Lock()
         with contextlib.ExitStack() as stack:
             self.model = model = Model(path, disk, n_gpu_layers=n_gpu_layers, kernels=kernels)
             stack.callback(model.close)
@@ -86,9 +97,44 @@ class Session:
 
     def _let_go(self) -> None:
         """A closed SDK may stay in reach, as it does after its `with` block."""
-        del self.compiler, self.tokenizer, self.prompts
+        if self._learner:
+            self._learner.close()
+        del self._learner, self.compiler, self.tokenizer, self.prompts
         del self._free_text, self._scorer, self._experience
         del self.passes, self.engine.slots  # the last pass's branches hold their matchers
+
+    @property
+    def learner(self) -> Learner:
+        with self._making_learner:
+            if not self._learner:
+                from tokentrie.learning.learner import Learner
+                from tokentrie.learning.readers import Readers
+
+                readers = Readers(self._open_reader, self._disk.root)
+                self._learner = Learner(readers, self._name, self.compile, self._write_after)
+            return self._learner
+
+    def _open_reader(self, encoder: Path | None) -> Reader:
+        from tokentrie.runtime.reader import Reader
+
+        if encoder is None:
+            return Reader(self.model, self.engine.context, self.tokenizer)
+        model = Model(encoder, self._disk, n_gpu_layers=0, kernels=self._kernels, encoder=True)
+        return Reader(model, self.engine.context)
+
+    def _write_after(
+        self,
+        text: str,
+        shown: Sequence[tuple[str, str]],
+        constraint: Constraint,
+        settings: Settings,
+        on_text: Callable[[Piece], None] | None = None,
+    ) -> Answer:
+        turns = []
+        for asked, answer in shown:
+            turns += [described(asked, constraint)[-1], {"role": "assistant", "content": answer}]
+        prompt = [*turns, described(text, constraint)[-1]] if shown else text
+        return self._write(time.perf_counter(), prompt, constraint, settings, on_text)
 
     def compile(self, given: Mapping[str, Any]) -> Constraint:
         if not go_together(given):
@@ -105,9 +151,23 @@ class Session:
         given: Mapping[str, Any],
         settings: Settings,
         on_text: Callable[[Piece], None] | None = None,
-    ) -> Answer:
+    ) -> Answer | TaskAnswer:
         started = time.perf_counter()
-        constraint, vocabulary = self.compile(given), self.tokenizer.vocabulary
+        if "task" not in given:
+            return self._write(started, prompt, self.compile(given), settings, on_text)
+        answerer = self.learner.answerer(given)
+        text = self.prompts.said(prompt, answerer.form.constraint)
+        return answerer.answer(started, text, settings, on_text)
+
+    def _write(
+        self,
+        started: float,
+        prompt: object,
+        constraint: Constraint,
+        settings: Settings,
+        on_text: Callable[[Piece], None] | None,
+    ) -> Answer:
+        vocabulary = self.tokenizer.vocabulary
         tokens, focus = self.prompts.render(prompt, constraint, settings)
         drafter = None
         if settings.speculate and self._costs:
@@ -117,8 +177,16 @@ class Session:
         return Answer(writer, constraint, self._free_text, settings, self._scorer, on_text)
 
     def rank(
-        self, prompt: object, choices: object, settings: Settings
+        self, prompt: object, choices: object, task: object, settings: Settings
     ) -> Job[list[tuple[str, float]]]:
+        if task is not None:
+            answerer = self.learner.answerer({"task": task} | present(choices=choices))
+            choices = answerer.form.constraint.choices
+            if not choices:
+                raise InputError("rank needs a task that was learned for choices")
+            prompt = self.prompts.said(prompt, answerer.form.constraint)
+            if ranking := answerer.rank(prompt, settings):
+                return ranking
         constraint = self.compile({"choices": choices})
         tokens = self.prompts.render(prompt, constraint, settings).tokens
         lead = take_back(tokens, self.tokenizer.vocabulary) if settings.raw else b""
@@ -127,6 +195,8 @@ class Session:
     def warm(
         self, prompt: object, given: Mapping[str, Any], settings: Settings, persist: bool
     ) -> Job[bool]:
+        if "task" in given:
+            return self.learner.answerer(given).prepare()
         tokens = self.prompts.prefix(prompt, self.compile(given), settings)
         if not tokens:
             raise InputError("there is nothing to warm")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tokentrie.models.hub import Repository
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_QUANTIZATION = "Q8_0"
 MAX_NAME_LENGTH = 4096
 

@@ -52,6 +52,16 @@ class Prompts:
             tokens = self._tokens(messages[-1:], constraint, settings)
         return Rendered(tokens, prompt)
 
+    def said(self, prompt: object, constraint: Constraint) -> str:
+        """The last thing that the user said, which is all that a task reads."""
+        if isinstance(prompt, str):
+            return check_text("the prompt", prompt)
+        self._conversation(prompt, constraint)  # for its checks
+        assert isinstance(prompt, Sequence)
+        if not (own := [message for message in prompt if message["role"] == "user"]):
+            raise InputError("a task needs a message from the user")
+        return str(self._conversation(own[-1:], constraint)[-1]["content"])
+
     def _tokens(
         self, messages: list[Message], constraint: Constraint, settings: Settings
     ) -> list[int]:

@@ -1,0 +1,1 @@
+"""Tasks: constraints whose answers are learned from examples, and read from one short pass."""

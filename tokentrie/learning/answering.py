@@ -1,0 +1,154 @@
+"""One request with a task: read the text, draft the answer, and have the model fill any gaps."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Final, Protocol
+
+import numpy as np
+
+from tokentrie.constraints.constraint import Constraint
+from tokentrie.decode.answer import Answer, Piece
+from tokentrie.decode.query import Job
+from tokentrie.errors import InputError
+from tokentrie.events import Text as TextEvent
+from tokentrie.learning.calibration import corrected, gist
+from tokentrie.learning.classifier import classify
+from tokentrie.learning.features import Text
+from tokentrie.learning.filling import Filler
+from tokentrie.learning.forms import Form
+from tokentrie.learning.plan import Branch, Fixed
+from tokentrie.learning.readers import check, read_all
+from tokentrie.learning.task import Learned
+from tokentrie.learning.validity import has_gaps
+from tokentrie.options import Settings
+from tokentrie.result import Result, Stats
+
+if TYPE_CHECKING:
+    from tokentrie.runtime.reader import Reader
+
+_UNUSABLE: Final = ("raw", "prefill", "lazy")
+
+
+class Write(Protocol):
+    def __call__(
+        self,
+        text: str,
+        shown: Sequence[tuple[str, str]],
+        constraint: Constraint,
+        settings: Settings,
+        on_text: Callable[[Piece], None] | None = None,
+    ) -> Answer:
+        """The model's answer to a text, after those that it is shown."""
+
+
+@dataclasses.dataclass(frozen=True)
+class TaskAnswer:
+    run: Callable[[], Job[Callable[[], Result]]]
+    """As `Answer.run`."""
+
+
+class Answerer:
+    """A task on one SDK."""
+
+    def __init__(
+        self, learned: Learned, form: Form, readers: Mapping[str, Reader], write: Write
+    ) -> None:
+        self.form = self._loading = form
+        self._learned, self._readers, self._write = learned, readers, write
+        self._filler, self._checked = Filler(learned.plan, form), threading.Event()
+
+    def loading_as(self, form: Form) -> Answerer:
+        """For the same constraint with other Python types."""
+        other = copy.copy(self)
+        other._loading = form
+        return other
+
+    def prepare(self) -> Job[bool]:
+        if not self._checked.is_set():
+            yield from check(self._learned.origins, self._readers, self._learned.layers)
+            self._checked.set()
+        return True
+
+    def _read(self, text: Text) -> Job[Stats]:
+        yield from self.prepare()
+        started, layers = time.perf_counter(), self._learned.layers
+        passes = yield from read_all([text], self._readers, layers)
+        used = [self._readers[source] for source in layers]
+        return Stats(
+            prompt_tokens=max(int(sizes.sum()) for sizes in text.sizes.values()),
+            passes=passes,
+            model_seconds=time.perf_counter() - started,
+            kernels=tuple(dict.fromkeys(name for reader in used for name in reader.kernels)),
+            threads=used[0].threads,
+        )
+
+    def answer(
+        self, started: float, text: str, settings: Settings, on_text: Callable[[Piece], None] | None
+    ) -> TaskAnswer:
+        on_text = None if self.form.makes_calls else on_text
+        checked = _checked(text, settings)
+        return TaskAnswer(functools.partial(self._answer, started, checked, settings, on_text))
+
+    def _answer(
+        self,
+        started: float,
+        text: Text,
+        settings: Settings,
+        on_text: Callable[[Piece], None] | None,
+    ) -> Job[Callable[[], Result]]:
+        learned, form, load = self._learned, self.form, self._loading.constraint.load
+        stats = yield from self._read(text)
+        draft = self._filler.fill(text, learned.heads, learned.layers)
+        familiar = learned.familiarity(gist(text, learned.layers))
+        text.states.clear()  # many requests may wait for their turn, or for their caller
+        is_open = has_gaps(draft.value)
+        notes: dict[str, Any] = {
+            "probability": familiar * corrected(learned.correction, draft.chance, is_open),
+            "confidence": {name: familiar * each for name, each in draft.confidence.items()},
+            "sources": draft.sources,
+        }
+        stats.first_token_seconds = time.perf_counter() - started
+        if is_open:
+            constraint = dataclasses.replace(form.around(draft.value), load=load)
+            answer = self._write(text.string, learned.shown, constraint, settings, on_text)
+            written = yield from answer.run()
+        else:
+            whole = form.text(draft.value)
+            if on_text and whole:
+                on_text((TextEvent(whole), form.constraint.has_fields))
+
+        def finish() -> Result:
+            result = written() if is_open else Result(load(whole), whole, "stop", stats)
+            if is_open:
+                result.stats.passes += stats.passes
+                result.stats.model_seconds += stats.model_seconds
+            result.stats.total_seconds = time.perf_counter() - started
+            return self._loading.finish(dataclasses.replace(result, **notes))
+
+        return finish
+
+    def rank(self, text: str, settings: Settings) -> Job[list[tuple[str, float]]] | None:
+        """None unless a classifier picks among the choices."""
+        plan, checked = self._learned.plan, _checked(text, settings)
+        return self._rank(plan, checked) if isinstance(plan, Branch) else None
+
+    def _rank(self, plan: Branch, text: Text) -> Job[list[tuple[str, float]]]:
+        yield from self._read(text)
+        views = text.views(self._learned.layers, text.whole)
+        found = np.exp(classify(self._learned.heads[plan.head], views), dtype=float)
+        labels = [option.value for option in plan.options if isinstance(option, Fixed)]
+        chances = dict.fromkeys(self.form.constraint.choices, 0.0)
+        chances |= zip(labels, (found / found.sum()).tolist(), strict=True)
+        return sorted(chances.items(), key=lambda pair: -pair[1])
+
+
+def _checked(text: str, settings: Settings) -> Text:
+    if name := next((name for name in _UNUSABLE if getattr(settings, name)), None):
+        raise InputError(f"{name} cannot be used with a task")
+    return Text(text)

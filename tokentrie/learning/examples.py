@@ -1,0 +1,108 @@
+"""Labelled examples: their form, how answers are compared with them, and what can be wrong."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import datetime
+import decimal
+import enum
+import json
+import uuid
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, Final, NamedTuple
+
+from tokentrie.checks import check_text
+from tokentrie.constraints.schema.shapes import fingerprint
+from tokentrie.errors import ExampleError, InputError, Problem
+from tokentrie.result import ToolCall
+
+MAX_EXAMPLES: Final = 100_000
+
+
+class HeldOut(NamedTuple):
+    """The answer to an example from heads that have not seen it. Values are plain JSON."""
+
+    index: int  # type: ignore[assignment]
+    text: str
+    expected: Any
+    value: Any
+    probability: float
+    confidence: dict[str, float]
+
+
+def pairs(examples: object) -> list[tuple[str, Any]]:
+    """Takes (text, expected) pairs, or dicts with those two keys."""
+    if isinstance(examples, str | bytes | Mapping) or not isinstance(examples, Iterable):
+        raise InputError("examples must be a list of (text, expected) pairs")
+    found, problems = [], []
+    for index, example in enumerate(examples):
+        if index == MAX_EXAMPLES:
+            raise InputError(f"there can be at most {MAX_EXAMPLES} examples")
+        match example:
+            case (text, expected) | {"text": text, "expected": expected}:
+                try:
+                    found.append((check_text("its text", text), expected))
+                except InputError as error:
+                    problems.append(Problem(index, str(error)))
+            case _:
+                problems.append(Problem(index, "it is not a (text, expected) pair"))
+    if problems:
+        raise ExampleError(problems)
+    if not found:
+        raise InputError("there are no examples")
+    return found
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, ToolCall):
+        return {"name": value.name, "arguments": value.arguments}
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, decimal.Decimal | uuid.UUID | PurePath):
+        return str(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "tolist"):  # NumPy's numbers, as a data frame holds them
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} has no JSON form")
+
+
+def as_data(value: object) -> Any:
+    """A value of a schema's Python type, or a tool call, as plain JSON."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain)
+        return json.loads(text.encode())
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"the value is not JSON data: {error}") from None
+
+
+def _essence(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _essence(each)) for key, each in value.items() if each is not None)
+    if isinstance(value, list | tuple):
+        return list, frozenset(collections.Counter(map(_essence, value)).items())
+    return fingerprint(value)
+
+
+def same(one: Any, other: Any) -> bool:
+    """For plain JSON. A null counts as a key left out, and lists may be in any order."""
+    return _essence(one) == _essence(other)
+
+
+def contradictions(texts: Sequence[str], values: Sequence[Any]) -> list[Problem]:
+    first: dict[str, int] = {}
+    return [
+        Problem(index, "an earlier example has the same text and another answer")
+        for index, text in enumerate(texts)
+        if not same(values[first.setdefault(text.strip(), index)], values[index])
+    ]

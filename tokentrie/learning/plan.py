@@ -1,0 +1,134 @@
+"""How each part of an answer is filled: a tree of nodes, which name their heads by number."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Final, TypeAlias, get_args
+
+
+@dataclass(slots=True, eq=False)
+class Absent:
+    """The key or the item is left out."""
+
+
+@dataclass(slots=True, eq=False)
+class Fixed:
+    value: Any
+
+
+@dataclass(slots=True, eq=False)
+class Written:
+    """A gap, which the model fills."""
+
+    is_string: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Branch:
+    """A classifier picks one of the options."""
+
+    head: int
+    options: list[Node]
+
+
+@dataclass(slots=True, eq=False)
+class Labels:
+    """A list of those of the values that a classifier picks, and `otherwise` if it picks none."""
+
+    head: int
+    values: list[Any]
+    fewest: int
+    most: int
+    otherwise: Node
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    """An object, or a list with a fixed meaning for each place."""
+
+    fields: dict[str, Node]
+    is_list: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Quoted:
+    """The value of a span that the nearest `Tagged` above marks, or a list of them."""
+
+    kind: int
+    conversions: list[str]
+    is_list: bool
+    is_closed: bool
+    """Whether a span that is no valid value is overlooked. Otherwise the model writes one."""
+    need: float
+    """The log odds against there being no span, beyond what the tagger says."""
+    otherwise: Node
+
+
+@dataclass(slots=True, eq=False)
+class Tagged:
+    head: int
+    body: Node
+
+
+@dataclass(slots=True, eq=False)
+class Items:
+    """A list with an item for each clause. A tagger, if there is one, marks where clauses begin."""
+
+    head: int | None
+    body: Node
+
+
+Node: TypeAlias = Absent | Fixed | Written | Branch | Labels | Record | Quoted | Tagged | Items
+
+ABSENT: Final = Absent()
+
+_NODES: Final = {kind.__name__: kind for kind in get_args(Node)}
+
+
+def children(node: Node) -> list[Node]:
+    match node:
+        case Branch():
+            return node.options
+        case Record():
+            return list(node.fields.values())
+        case Labels() | Quoted():
+            return [node.otherwise]
+        case Tagged() | Items():
+            return [node.body]
+    return []
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    for child in children(node):
+        yield from walk(child)
+
+
+def top_fields(node: Node) -> dict[str, Node]:
+    """Those of the answer, if it is always an object."""
+    node = node.body if isinstance(node, Tagged) else node
+    return node.fields if isinstance(node, Record) and not node.is_list else {}
+
+
+def to_json(node: Node) -> dict[str, Any]:
+    data = {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
+    return {"node": type(node).__name__, **_converted(data, to_json)}
+
+
+def from_json(data: dict[str, Any]) -> Node:
+    members = _converted(data, from_json)
+    node: Node = _NODES[members.pop("node")](**members)
+    return ABSENT if isinstance(node, Absent) else node
+
+
+def _converted(members: dict[str, Any], convert: Any) -> dict[str, Any]:
+    result = dict(members)
+    for name in members.keys() & {"otherwise", "body"}:
+        result[name] = convert(members[name])
+    if "options" in members:
+        result["options"] = [*map(convert, members["options"])]
+    if "fields" in members:
+        result["fields"] = {key: convert(each) for key, each in members["fields"].items()}
+    return result

@@ -1,0 +1,106 @@
+"""What `SDK.learn` gives."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tokentrie.errors import Problem
+    from tokentrie.learning.calibration import Familiarity
+    from tokentrie.learning.examples import HeldOut
+    from tokentrie.learning.features import Layers
+    from tokentrie.learning.fitting import Linear
+    from tokentrie.learning.plan import Node
+    from tokentrie.learning.readers import Origin
+
+
+@dataclass(frozen=True, slots=True)
+class Learned:
+    """All that answers a request."""
+
+    plan: Node
+    heads: list[Linear]
+    layers: Layers
+    familiarity: Familiarity
+    correction: list[float]
+    shown: list[tuple[str, str]]
+    """Texts and their answers, for the model to follow where it writes a field."""
+    origins: dict[str, Origin]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """A constraint, and what was learned from examples about filling it. Pass it as `task=`."""
+
+    constraint: dict[str, Any]
+    """One of the keywords `schema`, `choices`, `skeleton` and `tools`, with its value as JSON."""
+    learned: Learned
+    notes: dict[str, Any] = field(default_factory=dict)
+    """JSON that is saved with the task."""
+    held_out: tuple[HeldOut, ...] = ()
+    """The answers of cross-validation. They are not saved."""
+    problems: tuple[Problem, ...] = ()
+    """Examples that contradict another, or are the only one of their label. They are not saved."""
+    typed: Mapping[str, Any] | None = None
+    """The constraint as it was given, if that was in this process."""
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Task:
+        from tokentrie.learning.task_file import read_task
+
+        return read_task(path)
+
+    def save(self, path: str | os.PathLike[str], *, with_encoder: bool = True) -> None:
+        """Without its encoder the file is far smaller, and the encoder is found by its name."""
+        from tokentrie.learning.task_file import write_task
+
+        write_task(self, path, with_encoder=with_encoder)
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """Whether each field is "classified", "quoted", "generated" or "fixed".
+
+        The whole answer is "", and `[]` stands for any item of a list.
+        """
+        found: dict[str, str] = {}
+        for name, method in _methods(self.learned.plan, ""):
+            found.setdefault(name.removeprefix("."), method)
+        return found
+
+    def __repr__(self) -> str:
+        return f"<Task of {next(iter(self.constraint))}: {self.fields}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For other processes, which may lack the types that it was learned with."""
+        from tokentrie.learning.task_file import from_bytes, to_bytes
+
+        return from_bytes, (b"".join(to_bytes(self, with_encoder=True)),)
+
+
+def _methods(node: Node, name: str, default: str = "fixed") -> Iterator[tuple[str, str]]:
+    from tokentrie.learning import plan
+
+    match node:
+        case plan.Record():
+            for key, child in node.fields.items():
+                yield from _methods(
+                    child, name + (f"[{key}]" if node.is_list else f".{key}"), default
+                )
+        case plan.Tagged():
+            yield from _methods(node.body, name, default)
+        case plan.Items():
+            yield from _methods(node.body, f"{name}[]", default)
+        case plan.Branch():
+            for option in sorted(node.options, key=lambda each: isinstance(each, plan.Fixed)):
+                yield from _methods(option, name, "classified")
+        case plan.Quoted():
+            yield name, "quoted"
+        case plan.Written():
+            yield name, "generated"
+        case plan.Labels():
+            yield name, "classified"
+        case plan.Fixed():
+            yield name, default

@@ -1,0 +1,324 @@
+"""From examples to a task: check, plan, read, fit, cross-validate and calibrate."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+import math
+import random
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from tokentrie.decode.query import Job
+from tokentrie.errors import ExampleError, GenerationError, InputError, Problem, PromptTooLongError
+from tokentrie.interrupts import checkpoint
+from tokentrie.learning import calibration
+from tokentrie.learning.answering import Write
+from tokentrie.learning.examples import HeldOut, contradictions, same
+from tokentrie.learning.features import ENCODER, MODEL, Layers, Text
+from tokentrie.learning.filling import Draft, Filler
+from tokentrie.learning.fitting import Linear
+from tokentrie.learning.forms import Form
+from tokentrie.learning.lessons import Sample
+from tokentrie.learning.plan import Written, top_fields, walk
+from tokentrie.learning.planning import Planner
+from tokentrie.learning.readers import first_layer, read_all
+from tokentrie.learning.task import Learned
+from tokentrie.learning.validity import has_gaps
+from tokentrie.options import Settings
+from tokentrie.runtime.reader import LAST
+
+if TYPE_CHECKING:
+    from tokentrie.runtime.reader import Reader
+
+T = TypeVar("T")
+
+MOST_KEPT_WORDS: Final = 100_000
+"""Past this many, further examples teach only the classifiers that read whole texts."""
+
+_FOLDS: Final = 5
+_ENOUGH_HELD_OUT: Final = 2000
+_READ_TOGETHER: Final = 64
+_MOST_WRITTEN: Final = 40  # answers that the model writes for cross-validation
+_TRIED: Final = 16  # examples on which it competes for weak fields
+_WEAK: Final = 0.7
+_SHOWN, _SHOWN_CHARACTERS = 6, 2400
+
+
+class Progress(Protocol):
+    def __call__(
+        self, total: int, name: str
+    ) -> contextlib.AbstractContextManager[Callable[..., object]]: ...
+
+
+class Run(Protocol):
+    def __call__(self, job: Job[T], /) -> T: ...
+
+
+class _Fit(NamedTuple):
+    layers: Layers
+    heads: list[Sequence[Linear]]
+    """Those for each fold, and then those for new texts."""
+    drafts: list[Draft]
+    """For the held-out samples."""
+
+
+def checked_samples(examples: Sequence[tuple[str, Any]], form: Form) -> list[Sample]:
+    """Each with its fold. Folds get alike shares of each kind of answer, and equal texts one."""
+    texts, values, problems = [], [], []
+    for index, (text, expected) in enumerate(examples):
+        checkpoint()
+        try:
+            texts.append(Text(text))
+            values.append(form.draft(expected))
+        except InputError as error:
+            problems.append(Problem(index, str(error)))
+    if problems:
+        raise ExampleError(problems)
+    order = random.Random(0).sample(range(len(texts)), len(texts))
+    folds: dict[str, int] = {}
+    for index in sorted(order, key=lambda index: _kind(values[index])):
+        folds.setdefault(texts[index].string.strip().casefold(), len(folds) % _FOLDS)
+    if len(folds) < 2:
+        raise InputError("learning takes at least two examples with different texts")
+    return [
+        Sample(index, folds[text.string.strip().casefold()], text, text.whole, values[index])
+        for index in order
+        for text in [texts[index]]
+    ]
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, dict):
+        return str([key for key, each in value.items() if each is not None])
+    if isinstance(value, list):
+        return str([each.get("name") if isinstance(each, dict) else each for each in value])
+    return str(value)
+
+
+def _clearly_more(wins: int, losses: int) -> bool:
+    return wins - losses > 1.7 * math.sqrt(wins + losses)
+
+
+@dataclasses.dataclass
+class Trainer:
+    form: Form
+    samples: list[Sample]
+    readers: Mapping[str, Reader]
+    write: Write
+    run: Run
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        self._planner = Planner(self.form)
+        self._plan = self._planner.plan(self.samples)
+        needs_words = any(lesson.needs_words for lesson in self._planner.lessons)
+        room, self._wordy = MOST_KEPT_WORDS if needs_words else -1, set[Text]()
+        for sample in self.samples:
+            if (room := room - len(sample.text.words)) >= 0:
+                self._wordy.add(sample.text)
+        usable = [each for each in self.samples if each.text in self._wordy or not needs_words]
+        folds = len({sample.fold for sample in self.samples})
+        self._held = min(folds, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(usable)))
+        self._tested = [sample for sample in usable if sample.fold < self._held]
+        self._strangers = [*map(Text, calibration.STRANGERS)]
+
+    @property
+    def problems(self) -> list[Problem]:
+        ordered = sorted(self.samples, key=lambda sample: sample.example)
+        clashes = contradictions([s.text.string for s in ordered], [s.value for s in ordered])
+        return sorted({*clashes, *self._planner.problems})
+
+    def train(self) -> tuple[Learned, list[HeldOut]]:
+        fit = self._best_fit()
+        if self._hand_over_weak_fields(fit):
+            fit = fit._replace(drafts=self._drafts(fit.heads, fit.layers))
+        gists = np.stack([calibration.gist(sample.text, fit.layers) for sample in self.samples])
+        strangers = np.stack([calibration.gist(text, fit.layers) for text in self._strangers])
+        folds = np.array([sample.fold for sample in self.samples])
+        familiarity = calibration.fit_familiarity(gists, folds, self._held, strangers)
+        answers = self._answers(fit)
+        outcomes = [
+            (draft.chance, has_gaps(draft.value), same(value, self._plain(sample)))
+            for sample, draft, value in answers
+        ]
+        correction = calibration.fit_correction(outcomes)
+        held_out = [
+            HeldOut(
+                sample.example,
+                sample.text.string,
+                self._plain(sample),
+                value,
+                calibration.corrected(correction, *outcome[:2]),
+                draft.confidence,
+            )
+            for (sample, draft, value), outcome in zip(answers, outcomes, strict=True)
+        ]
+        heads = list(fit.heads[-1])
+        learned = Learned(self._plan, heads, fit.layers, familiarity, correction, self._shown(), {})
+        return learned, sorted(held_out, key=lambda each: each.index)
+
+    def _plain(self, sample: Sample) -> Any:
+        return self.form.plain(self.form.text(sample.value))
+
+    def _best_fit(self) -> _Fit:
+        """The cheaper reading, unless one more of the model's layers is clearly better."""
+        model = self.readers[MODEL]
+        if encoder := self.readers.get(ENCODER):
+            inner = sorted({encoder.depth // 3, 2 * encoder.depth // 3})
+            first: Layers = {ENCODER: [*inner, LAST]}
+            added = first_layer(model)
+        else:
+            first, added = {MODEL: [first_layer(model)]}, min(7, model.depth - 2)
+        cheap = self._fit(first, first)
+        right = self._right_fields(cheap)
+        mistakes = sum(not all(each.values()) for each in right)
+        if added in first.get(MODEL, ()) or not _clearly_more(mistakes, 0):
+            return cheap
+        dear = self._fit({**first, MODEL: [*first.get(MODEL, ()), added]}, {MODEL: [added]})
+        pairs = zip(self._right_fields(dear), right, strict=True)
+        gains = [sum(one.values()) - sum(other.values()) for one, other in pairs]
+        wins, losses = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
+        return dear if _clearly_more(wins, losses) and wins - losses > len(gains) / 50 else cheap
+
+    def _fit(self, layers: Layers, unread: Layers) -> _Fit:
+        texts = [*(s.text for s in self.samples), *self._planner.names.values(), *self._strangers]
+        with self.progress(len(texts), "reading") as tick:
+            for first in range(0, len(texts), _READ_TOGETHER):
+                group = texts[first : first + _READ_TOGETHER]
+                if sum(len(text.words) for text in group) > MOST_KEPT_WORDS // 10:
+                    parts = [[text] for text in group]
+                else:
+                    parts = [group]
+                for part in parts:
+                    self.run(read_all(part, self.readers, unread))
+                    for text in part:
+                        text.shrink(keeps_words=text in self._wordy)
+                    tick(len(part))
+        fitted = []
+        with self.progress(len(self._planner.lessons), "fitting") as tick:
+            for lesson in self._planner.lessons:
+                fitted.append(lesson.fit(layers, self._held))
+                tick()
+        heads: list[Sequence[Linear]] = [
+            [h[fold] for h in fitted] for fold in range(self._held + 1)
+        ]
+        return _Fit(layers, heads, self._drafts(heads, layers))
+
+    def _drafts(self, heads: Sequence[Sequence[Linear]], layers: Layers) -> list[Draft]:
+        filler, drafts = Filler(self._plan, self.form), []
+        for sample in self._tested:
+            checkpoint()
+            drafts.append(filler.fill(sample.text, heads[sample.fold], layers))
+        return drafts
+
+    def _parts(self, value: Any) -> dict[str | None, Any]:
+        """The fields of an answer that the model could take over, or under None the whole of it."""
+        fields = top_fields(self._plan)
+        if not fields:
+            return {} if isinstance(self._plan, Written) else {None: value}
+        learned = (key for key, node in fields.items() if not isinstance(node, Written))
+        return {key: value.get(key) if isinstance(value, dict) else Written() for key in learned}
+
+    def _agreement(self, value: Any, sample: Sample) -> dict[str | None, bool]:
+        expected = self._parts(sample.value)
+        return {key: _fits(each, expected[key]) for key, each in self._parts(value).items()}
+
+    def _right_fields(self, fit: _Fit) -> list[dict[str | None, bool]]:
+        return [*map(self._agreement, (draft.value for draft in fit.drafts), self._tested)]
+
+    def _hand_over_weak_fields(self, fit: _Fit) -> bool:
+        """Leaves to the model those that it clearly writes better. Returns whether there are any."""
+        right = self._right_fields(fit)
+        counts = collections.Counter(key for each in right for key in each if each[key])
+        weak = [key for key in right[0] if counts[key] < _WEAK * len(right)]
+        wins, losses = collections.Counter[str | None](), collections.Counter[str | None]()
+        tried = list(zip(self._tested, fit.drafts, right, strict=True))[:_TRIED] if weak else []
+        with self.progress(len(tried), "comparing") as tick:
+            for sample, draft, ours in tried:
+                is_whole = None in weak or not isinstance(draft.value, dict)
+                gaps = Written() if is_whole else self._with_gaps(draft.value, weak)
+                theirs = {}
+                with contextlib.suppress(InputError):
+                    written = self._written(sample, gaps, self._shown(sample, is_needed=True))
+                    theirs = self._agreement(self.form.draft(written), sample)
+                wins.update(key for key in weak if theirs.get(key) and not ours[key])
+                losses.update(key for key in weak if ours[key] and not theirs.get(key))
+                tick()
+        better = [key for key in weak if wins[key] >= 2 * losses[key] + 2]
+        for key in better:
+            if key is None:
+                self._plan = Written()
+            else:
+                top_fields(self._plan)[key] = Written()
+        return bool(better)
+
+    def _with_gaps(self, value: dict[str, Any], keys: Sequence[str | None]) -> dict[str, Any]:
+        present = (key for key in top_fields(self._plan) if key in value or key in keys)
+        return {key: Written() if key in keys else value[key] for key in present}
+
+    def _shown(
+        self, but: Sample | None = None, *, is_needed: bool = False
+    ) -> list[tuple[str, str]]:
+        """The examples that the model sees before it writes. A task without gaps holds none."""
+        if not is_needed and not any(isinstance(node, Written) for node in walk(self._plan)):
+            return []
+        kinds: collections.Counter[str] = collections.Counter()
+        ranked = []
+        for sample in self.samples[:_ENOUGH_HELD_OUT]:
+            if not but or sample.text.string != but.text.string:
+                kinds[kind := _kind(sample.value)] += 1
+                ranked.append((kinds[kind], sample))
+        shown, room = [], _SHOWN_CHARACTERS
+        for _, sample in sorted(ranked, key=lambda each: each[0]):
+            pair = sample.text.string, self.form.text(sample.value)
+            if len(pair[0]) + len(pair[1]) <= room:
+                shown.append(pair)
+                room -= len(pair[0]) + len(pair[1])
+            if len(shown) == _SHOWN:
+                break
+        return shown
+
+    def _written(self, sample: Sample, draft: Any, shown: list[tuple[str, str]]) -> Any:
+        """The plain value of the answer, or None if the model fails to give one."""
+        constraint = dataclasses.replace(self.form.around(draft), load=self.form.plain)
+        settings = Settings(max_tokens=64 + len(self.form.text(sample.value)), thinking="off")
+        try:
+            return self.run(
+                self.write(sample.text.string, shown, constraint, settings).run()
+            )().value
+        except (GenerationError, PromptTooLongError):
+            checkpoint()  # a cancel or a deadline is no failure of the model's
+            return None
+
+    def _answers(self, fit: _Fit) -> list[tuple[Sample, Draft, Any]]:
+        """The held-out answers. Samples are in random order, so stopping early favours none."""
+        answers, left = [], _MOST_WRITTEN
+        gaps = sum(has_gaps(draft.value) for draft in fit.drafts)
+        with self.progress(min(gaps, left), "generating") as tick:
+            for sample, draft in zip(self._tested, fit.drafts, strict=True):
+                if not has_gaps(draft.value):
+                    value = self.form.plain(self.form.text(draft.value))
+                elif (left := left - 1) >= 0:
+                    value = self._written(sample, draft.value, self._shown(sample))
+                    tick()
+                else:
+                    break
+                answers.append((sample, draft, value))
+        return answers
+
+
+def _fits(draft: Any, expected: Any) -> bool:
+    """Whether the learned parts of a draft are right. A draft that is all gap has none that are."""
+    if not has_gaps(draft):
+        return same(draft, expected)
+    if isinstance(draft, dict) and isinstance(expected, dict):
+        members = ((draft.get(key), expected.get(key)) for key in {*draft, *expected})
+    elif isinstance(draft, list) and isinstance(expected, list) and len(draft) == len(expected):
+        members = (pair for pair in zip(draft, expected, strict=True))
+    else:
+        return isinstance(expected, str) and isinstance(draft, Written) and draft.is_string
+    return all(_fits(*pair) for pair in members)
