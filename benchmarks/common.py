@@ -112,7 +112,7 @@ def timed(action: Callable[..., T], *arguments: Any, **keywords: Any) -> tuple[f
     return 1e3 * (time.perf_counter() - start), result
 
 
-def memory_mib(pid: int, field: str) -> float:
+def memory_mib(pid: int | str, field: str) -> float:
     """`VmRSS` or its peak, `VmHWM`. Unlike getrusage's peak, it does not start at the parent's."""
     return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 

@@ -67,7 +67,7 @@ def main() -> None:
         [n for n in names if n not in missing] if arguments.engines is None else arguments.engines
     )
     if lacking := missing.intersection(chosen):
-        parser.error(f"{min(lacking)} needs --llama-server, --ik-server or --guidance")
+        parser.error(f"{min(lacking)} needs --llama-server, --ik-server, --guidance or --labelled")
 
     settings = {key: vars(arguments)[key] for key in ("threads", "requests", "streamed", "skip")}
     settings |= {"model": Path(arguments.model).name, "isa": os.environ.get("TOKENTRIE_ISA")}
@@ -85,6 +85,8 @@ def main() -> None:
             )
             requests = select(requests, arguments.requests, arguments.streamed, arguments.skip)
             for engine in chosen:
+                if engine == "learned" and workload not in ("route", "extract"):
+                    continue
                 python = arguments.guidance if engine == "guidance" else None
                 outcome = engines.run(engine, setup | room, requests, python)
                 run = summarize(requests, outcome["replies"]) | {"peak MiB": outcome["peak_mib"]}

@@ -9,6 +9,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Final, TypeAlias
 
 from benchmarks import llama_server
@@ -16,6 +17,7 @@ from benchmarks.common import (
     MAX_TOKENS,
     Json,
     call_in_process,
+    constraint_of,
     fresh_sdk,
     memory_mib,
     number_prefixes,
@@ -23,6 +25,7 @@ from benchmarks.common import (
     timed,
 )
 from benchmarks.grammars import grammar_of
+from benchmarks.labelled import examples_for
 from benchmarks.scoring import has_first_field, schema_of
 
 OnText: TypeAlias = Callable[[str], None] | None
@@ -55,6 +58,25 @@ def tokentrie(setup: Json, *, kernels: bool = True, drafts: bool = True) -> Engi
         }
 
     with fresh_sdk(setup["model"], setup["threads"], setup["cache"], kernels=kernels) as sdk:
+        yield answer, os.getpid()
+
+
+def learned(setup: Json) -> Engine:
+    """Unlike every other engine it is not prompted. A cold request includes the learning."""
+
+    def answer(request: Json, on_text: OnText) -> Json:
+        if request["cold"]:
+            examples = examples_for(request, Path(setup["labelled"]))
+            tasks[request["prefix"]] = sdk.learn(examples, **constraint_of(request))
+        result = sdk.generate(request["messages"], task=tasks[request["prefix"]])
+        if on_text:
+            on_text(result.text)
+        return {"text": result.text, "passes": result.stats.passes, "kernels": result.stats.kernels}
+
+    from tokentrie import SDK
+
+    tasks: dict[int, Any] = {}
+    with SDK(setup["model"], threads=setup["threads"]) as sdk:  # its cache has the encoder
         yield answer, os.getpid()
 
 
@@ -159,6 +181,7 @@ def guidance(setup: Json) -> Engine:
 
 OURS: Final[dict[str, Callable[[Json], Engine]]] = {
     "tokentrie": tokentrie,
+    "learned": learned,
     "no-drafts": functools.partial(tokentrie, drafts=False),
     "no-kernels": functools.partial(tokentrie, kernels=False),
     "neither": functools.partial(tokentrie, kernels=False, drafts=False),
@@ -180,16 +203,18 @@ PEERS: Final[dict[str, Callable[[Json], Engine]]] = {
 def add_programs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--llama-server", type=os.path.abspath, help="its executable")
     parser.add_argument("--ik-server", type=os.path.abspath, help="that of ik_llama.cpp")
+    parser.add_argument("--labelled", type=os.path.abspath, help="examples for route and extract")
     parser.add_argument("--server-flags", default="", help="more flags, which override ours")
 
 
 def setup_from(arguments: argparse.Namespace, cache: str) -> Json:
-    keys = ("model", "threads", "llama_server", "ik_server", "server_flags")
+    keys = ("model", "threads", "llama_server", "ik_server", "server_flags", "labelled")
     return {"cache": cache} | {key: vars(arguments)[key] for key in keys}
 
 
 def can_run(engine: str, arguments: argparse.Namespace) -> bool:
     needs = {"llama-server": "llama_server", "ik": "ik_server", "guidance": "guidance"}
+    needs["learned"] = "labelled"
     return all(vars(arguments)[key] for start, key in needs.items() if engine.startswith(start))
 
 
