@@ -1,7 +1,7 @@
 """Sums over every way to mark spans in a text, in time linear in its words.
 
 Each word has three scores for each kind of span: for opening one, for being in one and for closing
-one. A marking scores the sum of its spans, and its chance is proportional to the exponential of that.
+one. A marking scores the sum of its spans, and its chance goes with the exponential of that.
 """
 
 from libc.math cimport expf, fmaxf, fminf, log

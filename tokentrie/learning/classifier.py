@@ -76,7 +76,7 @@ def _mixture(scores: Floats, targets: Floats, start: Floats, exclusive: bool) ->
 def fit_classifier(
     samples: Iterable[list[Blocks]], targets: Floats, folds: Integers, held: int, *, exclusive: bool
 ) -> list[Linear]:
-    """A head for each of the first `held` folds that has not seen it, then one that has seen all."""
+    """For each of the first `held` folds a head that has not seen it, then one for new texts."""
     matrices: list[Floats] = []
     for index, views in enumerate(samples):
         if not matrices:

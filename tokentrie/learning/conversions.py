@@ -35,7 +35,7 @@ _UNITS: Final = (
 def _date(text: str, setting: str) -> str | None:
     order, _, year = setting.partition(" ")
     date = read_date(text, day_first=order == "day", year=int(year) if year else None)
-    return date and date.isoformat()
+    return date.isoformat() if date else None
 
 
 def _time(text: str, setting: str) -> str | None:
@@ -48,7 +48,7 @@ def _time(text: str, setting: str) -> str | None:
 
 def _duration(text: str, unit: str) -> float | None:
     """Such as "an hour and 10 minutes", counted in units of that many seconds."""
-    total, count = 0.0, []
+    total, count = 0.0, list[str]()
     for word in re.findall(r"[\d.,]+|[^\W\d]+", folded(text)):
         if seconds := next((size for name, size in _UNITS if name.match(word)), 0):
             spoken = " ".join(count[count[:1] == ["and"] :]).removesuffix(" an").removesuffix(" a")

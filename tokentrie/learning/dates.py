@@ -33,8 +33,10 @@ _NUMERIC_DATE: Final = re.compile(
     r"(\d{1,4}) ?[-./\u5e74\u6708] ?(\d\d?)(?: ?[-./\u6708] ?(\d{1,4}))?[.\u65e5]?"
 )
 _CLOCK: Final = re.compile(
-    r"(?:(half|quarter) (past|to) )?(\d\d?|[a-z]+?)(?:(?:[:.]| ?h ?| uhr )(\d\d)(?::(\d\d))?| ([a-z -]+?))??"
-    r" ?(?:o['\u2019]clock|uhr|h|heures?|uur)? ?(?:([ap])\.?m\.?|in the ([mae])\w+|(tonight|at night))?"
+    r"(?:(half|quarter) (past|to) )?(\d\d?|[a-z]+?)"
+    r"(?:(?:[:.]| ?h ?| uhr )(\d\d)(?::(\d\d))?| ([a-z -]+?))??"
+    r" ?(?:o['\u2019]clock|uhr|h|heures?|uur)?"
+    r" ?(?:([ap])\.?m\.?|in the ([mae])\w+|(tonight|at night))?"
 )
 _NAMED_TIMES: Final = {"noon": 12, "midday": 12, "midi": 12, "midnight": 0, "minuit": 0}
 

@@ -205,7 +205,7 @@ class _Filling:
         place = place._replace(chance=place.chance * sum(agreeing))
         if not own[0]:
             return self.value(node.otherwise, place)
-        values = []
+        values: list[Any] = []
         for start, stop, _ in own[0]:
             words = place.words[0] + start, place.words[0] + stop
             value = self.filler.value_of(node, self.text.quote(words))

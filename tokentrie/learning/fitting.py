@@ -83,7 +83,8 @@ def log_chances(scores: Floats, *, exclusive: bool = True) -> Floats:
         alone: Floats = -np.logaddexp(np.float32(0), -scores)
         return alone
     shifted: Floats = scores - scores.max(-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+    shifted -= np.log(np.exp(shifted).sum(-1, keepdims=True))
+    return shifted
 
 
 def cross_entropy(scores: Floats, targets: Floats, *, exclusive: bool) -> tuple[float, Floats]:

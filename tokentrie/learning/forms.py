@@ -179,12 +179,13 @@ class _Spans(Form):
             if span.is_free:
                 name = paths.get(index) or span.key or str(index)
                 name = self._names[index] = f"{name} {index}" if name in fields else name
-                fields[name] = {
+                kinds: dict[str, shapes.Shape | None] = {
                     "enum": shapes.constants(span.choices),
                     "number": shapes.Number(integer=False),
                     "boolean": shapes.constants([True, False]),
                     "free-string": shapes.ANY_TEXT,
-                }.get(span.kind, shapes.ANYTHING)
+                }
+                fields[name] = kinds.get(span.kind, shapes.ANYTHING)
         shape = shapes.Object(fields, tuple(fields), None, listed_only=True)
         return constraint, [shape], skeleton.to_json()
 

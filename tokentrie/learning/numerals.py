@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Final
 
 _TENS: Final = (*range(20), *range(20, 100, 10))
@@ -103,7 +104,7 @@ def read_number(text: str, decimal_mark: str = ".") -> float | None:
     return None
 
 
-def _total(values: list[float | None], multipliers: int = 100) -> float | None:
+def _total(values: Sequence[float | None], multipliers: int = 100) -> float | None:
     total = group = 0.0
     last = None  # the word before, unless "and" or a multiplier was
     for value in values:

@@ -152,13 +152,15 @@ class Planner:
         if samples:
             tagging = Tagging()
             return self._tagged(tagging, self._cases(samples, shapes, tagging, is_rest=True))
-        for nothing in ([], None) if is_list else (None,):
+        for nothing in (list[Any](), None) if is_list else (None,):
             if self._validity.holder(shapes, nothing):
                 return Fixed(nothing)
         return ABSENT  # If the key is required, the model is left to write it.
 
     def _labels(self, samples: Samples, shapes: Shapes, *, must_be_closed: bool) -> Node | None:
-        lists = [[] if _is_nothing(sample.value) else sample.value for sample in samples]
+        lists: list[list[Any]] = [
+            [] if _is_nothing(sample.value) else sample.value for sample in samples
+        ]
         items, seen = under(shapes, 0), [value for each in lists for value in each]
         if must_be_closed:
             known = constants_of(items) if all(isinstance(s, Constants) for s in items) else []
@@ -211,7 +213,7 @@ class Planner:
     def _cases(
         self, samples: Samples, shapes: Shapes, tagging: Tagging, *, is_rest: bool = False
     ) -> Node:
-        """Sorts the samples by constant, by kind of object, as lists, or as the model's to write."""
+        """Sorts samples by constant, by kind of object, as lists, or as the model's to write."""
         scalars = (sample.value for sample in samples if _is_scalar(sample.value))
         recurring = _recur([value for value in scalars if not self._is_constant(value, shapes)])
         groups: dict[tuple[str, Any], list[Sample]] = {}

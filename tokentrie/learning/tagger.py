@@ -47,7 +47,7 @@ def fit_tagger(
     folds: Integers,
     held: int,
 ) -> list[Linear]:
-    """A head for each of the first `held` folds that has not seen it, then one that has seen all."""
+    """For each of the first `held` folds a head that has not seen it, then one for new texts."""
     parts = [joined(sample()).astype(np.float16) for sample in samples]
     sizes = np.array([len(part) for part in parts])
     rows = np.concatenate(parts, dtype=np.float32)

@@ -231,7 +231,7 @@ class Trainer:
         return [*map(self._agreement, (draft.value for draft in fit.drafts), self._tested)]
 
     def _hand_over_weak_fields(self, fit: _Fit) -> bool:
-        """Leaves to the model those that it clearly writes better. Returns whether there are any."""
+        """Leaves to the model those that it clearly writes better. Returns whether any are."""
         right = self._right_fields(fit)
         counts = collections.Counter(key for each in right for key in each if each[key])
         weak = [key for key in right[0] if counts[key] < _WEAK * len(right)]

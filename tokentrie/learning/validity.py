@@ -35,9 +35,9 @@ def under(shapes: Shapes, step: str | int) -> list[Shape]:
     for shape in shapes:
         if isinstance(shape, Anything):
             found.append(ANYTHING)
-        elif (isinstance(shape, Object) and isinstance(step, str)) or (
-            isinstance(shape, Array) and isinstance(step, int)
-        ):
+        elif isinstance(shape, Object) and isinstance(step, str):  # noqa: SIM114, for mypy
+            found += shape.under(step)
+        elif isinstance(shape, Array) and isinstance(step, int):
             found += shape.under(step)
     return list(dict.fromkeys(leaf for shape in found for leaf in leaves(shape)))
 
