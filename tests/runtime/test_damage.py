@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import struct
 import subprocess
 import sys
@@ -76,7 +77,7 @@ def test_a_model_loads_where_no_child_can_start(load, tmp_path, monkeypatch, exe
 @pytest.mark.parametrize("fate", ["emptied", "halved", "overwritten"])
 def test_a_file_that_changes_while_loaded_is_an_error(load, tiny_path, tmp_path, fate):
     sdk = load(path := shutil.copy(tiny_path(), tmp_path / "tiny.gguf"))
-    stream = sdk.stream("Well?", grammar="root ::= [a-z]{200}", speculate=False)
+    stream = sdk.stream("Well?", grammar="root ::= [a-z]{1500}", speculate=False)
     next(stream)
     if fate == "overwritten":
         shutil.copy(tiny_path(seed=1), path)
@@ -85,6 +86,32 @@ def test_a_file_that_changes_while_loaded_is_an_error(load, tiny_path, tmp_path,
     for request in (lambda: list(stream), lambda: sdk.generate("Well?")):
         with pytest.raises(ModelError, match="while it was loaded"):
             request()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the mapping in /proc")
+def test_a_cut_in_the_middle_of_a_pass_is_an_error_but_other_faults_stay_fatal(
+    tiny_path, tmp_path, cache_dir
+):
+    code = """
+import mmap, os, sys, tokentrie
+from tokentrie.runtime.library import llama
+sdk, decode = tokentrie.SDK(sys.argv[1], cache_dir=sys.argv[2], threads=2), llama.llama_decode
+llama.llama_decode = lambda *batch: os.truncate(sys.argv[1], 0) or decode(*batch)
+try:
+    sdk.generate("Well?")
+except tokentrie.ModelError as error:
+    print(error, flush=True)
+with open(sys.argv[1], "r+b", buffering=0) as file:
+    file.write(b"x")
+    own = mmap.mmap(file.fileno(), 0)
+    file.truncate(0)
+    own[0]
+"""
+    path = shutil.copy(tiny_path(), tmp_path / "tiny.gguf")
+    command = [sys.executable, "-c", code, path, cache_dir]
+    child = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert "cut short" in child.stdout
+    assert child.returncode == -signal.SIGBUS
 
 
 @posix_only

@@ -97,7 +97,8 @@ class Model:
             self.identity = self.file.identity
             if not on_trial:
                 vet(self.file, cache)
-            self._load(n_gpu_layers, kernels, may_repack=not on_trial)
+            with self.file.mapping():
+                self._load(n_gpu_layers, kernels, may_repack=not on_trial)
             if not on_trial and self.is_encoder != encoder:
                 self.close()
                 kind = "a sentence encoder" if encoder else "a left-to-right language model"
@@ -196,5 +197,5 @@ class Model:
         return self.identity.hex()
 
     def close(self) -> None:
-        llama.llama_model_free(self.pointer)
         self.file.close()
+        llama.llama_model_free(self.pointer)

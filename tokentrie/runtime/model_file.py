@@ -3,13 +3,16 @@
 import contextlib
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
 from tokentrie.cache import content_key, file_identity
 from tokentrie.errors import ModelError
+from tokentrie.runtime import _mappings
 
 _PART: Final = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
+_MAPPING: Final = re.compile(rb"(?m)^(\w+)-(\w+) [^/\n]*(/.*)$")
 
 
 def gguf_parts(file: str) -> list[str]:
@@ -39,14 +42,33 @@ class ModelFile:
                 self.identity = self.present_identity()
             except OSError as error:
                 raise ModelError(f"cannot read {error.filename}: {error.strerror}") from error
-            self.close = stack.pop_all().close
+            self._stack = stack.pop_all()
+
+    @contextlib.contextmanager
+    def mapping(self) -> Iterator[None]:
+        """Around the load. A cut in the middle of a pass then cannot kill the process, on Linux."""
+        before = self._mapped()
+        yield
+        for start, stop in self._mapped() - before:
+            _mappings.guard(start, stop)
+            self._stack.callback(_mappings.release, start)
+
+    def _mapped(self) -> set[tuple[int, int]]:
+        names = {os.fsencode(part.resolve()) for part in self.parts}
+        with contextlib.suppress(OSError):
+            found = _MAPPING.findall(Path("/proc/self/maps").read_bytes())
+            return {(int(start, 16), int(stop, 16)) for start, stop, name in found if name in names}
+        return set()
+
+    def close(self) -> None:
+        self._stack.close()
 
     def present_identity(self) -> bytes:
         """That of the files which now bear the names."""
         return content_key(*(f"{part.resolve()} {file_identity(part)}" for part in self.parts))
 
     def check(self) -> None:
-        """Reading past the end of a mapped file kills the process, and new bytes give nonsense."""
+        """Missing bytes and new ones both give nonsense."""
         for file, state in self._states:
             try:
                 if _written(file.fileno()) == state:
