@@ -86,7 +86,9 @@ class Session:
             self._scorer = Scorer(vocabulary, limit, branching=model.rolls_back)
             self._experience = Experience(vocabulary)
             self._costs = None
-            if model.rolls_back:  # otherwise a wrong guess could not be taken back
+            if (
+                model.rolls_back or context.rollback
+            ):  # otherwise a wrong guess could not be taken back
                 key = content_key(
                     model.identity, engine_identity(), settings, str(context.governor.most)
                 )
@@ -171,8 +173,8 @@ class Session:
         tokens, focus = self.prompts.render(prompt, constraint, settings)
         drafter = None
         if settings.speculate and self._costs:
-            guesser = Guesser(self._experience, focus)
-            drafter = Drafter(guesser, self._costs, vocabulary, self.passes.crowd)
+            guesser, chain = Guesser(self._experience, focus), self.engine.context.rollback
+            drafter = Drafter(guesser, self._costs, vocabulary, self.passes.crowd, chain)
         writer = Writer(tokens, self.engine.limit, vocabulary, drafter, started)
         return Answer(writer, constraint, self._free_text, settings, self._scorer, on_text)
 

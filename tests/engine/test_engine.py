@@ -51,8 +51,10 @@ class Fuzzer:
 
     def tree(self):
         branches, path, draw = [], [-1], self.random
-        if not self.engine.context.model.rolls_back:
-            return []
+        if not (context := self.engine.context).model.rolls_back:
+            sizes = [draw.randint(1, 3) for _ in range(draw.randint(0, context.rollback // 3))]
+            chain = (tuple(self.tokens(size)) for size in sizes)
+            return [Branch(run, n - 1, draw.choice(self.sets)) for n, run in enumerate(chain)]
         for _ in range(draw.choice((0, 2, 6, MAX_BRANCHES))):
             del path[draw.choice((len(path), draw.randint(1, len(path)))) :]
             wanted = draw.choice([*self.sets, None])
@@ -73,7 +75,9 @@ class Fuzzer:
             branches, paths = self.tree(), {-1: tokens}
             for index, branch in enumerate(branches):
                 paths[index] = [*paths[branch.parent], *branch.tokens]
-            wanted = draw.choice([*self.sets, None] if branches else self.sets)
+            wanted = draw.choice(
+                [*self.sets, None] if branches and self.engine.slots.forks else self.sets
+            )
             rows = yield Query(list(tokens), wanted, stats, branches)
             parts = zip(paths.values(), [wanted, *(b.wanted for b in branches)], strict=True)
             asked = [(path, list(members)) for path, members in parts if members is not None]
@@ -123,6 +127,14 @@ class Fuzzer:
                     call.receive().outcome()
             self.alone(_ for _ in ())  # waits for the end of that pass
 
+    def mixed(self):
+        for _ in range(3):
+            for _ in range(8):
+                self.alone(self.job(self.random.randint(1, 8)))
+            self.coming_and_going([self.job(self.random.randint(1, 12)) for _ in range(8)])
+            self.together([self.job(self.random.randint(1, 8)) for _ in range(10)])
+            self.stopped_in_a_pass([self.job(30) for _ in range(self.random.randint(1, 3))])
+
     def verify(self, exact):
         """Uses the context behind the engine's back, so it comes last."""
         context = self.engine.context
@@ -140,10 +152,6 @@ class Fuzzer:
                 np.testing.assert_allclose(logits, np.array(row)[members], atol=0.35)
 
 
-def is_exact(sdk):
-    return EXACT and sdk._session.model.rolls_back
-
-
 @pytest.mark.parametrize(
     ("architecture", "n_ctx", "kernels"),
     [
@@ -159,20 +167,29 @@ def is_exact(sdk):
 def test_logits_do_not_depend_on_what_was_cached(load, tiny_path, architecture, n_ctx, kernels):
     sdk = load(tiny_path(architecture), n_ctx=n_ctx, kernels=kernels)
     fuzzer = Fuzzer(sdk, f"{architecture} {n_ctx}")
-    for _ in range(3):
-        for _ in range(8):
-            fuzzer.alone(fuzzer.job(fuzzer.random.randint(1, 8)))
-        fuzzer.coming_and_going([fuzzer.job(fuzzer.random.randint(1, 12)) for _ in range(8)])
-        fuzzer.together([fuzzer.job(fuzzer.random.randint(1, 8)) for _ in range(10)])
-        fuzzer.stopped_in_a_pass([fuzzer.job(30) for _ in range(fuzzer.random.randint(1, 3))])
-    fuzzer.verify(is_exact(sdk) and kernels and architecture != "gemma2")  # it has soft caps
+    fuzzer.mixed()
+    fuzzer.verify(EXACT and kernels and architecture != "gemma2")  # it has soft caps
+
+
+@pytest.mark.parametrize(("architecture", "rollback"), [("lfm2", 15), ("mamba", 0)])
+def test_recurrent_models_share_passes(load, tiny_path, monkeypatch, architecture, rollback):
+    """A tiny model's weights would not pay for several states."""
+    monkeypatch.setattr("tokentrie.runtime.context._states", lambda _: (5, 15))
+    sdk = load(tiny_path(architecture), n_ctx=900)
+    fuzzer = Fuzzer(sdk, 0)
+    fuzzer.stems = fuzzer.stems[:4]
+    assert fuzzer.engine.context.rollback == rollback
+    with mock.patch.object(fuzzer.engine, "evaluate", wraps=fuzzer.engine.evaluate) as evaluate:
+        fuzzer.mixed()
+    assert max(len(call.args[1]) for call in evaluate.call_args_list) >= 3
+    fuzzer.verify(EXACT)
 
 
 def test_more_jobs_than_sequences(tiny):
     fuzzer = Fuzzer(tiny, 0)
     fuzzer.stems, fuzzer.tree = fuzzer.stems[:2], lambda tree=fuzzer.tree: tree()[:3]
     fuzzer.together([fuzzer.job(fuzzer.random.choice((1, 2, 6))) for _ in range(300)])
-    fuzzer.verify(is_exact(tiny))
+    fuzzer.verify(EXACT)
 
 
 def test_one_long_answer_fills_the_cache_with_litter(load, tiny_path):
@@ -180,7 +197,7 @@ def test_one_long_answer_fills_the_cache_with_litter(load, tiny_path):
     fuzzer = Fuzzer(sdk, 0)
     fuzzer.stems = fuzzer.stems[:1]
     fuzzer.alone(fuzzer.job(250))
-    fuzzer.verify(is_exact(sdk))
+    fuzzer.verify(EXACT)
 
 
 def test_litter_does_not_cost_the_tokens_after_it(tiny):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Final
 
-from tokentrie.decode.query import MAX_BRANCH_TOKENS, MAX_LEAVES, Query, Rows, common_length
+from tokentrie.decode.query import MAX_BRANCH_TOKENS, Query, Rows, common_length
 from tokentrie.engine.prefixes import Prefixes, Snapshot
 from tokentrie.engine.slots import Slot, Slots
 from tokentrie.errors import InputError
@@ -45,9 +45,10 @@ class Engine:
             stats.passes += 1
             stats.model_seconds += time.perf_counter() - start
             stats.kernels, stats.threads = self.context.kernels, self.context.governor.threads
-        if (main := self.slots.main).save_at == len(main.tokens) > 0:
-            main.save_at = 0
-            self.keep(main.tokens)
+        for slot in self.slots.all:
+            if slot.save_at == len(slot.tokens) > 0:
+                slot.save_at = 0
+                self.keep(slot.tokens)
         return rows
 
     def keep(self, tokens: list[int]) -> memoryview:
@@ -64,13 +65,10 @@ class Engine:
         while slots.others:
             self._retire(slots.others[-1])
         self._grow(query.size)
-        common, recurring = common_length(slots.main.tokens, target), 0
+        common = common_length(slots.main.tokens, target)
         if is_new or common < len(slots.main.tokens):
             self._save_if_costly(slots.main, common)
-            recurring = self._rewind_or_restore(target, common)
-            # What has come twice and could not be resumed is saved, so that next time it can.
-            is_worth_it = recurring >= len(slots.main.tokens) + _WORTH_SAVING
-            slots.main.save_at = recurring if is_worth_it else 0
+            self._plan_saving(slots.main, self._rewind_or_restore(target, common))
         if slots.used + query.size - len(slots.main.tokens) > self.context.cells:
             slots.compact(self.context.cells)
         self._occupy(slots.main, query)
@@ -83,7 +81,12 @@ class Engine:
         None if it and `spare` more cells would take the cache past `most`.
         """
         slots, target = self.slots, query.resumable
-        best, worth, _ = self._best_snapshot(target)
+        best, worth, seen = self._best_snapshot(target)
+        seen, have = max(seen, have), have if slots.can_cut(source, have) else 0
+        if len(slots.free) <= slots.spare:
+            idle = [slot for slot in slots.others if not slot.busy]
+            self._retire(oldest := min(idle, key=lambda slot: slot is source))
+            have *= oldest is not source
         if best and worth > have + _WORTH_SAVING:
             length = common_length(best.tokens, target)
             if not self.find_room(spare + len(best.tokens) + query.size - length, most):
@@ -101,8 +104,7 @@ class Engine:
                 slots.release(slot)
                 return None
         self._occupy(slot, query)
-        if len(slots.free) < MAX_LEAVES:
-            self._retire(next(other for other in slots.others if not other.busy))
+        self._plan_saving(slot, seen)
         return slot
 
     def find_room(self, more: int, most: int | None = None) -> bool:
@@ -123,6 +125,10 @@ class Engine:
         slot.busy, slot.awaited, slot.useful = True, False, query.stats.prompt_tokens
         if not query.stats.passes:
             query.stats.reused_tokens = min(len(slot.tokens), query.stats.prompt_tokens)
+
+    def _plan_saving(self, slot: Slot, seen: int) -> None:
+        """What has come twice and could not be resumed is saved, so that next time it can."""
+        slot.save_at = seen if seen >= len(slot.tokens) + _WORTH_SAVING else 0
 
     def _retire(self, slot: Slot) -> None:
         self.slots.settle(slot, [])

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeAlias
 
-from tokentrie.decode.query import MAX_LEAVES, Query, common_length
+from tokentrie.decode.query import Query, common_length
 from tokentrie.engine.engine import SHARED_CELLS, Engine
 from tokentrie.engine.slots import Slot, leaf_count
 from tokentrie.engine.task import Task
@@ -14,8 +14,7 @@ from tokentrie.runtime.context import MAX_ROWS, Run
 
 _Task: TypeAlias = Task[Any]
 
-_MOST_SEATED: Final = MAX_ROWS - MAX_LEAVES - 2  # leaves sequences for one whole tree
-_KEPT_FROM_BULK: Final = 2  # seats
+_FOR_EACH_KEPT: Final = 8  # seats, for each one that bulk tasks leave to others
 _ANSWER_ALLOWANCE: Final = 48  # cells
 _WORTH_WAITING: Final = 16  # tokens that a request shares with one still being evaluated
 _LONG_PROMPT: Final = 4  # batches
@@ -47,15 +46,13 @@ class Passes:
         self.engine, self._slots = engine, engine.slots
         self.demand = 0
         """How many tasks want the model."""
-        model = engine.context.model
-        self._shares = model.rolls_back and not model.window
         self._seats: dict[_Task, Slot] = {}
         self._blocked: _Task | None = None  # the first that had to wait for lack of cells
 
     def crowd(self) -> int:
         """About how many tasks share the passes."""
         tasks = len(self._seats) if self._blocked else self.demand
-        return max(1, min(tasks, _MOST_SEATED)) if self._shares else 1
+        return max(1, min(tasks, self._slots.capacity))
 
     def run(self, tasks: Sequence[_Task], look_in: Callable[[], None]) -> None:
         """One pass. The tasks that it answers go on to their next query."""
@@ -73,7 +70,7 @@ class Passes:
                 rows = self.engine.evaluate(runs, [_query(task).stats for task in served], check)
             except _UnwantedPassError:
                 self._slots.undo(lengths)
-                self._unseat(served)
+                self._unseat(list(self._seats))
                 return
         except Exception as error:  # the context may now hold anything
             for task in [task for task in self._seats if task in tasks] or tasks[:1]:
@@ -101,7 +98,12 @@ class Passes:
         if waiting and waiting[0] is self._blocked and self._is_overdue(waiting[0]):
             self._unseat(list(seats))
         elif seats and self._slots.others:
-            self._slots.follow({slot: _query(task).resumable for task, slot in seats.items()})
+            for slot in self._slots.all:
+                if not slot.busy:
+                    self._slots.settle(slot, [])
+            lost = [t for t in seats if not self._slots.follow(seats[t], _query(t).resumable)]
+            waiting[:0] = lost
+            self._unseat(lost)
             if not engine.find_room(sum(self._pending().values())):
                 waiting[:0] = seats
                 self._unseat(list(seats))
@@ -109,9 +111,10 @@ class Passes:
             task = next(iter(seats), None) or waiting.pop(0)
             is_new, seats[task] = task not in seats, self._slots.main
             engine.place_alone(_query(task), is_new=is_new)
-        self._blocked = waiting[0] if waiting and not self._shares else None
+        most = self._slots.capacity
+        self._blocked = waiting[0] if waiting and most == 1 else None
         for task in waiting:
-            if len(seats) >= _MOST_SEATED - task.bulk * _KEPT_FROM_BULK or self._blocked:
+            if len(seats) >= most - task.bulk * (most // _FOR_EACH_KEPT) or self._blocked:
                 break
             if not self._admit(task) and task.bulk:
                 break
@@ -137,7 +140,8 @@ class Passes:
             return False
         others = [_query(other) for other in pending]
         coming = max(common_length(other.tokens, query.resumable) for other in others)
-        if coming - have >= _WORTH_WAITING:
+        is_being_saved = any(0 < slot.save_at <= have for slot in self._seats.values())
+        if coming - have >= _WORTH_WAITING or is_being_saved:
             return False
         need = sum(pending.values()) + sum(map(_allowance, [query, *others]))
         most = SHARED_CELLS + have if task.bulk else engine.most_cells
@@ -154,10 +158,15 @@ class Passes:
         Returns the runs, the tasks that they serve, and the rows of each task that is answered.
         """
         slots, batch = self._slots, self.engine.context.batch_size
-        room, rows, hurried = batch, MAX_ROWS, False
+        room, largest, rows, hurried = batch, batch, MAX_ROWS, False
         runs: list[Run] = []
         served, answered = [], []
-        for task, size in self._pending().items():
+        pending = self._pending()
+        if not slots.forks and (guessing := [task for task in pending if _query(task).branches]):
+            # Wrong guesses can be taken back only from a short pass, and must be its last cells.
+            pending = {task: pending[task] for task in guessing[:1]}
+            largest = self.engine.context.rollback + 1
+        for task, size in pending.items():
             query, slot = _query(task), self._seats[task]
             if not (task.bulk or size > _LONG_PROMPT * batch):
                 hurried = True
@@ -165,7 +174,7 @@ class Passes:
                 room, hurried = min(room, batch // 4), False
             sets = [query.wanted, *(branch.wanted for branch in query.branches)]
             wanted = len(sets) - sets.count(None)
-            fits = size <= room and wanted <= rows and not slot.save_at
+            fits = size <= min(room, largest) and wanted <= rows and not slot.save_at
             if fits and leaf_count(query.branches) - 1 <= len(slots.free):
                 runs += slots.lay_out(slot, query)
                 answered.append((task, wanted))

@@ -3,6 +3,9 @@
 Cells are only ever appended. Attention sums in cell order, so filling a hole would change the order
 of its sums and, now and then, an answer. Wrong guesses that lie before kept tokens therefore move
 to a sequence of litter, until the cache is next cut back or compacted.
+
+A recurrent model has one state for a whole sequence, which litter would have to share. Its slots
+have nothing in common, and a hole that one leaves is closed by compacting.
 """
 
 from __future__ import annotations
@@ -11,7 +14,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tokentrie.decode.query import Branch, Query, branch_tokens, common_length
+from tokentrie.decode.query import MAX_LEAVES, Branch, Query, branch_tokens, common_length
 from tokentrie.errors import ModelError
 from tokentrie.runtime.context import EVERY_SEQUENCE, Context, Run
 
@@ -46,7 +49,12 @@ def leaf_count(branches: Sequence[Branch]) -> int:
 class Slots:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._litter = context.sequences - 1
+        self.forks = context.model.rolls_back
+        self._litter = context.sequences - self.forks
+        self.spare = MAX_LEAVES if self.forks else 0
+        """Sequences that are kept for the leaves of one whole tree."""
+        self.capacity = max(1, self._litter - 1 - self.spare)
+        """How many slots can be busy."""
         self._names = itertools.count()
         self.main = Slot(0)
         self.reset()
@@ -71,6 +79,9 @@ class Slots:
         found = ((slot, common_length(slot.tokens, tokens)) for slot in self.all)
         return max(found, key=lambda pair: pair[1])
 
+    def can_cut(self, slot: Slot, length: int) -> bool:
+        return self._context.remembers(slot.sequence, length)
+
     def needed(self) -> int:
         """The cells of the main slot and the busy ones."""
         slots = [self.main, *(slot for slot in self.others if slot.busy)]
@@ -80,10 +91,9 @@ class Slots:
         """Drops the litter, and resizes. Slots must be settled, and none idle but the main one."""
         context, used = self._context, self.needed()
         sequence = EVERY_SEQUENCE if self.others else 0
-        if self.others:
+        if self._tidy is not None:
             context.remove(self._litter)
-        else:
-            self._tidy = None
+        self._tidy = self._tidy if self.others else None
         state = context.save(sequence) if used else None
         context.clear()
         if cells != context.cells:
@@ -91,14 +101,16 @@ class Slots:
         if state is not None and not context.load(sequence, state):
             raise ModelError("llama.cpp could not read back its own cache")
         self.used = self.compacted = used
+        # llama.cpp would refill cells that have left the window, unless two sequences hold them.
+        for slot in self.all if self._tidy is not None and context.model.window else ():
+            context.share(slot.sequence, self._litter)
 
     def reachable(self, length: int) -> int:
         """The most tokens, up to `length`, that the main slot can be cut back to."""
         if length >= len(self.main.tokens):
             return len(self.main.tokens)
         length = length if self._tidy is None else min(length, self._tidy)
-        can_cut = self._context.model.rolls_back and self._context.remembers(0, length)
-        return length if can_cut else 0
+        return length if self.can_cut(self.main, length) else 0
 
     def cut_back(self, length: int) -> None:
         """Leaves the first `length` tokens, a reachable number, of the main and only slot."""
@@ -121,35 +133,42 @@ class Slots:
         self._mingle(len(self.main.tokens))
         slot = Slot(self.free.pop(), source.tokens[:length])
         slot.cells = self._named_cells(source)[:length]
-        self._context.share(source.sequence, slot.sequence, 0, length)
+        if length:
+            self._context.share(source.sequence, slot.sequence, 0, length)
         self.others.append(slot)
         return slot
 
     def release(self, slot: Slot) -> None:
         self.settle(slot, [])
-        self._discard(slot.sequence, 0)
+        self.rewind(slot, 0)
         self.others.remove(slot)
         self.free.append(slot.sequence)
 
     def rewind(self, slot: Slot, length: int) -> None:
         """Cuts a slot back while others are under way."""
-        self._discard(slot.sequence, length)
+        if length == len(slot.tokens):
+            return
+        if self.forks:
+            self._context.share(slot.sequence, self._litter, length)
+        else:
+            self.used = self._context.cells
+        self._context.remove(slot.sequence, length)
         del slot.tokens[length:], slot.cells[length:]
         if slot is self.main:
             self._mingle(length)
 
-    def follow(self, targets: Mapping[Slot, list[int]]) -> None:
-        """Leaves each of these slots with a start of its target, and settles the others."""
-        for slot in self.all:
-            self.settle(slot, target := targets.get(slot, []))
-            if slot in targets and (common := common_length(slot.tokens, target)) < len(
-                slot.tokens
-            ):
-                self.rewind(slot, common)
+    def follow(self, slot: Slot, target: list[int]) -> bool:
+        """Whether the slot could be left with a start of `target`, while others are under way."""
+        self.settle(slot, target)
+        common = common_length(slot.tokens, target)
+        if common < len(slot.tokens) and not self.can_cut(slot, common):
+            return False
+        self.rewind(slot, common)
+        return True
 
     def undo(self, lengths: Mapping[Slot, int]) -> None:
         """Forgets a pass that was stopped. `lengths` are those that the slots had before it."""
-        if not self._context.model.rolls_back:
+        if not self.forks:
             self.reset()
             return
         for slot, length in lengths.items():
@@ -202,7 +221,7 @@ class Slots:
         leaves = slot.leaves
         kept = slot.members[last][0] if last >= 0 else slot.sequence
         # Alone in the context, a slot can free all that comes after its last kept token.
-        stranded = leaves if self.others else leaves[: leaves.index(kept)]
+        stranded = leaves if self.others and self.forks else leaves[: leaves.index(kept)]
         if not self.others:
             self.used -= branch_tokens(branches[last + 1 :])
         if stranded and slot is self.main:
@@ -227,8 +246,5 @@ class Slots:
         return slot.cells
 
     def _mingle(self, length: int) -> None:
-        self._tidy = length if self._tidy is None else min(length, self._tidy)
-
-    def _discard(self, sequence: int, start: int) -> None:
-        self._context.share(sequence, self._litter, start)
-        self._context.remove(sequence, start)
+        if self.forks:
+            self._tidy = length if self._tidy is None else min(length, self._tidy)

@@ -23,6 +23,7 @@ MAX_ROWS: Final = 40
 
 EVERY_SEQUENCE: Final = -1
 
+_MOST_ROLLBACK, _MOST_STATES = 15, 9
 _OMP_PAUSE_SOFT: Final = 1
 _BLAS_BATCH: Final = 32  # the fewest tokens that llama.cpp hands to a BLAS library
 
@@ -37,6 +38,16 @@ class Run(NamedTuple):
     """The logits that will be read after the last token; others may be left uncomputed."""
 
 
+def _states(model: Model) -> tuple[int, int]:
+    """Sequences and rollback for a recurrent model. Each step of either is a whole state to hold.
+
+    Together they take at most a quarter of the weights' size. A pass also writes those of rollback.
+    """
+    affordable = max(1, llama.llama_model_size(model.pointer) // 4 // model.state_bytes)
+    rollback = min(affordable // 2, _MOST_ROLLBACK)
+    return min(affordable // (rollback + 1), _MOST_STATES), rollback
+
+
 class Context:
     """Holds no llama.cpp context, and so no cache, until the first `resize`."""
 
@@ -45,7 +56,8 @@ class Context:
         self.cells = 0
         self._has_workers = False
         self.batch_size = 512 if model.on_gpu else 128
-        self.sequences = MAX_ROWS if model.rolls_back else 1
+        self.sequences, self.rollback = (MAX_ROWS, 0) if model.rolls_back else _states(model)
+        """A recurrent state can go back within a pass of no more than `rollback` + 1 tokens."""
         self._may_use_blas = ggml.has_other_backends()
         self._pointer = self._memory = None
         self._hook = model.kernels.hook(governor.most, model.vocabulary_size)
@@ -73,6 +85,7 @@ class Context:
         params.n_ctx = cells
         params.n_batch = params.n_ubatch = self.batch_size
         params.n_seq_max, params.n_outputs_max = self.sequences, MAX_ROWS
+        params.n_rs_seq = self.rollback
         params.n_threads = params.n_threads_batch = self.governor.threads
         params.offload_kqv = params.op_offload = self.model.on_gpu
         params.kv_unified = params.swa_full = params.no_perf = True
@@ -88,7 +101,7 @@ class Context:
         if not self._memory:
             self.close()
             raise ModelError(f"{self.model.path} is not a model that generates text")
-        self.cells = cells
+        self.cells, self.rollback = cells, llama.llama_n_rs_seq(self._pointer)  # 0 if it cannot
 
     def evaluate(
         self, runs: Sequence[Run], check: Callable[[], None] | None = None
@@ -167,9 +180,9 @@ class Context:
         llama.llama_memory_seq_cp(self._memory, source, target, start, stop)
 
     def remembers(self, sequence: int, length: int) -> bool:
-        """Whether all that the token after the first `length` attends to is still cached."""
-        if not self.model.window:
-            return True
+        """Whether a longer sequence can be resumed after its first `length` tokens."""
+        if not self.model.rolls_back or not self.model.window:
+            return self.model.rolls_back
         oldest = llama.llama_memory_seq_pos_min(self._memory, sequence)
         return bool(0 <= oldest <= max(0, length - self.model.window + 1))
 

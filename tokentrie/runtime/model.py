@@ -177,6 +177,16 @@ class Model:
         each = zip(by_layer or [heads] * layers, recurrent, strict=False)
         return sum(count for count, is_recurrent in each if not is_recurrent)
 
+    @property
+    def state_bytes(self) -> int:
+        """An estimate of a recurrent model's state."""
+        inner, size = (
+            int(self.metadata(f"{{}}.ssm.{key}_size") or 0) for key in ("inner", "state")
+        )
+        width = llama.llama_model_n_embd(self.pointer)
+        floats = inner * size or width * int(self.metadata("{}.wkv.head_size") or 4)
+        return int(4 * floats * llama.llama_model_n_layer(self.pointer))
+
     def metadata(self, key: str) -> str:
         """`{}` in the key stands for the architecture."""
         if "{}" in key:

@@ -39,19 +39,31 @@ class Decision:
 
 
 class Drafter:
-    """`crowd` tells how many requests share each pass: the more, the less a guess can save."""
+    """`crowd` tells how many requests share each pass: the more, the less a guess can save.
+
+    With a `rollback` the model is recurrent. Its guesses are one chain in a pass of their own,
+    which has at most that many tokens after its first.
+    """
 
     def __init__(
-        self, guesser: Guesser, costs: PassCosts, vocabulary: Vocabulary, crowd: Callable[[], int]
+        self,
+        guesser: Guesser,
+        costs: PassCosts,
+        vocabulary: Vocabulary,
+        crowd: Callable[[], int],
+        rollback: int = 0,
     ) -> None:
         self.guesser, self._costs, self._vocabulary, self._crowd = guesser, costs, vocabulary, crowd
+        self._rollback = rollback
 
     def grow(self, root: Decision, pending: int, room: int) -> list[Decision]:
         """The guesses worth their cost, depth first. `pending` tokens are in the pass already."""
-        if (crowd := self._crowd()) > _MOST_CROWDED:
+        if (crowd := self._crowd()) > (1 if self._rollback else _MOST_CROWDED):
             return []
         saving, size = _SAVING / crowd, pending + 2 * (crowd - 1)
         room, count, leaves = min(room, MAX_BRANCH_TOKENS), 0, 1
+        if self._rollback:
+            room, leaves = min(room, self._rollback + 1 - pending), MAX_LEAVES
         root.spot = self.guesser.spot
         frontier: list[tuple[float, int, int, Decision]] = []
 
