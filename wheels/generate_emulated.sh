@@ -15,6 +15,7 @@ for cpu; do
     rm -rf "$folder"
     echo "== $cpu"
     "${PYTHON[@]}" "$pip_folder" --isolated install -q --no-compile --target "$folder" \
-        --root-user-action=ignore --no-index --find-links "$house" tokentrie
+        --root-user-action=ignore --no-index --find-links "$house" 'tokentrie[server]'
+    PYTHONPATH=$folder "${PYTHON[@]}" -c 'import tokentrie.server'
     PYTHONPATH=$folder "${PYTHON[@]}" "$ROOT/wheels/smoke.py" "$model"
 done
