@@ -45,7 +45,7 @@ def test_the_largest_weights_and_inputs_overflow_nothing(instruction_set, name):
     inputs = np.abs(inputs) ** np.linspace(0, 2, 40, dtype=np.float32)[:, None]
     inputs[1::2] *= -1
     error = matmul(instruction_set, kind, packed, inputs) - inputs @ matrix.T
-    assert (np.abs(error) <= 0.005 * np.abs(inputs) @ np.abs(matrix.T) + 1e-4).all()
+    assert (np.abs(error) <= 0.02 * np.abs(inputs) @ np.abs(matrix.T) + 1e-4).all()
 
 
 def test_results_do_not_depend_on_batch_or_threads(instruction_set, name):

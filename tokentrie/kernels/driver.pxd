@@ -17,7 +17,7 @@ cdef enum:
 
 cdef struct Pacer:  # spreads the prefetch of a range over the work that comes before its use
     const char* start
-    Py_ssize_t size, done, due
+    Py_ssize_t size, done
     Py_ssize_t rate  # bytes for each unit of work: one token over one block of the tile
 
 
@@ -45,10 +45,12 @@ cdef struct Loop:  # what an instruction set supplies; `count` is a number of bl
 
 
 cdef inline void pace(Pacer* pacer, Py_ssize_t work) noexcept nogil:
-    pacer.due = min(pacer.due + work * pacer.rate, pacer.size)
-    while pacer.done < pacer.due:
-        prefetch_far(pacer.start + pacer.done)
-        pacer.done += LINE
+    """Equal work takes equally many steps, so the branch is foreseen. A line may come twice."""
+    cdef Py_ssize_t at = pacer.done
+    pacer.done = min(at + work * pacer.rate, pacer.size)
+    while at < pacer.done:
+        prefetch_far(pacer.start + at)
+        at += LINE
 
 
 cdef inline Py_ssize_t packed_bytes(int weight_type) noexcept nogil:
@@ -154,7 +156,7 @@ cdef inline void run_share(
     cdef Py_ssize_t work = task.width // 32 * (loop.vectors * UNPACK_WORK + task.tokens)
     cdef Pacer pacer
     for tile in range(first, stop):
-        pacer = Pacer(NULL, 0, 0, 0, tile_bytes // work + 1)
+        pacer = Pacer(NULL, 0, 0, tile_bytes // work + 1)
         if tile + 1 < stop:
             pacer.start = task.weights + first_row(loop, task, tile + 1) * task.row_bytes
             pacer.size = tile_bytes

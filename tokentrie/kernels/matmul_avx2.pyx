@@ -1,160 +1,305 @@
-"""The matmul loop of plain AVX2, which multiplies bytes two by two into 16-bit sums."""
+"""The matmul loops of plain AVX2, which multiplies bytes two by two into shorts.
 
-from libc.stdint cimport int8_t, int32_t, uintptr_t
-from libc.string cimport memcpy
+Weights stay unsigned, and their products are summed in shorts for as long as they fit. The step
+that widens the shorts multiplies them too, so it applies an integer scale for free. For the K types
+that is each block's own scale, and 256 activations share a float one, as in llama.cpp. For the
+others it is a scale for just the activations in that short, which keeps them from overflowing it.
+"""
 
-from tokentrie.kernels.driver cimport (
-    CHUNK, Loop, Pacer, inputs_size, pace, quantize_share, run_share, scratch_size,
+from libc.stdint cimport int32_t, uintptr_t
+
+from tokentrie.kernels.avx2 cimport (
+    i_add_shorts, i_pair_products, i_store, i_widen, keep_in_memory, pinned,
 )
-from tokentrie.kernels.rounding cimport Rounded, round_block
-from tokentrie.kernels.simd cimport f_fma, f_from_int, f_mul, f_set, i_set, vf, vi
-from tokentrie.kernels.tasks cimport Matmul, MatmulKernel
-from tokentrie.kernels.unpack cimport HALVED, OFFSET, SCALED, Block, Form, form_of, unpack_blocks
-
-
-cdef extern from "simd.h" nogil:
-    vi i_signed_dot(vi total, vi weights, vi inputs)
-
+from tokentrie.kernels.avx2_inputs cimport Graded, Plain, round_graded, round_plain
+from tokentrie.kernels.driver cimport (
+    CHUNK, UNPACK_WORK, Loop, Pacer, inputs_size, pace, packed_bytes, quantize_share, run_share,
+    scratch_size,
+)
+from tokentrie.kernels.simd cimport (
+    f_fma, f_from_int, f_mul, f_set, i_add, i_and, i_load, i_or, i_set, i_shl, vf, vi,
+)
+from tokentrie.kernels.tasks cimport Q4_K, Q5_K, Q6_K, Matmul, MatmulKernel
+from tokentrie.kernels.unpack cimport (
+    SCALED, Block, byte_at, form_of, k_bytes, k_header, q6_k_bytes, q6_k_header, signed_byte_at,
+    unpack_blocks, zero_of,
+)
 
 cdef enum:
-    VECTORS = 1
-    TOKENS = 6
+    VECTORS = 2
+    TOKENS = 5
+    WIDE_TOKENS = 4  # with weights that fill a byte, more registers are needed on the way
 
 
-cdef struct Input:  # 32 activations of one token
-    int8_t[32] bytes
-    float scale
-    float total        # of the dequantized activations
-    int32_t[2] biases  # cancel the weights' zero over the block or, if it is halved, each half
+cdef struct Span:  # a super-block. Its blocks' `scale` and `extra` hold pairs of shorts.
+    Block[8] blocks
+    vf scale, minimum
 
 
-cdef void quantize_chunk(
-    int weight_type, const float* source, Py_ssize_t count, void* inputs, Py_ssize_t token,
-    Py_ssize_t tokens,
+ctypedef fused Input:
+    Graded
+    Plain
+
+
+cdef inline void store_shorts(vf* place, vi low, vi high) noexcept nogil:
+    i_store(place, i_or(i_and(low, i_set(0xFFFF)), i_shl(high, 16)))
+
+
+cdef inline void unpack_spans(
+    const char* rows, Py_ssize_t stride, Py_ssize_t count, Span* out, Pacer* pacer,
+    const int weight_type,
 ) noexcept nogil:
-    cdef Input* out = <Input*>inputs + token
-    cdef Rounded block
-    cdef Py_ssize_t b
-    cdef int zero = 0
-    for b in range(count):
-        block = round_block(source + 32 * b, out.bytes)
-        out.scale, out.total = block.scale, block.scale * block.total
-        out.biases[0] = -zero * <int>(block.first if form_of(weight_type) == HALVED else block.total)
-        out.biases[1] = -zero * <int>(block.total - block.first)
-        out += tokens
+    cdef Pacer local = pacer[0]
+    cdef vi[4] multiples
+    cdef vi first, second
+    cdef int b
+    for _ in range(count // 8):
+        pace(&local, 8 * UNPACK_WORK)
+        if weight_type == Q6_K:
+            out.scale = q6_k_header(rows, stride, multiples)
+            for b in range(8):
+                first = signed_byte_at(multiples, 2 * b)
+                second = signed_byte_at(multiples, 2 * b + 1)
+                store_shorts(&out.blocks[b].scale, first, first)
+                store_shorts(&out.blocks[b].extra, second, second)
+            q6_k_bytes(rows, stride, out.blocks, False)
+        else:
+            k_header(rows, stride, &out.scale, &out.minimum, multiples)
+            for b in range(8):
+                store_shorts(&out.blocks[b].scale, byte_at(multiples, b), byte_at(multiples, b))
+            for b in range(0, 8, 2):
+                first, second = byte_at(multiples + 2, b), byte_at(multiples + 2, b + 1)
+                store_shorts(&out.blocks[b].extra, first, second)
+            k_bytes(rows, stride, out.blocks, weight_type == Q5_K)
+        rows += packed_bytes(weight_type)
+        out += 1
+    pacer[0] = local
 
 
 cdef void unpack(
     int weight_type, const char* rows, Py_ssize_t stride, Py_ssize_t count, void* blocks,
     Pacer* pacer,
 ) noexcept nogil:
-    unpack_blocks(weight_type, rows, stride, count, <Block*>blocks, pacer, True)
+    if weight_type == Q4_K:
+        unpack_spans(rows, stride, count, <Span*>blocks, pacer, Q4_K)
+    elif weight_type == Q5_K:
+        unpack_spans(rows, stride, count, <Span*>blocks, pacer, Q5_K)
+    elif weight_type == Q6_K:
+        unpack_spans(rows, stride, count, <Span*>blocks, pacer, Q6_K)
+    else:
+        unpack_blocks(weight_type, rows, stride, count, <Block*>blocks, pacer, False)
 
 
-cdef inline void accumulate(
-    const Block* block, const Input* inputs, vf* sums, const int tokens, const int first,
-    const int stop, const Form form,
+cdef inline const Block* in_vector(const Block* block, int vector) noexcept nogil:
+    return <const Block*>(<const Span*>block + vector * (CHUNK // 8))
+
+
+cdef inline void clear(void* sums, const int tokens) noexcept nogil:
+    cdef int i
+    for i in range(tokens * VECTORS):
+        i_store(<vi*>sums + i, pinned(i_set(0)))  # or it becomes a memset, which is slow to start
+
+
+cdef inline vi products(const Block* block, int v, const int32_t* words, int j) noexcept nogil:
+    return i_pair_products(in_vector(block, v).bytes[j], i_set(words[j]))
+
+
+cdef inline void sum_word(
+    const Block* block, const Input* inputs, vi* shorts, const int tokens, const int j,
+    const bint fresh, const bint biased,
 ) noexcept nogil:
-    """Adds the products of words `first` to `stop` of one block."""
+    cdef vi total
+    cdef int t, v
+    for t in range(tokens):
+        for v in range(VECTORS):
+            total = products(block, v, inputs[t].words, j)
+            if not fresh:
+                total = i_add_shorts(total, shorts[t * VECTORS + v])
+            if Input is Plain:
+                if biased:  # the sum may wrap around on the way, but it ends in range
+                    total = i_add_shorts(total, i_set(inputs[t].sums.pairs[j // 4]))
+            shorts[t * VECTORS + v] = pinned(total)
+
+
+cdef inline void sum_half(
+    const Block* block, const Input* inputs, vi* shorts, const int tokens, const int half,
+    const bint fresh, const bint biased,
+) noexcept nogil:
+    """Adds the products of half a block to shorts[tokens][VECTORS]. GCC would not unroll a loop."""
+    sum_word(block, inputs, shorts, tokens, 4 * half, fresh, biased)
+    sum_word(block, inputs, shorts, tokens, 4 * half + 1, False, False)
+    sum_word(block, inputs, shorts, tokens, 4 * half + 2, False, False)
+    sum_word(block, inputs, shorts, tokens, 4 * half + 3, False, False)
+
+
+cdef inline void add_wide_words(
+    const Block* block, const Graded* inputs, vi* dots, const int tokens, const int j
+) noexcept nogil:
+    cdef vi[VECTORS] shorts
+    cdef vi dot
+    cdef int t, v
+    for t in range(tokens):
+        sum_word(block, inputs + t, shorts, 1, j, True, False)
+        sum_word(block, inputs + t, shorts, 1, j + 4, False, False)
+        for v in range(VECTORS):
+            dot = i_widen(shorts[v], i_set(inputs[t].multiples[j]))
+            dots[t * VECTORS + v] = pinned(i_add(dot, dots[t * VECTORS + v]) if j else dot)
+
+
+cdef inline void add_block(
+    const Block* block, const Graded* inputs, vf* sums, const int tokens, const bint wide
+) noexcept nogil:
     cdef vi[TOKENS * VECTORS] dots
-    cdef vi x
-    cdef vf scale
-    cdef int32_t word
-    cdef int t, v, j
-    for t in range(tokens):
-        word = 0
-        for v in range(VECTORS):
-            dots[t * VECTORS + v] = i_set(word)
-    for j in range(first, stop):
-        for t in range(tokens):
-            memcpy(&word, inputs[t].bytes + 4 * j, 4)
-            x = i_set(word)
-            for v in range(VECTORS):
-                dots[t * VECTORS + v] = i_signed_dot(dots[t * VECTORS + v], block[v * CHUNK].bytes[j], x)
+    cdef vi dot
+    cdef int t, v
+    if wide:
+        add_wide_words(block, inputs, dots, tokens, 0)
+        add_wide_words(block, inputs, dots, tokens, 1)
+        add_wide_words(block, inputs, dots, tokens, 2)
+        add_wide_words(block, inputs, dots, tokens, 3)
+    else:
+        sum_half(block, inputs, dots, tokens, 0, True, False)
+        sum_half(block, inputs, dots, tokens, 1, False, False)
     for t in range(tokens):
         for v in range(VECTORS):
-            scale = block[v * CHUNK].extra if first else block[v * CHUNK].scale
+            dot = dots[t * VECTORS + v]
+            if not wide:
+                dot = i_widen(dot, i_set(inputs[t].multiples[0]))
             sums[t * VECTORS + v] = f_fma(
-                f_from_int(dots[t * VECTORS + v]),
-                f_mul(scale, f_set(inputs[t].scale)),
+                f_from_int(i_add(dot, i_set(inputs[t].bias))), in_vector(block, v).scale,
                 sums[t * VECTORS + v],
             )
-            if form == OFFSET:
-                sums[t * VECTORS + v] = f_fma(
-                    block[v * CHUNK].extra, f_set(inputs[t].total), sums[t * VECTORS + v]
-                )
+    keep_in_memory(sums)
+
+
+cdef inline void add_blocks(
+    const Block* blocks, Py_ssize_t count, const Graded* inputs, vf* totals, vf* sums,
+    Pacer* pacer, const int tokens, const bint wide,
+) noexcept nogil:
+    cdef Py_ssize_t b
+    cdef int i
+    clear(sums, tokens)
+    for b in range(count):
+        pace(pacer, tokens)
+        add_block(blocks + b, inputs + b * tokens, sums, tokens, wide)
+    for i in range(tokens * VECTORS):
+        totals[i] = f_fma(sums[i], f_set(inputs[i // VECTORS].scale), totals[i])
+
+
+cdef inline void add_words(
+    const Block* block, const Plain* inputs, vi* dots, const int tokens, const int half,
+    const int weight_type,
+) noexcept nogil:
+    cdef vi[TOKENS * VECTORS] shorts
+    cdef const Block* own
+    cdef vi multiple
+    cdef int t, v
+    sum_half(block, inputs, shorts, tokens, half, True, weight_type == Q6_K)
+    if weight_type == Q4_K:
+        sum_half(block, inputs, shorts, tokens, 1, False, False)
+    for v in range(VECTORS):
+        own = in_vector(block, v)
+        multiple = i_load(&own.extra if half and weight_type == Q6_K else &own.scale)
+        for t in range(tokens):
+            dots[t * VECTORS + v] = i_add(
+                dots[t * VECTORS + v], i_widen(shorts[t * VECTORS + v], multiple)
+            )
+    keep_in_memory(dots)
+
+
+cdef inline void add_span(
+    const Span* span, const Plain* inputs, vf* totals, vi* dots, Pacer* pacer, const int tokens,
+    const int weight_type,
+) noexcept nogil:
+    cdef const Span* own
+    cdef vi offsets
+    cdef vf total
+    cdef int b, t, v
+    clear(dots, tokens)
+    for b in range(8):
+        pace(pacer, tokens)
+        add_words(span.blocks + b, inputs + b * tokens, dots, tokens, 0, weight_type)
+        if weight_type != Q4_K:
+            add_words(span.blocks + b, inputs + b * tokens, dots, tokens, 1, weight_type)
+    for v in range(VECTORS):
+        own = <const Span*>in_vector(span.blocks, v)
+        for t in range(tokens):
+            total = f_mul(f_from_int(dots[t * VECTORS + v]), own.scale)
+            if weight_type != Q6_K:
+                offsets = i_set(0)
+                for b in range(0, 8, 2):
+                    offsets = i_add(offsets, i_widen(
+                        i_load(&own.blocks[b].extra), i_set(inputs[b * tokens + t].sums.pairs[0])
+                    ))
+                total = f_fma(f_from_int(offsets), own.minimum, total)
+            totals[t * VECTORS + v] = f_fma(total, f_set(inputs[t].scale), totals[t * VECTORS + v])
+        keep_in_memory(dots)
 
 
 cdef inline void multiply_fixed(
-    const Block* blocks, Py_ssize_t count, const Input* inputs, vf* totals, Pacer* pacer,
-    const int tokens, const Form form,
+    int weight_type, const void* blocks, Py_ssize_t count, const void* inputs, vf* totals,
+    Pacer* pacer, const int tokens,
 ) noexcept nogil:
+    cdef vi[TOKENS * VECTORS] dots
     cdef vf[TOKENS * VECTORS] sums
+    cdef const Span* span = <const Span*>blocks
+    cdef const Plain* plain = <const Plain*>inputs
     cdef Pacer local = pacer[0]
-    cdef Py_ssize_t b
-    cdef int i
-    for i in range(tokens * VECTORS):
-        sums[i] = totals[i]
-    for b in range(count):
-        pace(&local, tokens)
-        if form == HALVED:
-            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 4, form)
-            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 4, 8, form)
-        else:
-            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 8, form)
-    for i in range(tokens * VECTORS):
-        totals[i] = sums[i]
+    if form_of(weight_type) != SCALED:
+        for _ in range(count // 8):
+            if weight_type == Q4_K:
+                add_span(span, plain, totals, dots, &local, tokens, Q4_K)
+            elif weight_type == Q5_K:
+                add_span(span, plain, totals, dots, &local, tokens, Q5_K)
+            else:
+                add_span(span, plain, totals, dots, &local, tokens, Q6_K)
+            span += 1
+            plain += 8 * tokens
+    elif zero_of(weight_type) != 128:
+        add_blocks(span.blocks, count, <Graded*>inputs, totals, sums, &local, tokens, False)
+    elif tokens <= WIDE_TOKENS:
+        add_blocks(span.blocks, count, <Graded*>inputs, totals, sums, &local, tokens, True)
     pacer[0] = local
-
-
-cdef inline void multiply_form(
-    const Block* blocks, Py_ssize_t count, const Input* inputs, vf* totals, Pacer* pacer,
-    Py_ssize_t tokens, const Form form,
-) noexcept nogil:
-    if tokens == 1:
-        multiply_fixed(blocks, count, inputs, totals, pacer, 1, form)
-    elif tokens == 2:
-        multiply_fixed(blocks, count, inputs, totals, pacer, 2, form)
-    elif tokens == 3:
-        multiply_fixed(blocks, count, inputs, totals, pacer, 3, form)
-    elif tokens == 4:
-        multiply_fixed(blocks, count, inputs, totals, pacer, 4, form)
-    elif tokens == 5:
-        multiply_fixed(blocks, count, inputs, totals, pacer, 5, form)
-    else:
-        multiply_fixed(blocks, count, inputs, totals, pacer, TOKENS, form)
 
 
 cdef void multiply(
     int weight_type, const void* blocks, Py_ssize_t count, const void* inputs, vf* totals,
     Pacer* pacer, Py_ssize_t tokens,
 ) noexcept nogil:
-    if form_of(weight_type) == HALVED:
-        multiply_form(<Block*>blocks, count, <Input*>inputs, totals, pacer, tokens, HALVED)
-    elif form_of(weight_type) == OFFSET:
-        multiply_form(<Block*>blocks, count, <Input*>inputs, totals, pacer, tokens, OFFSET)
+    if tokens == 1:
+        multiply_fixed(weight_type, blocks, count, inputs, totals, pacer, 1)
+    elif tokens == 2:
+        multiply_fixed(weight_type, blocks, count, inputs, totals, pacer, 2)
+    elif tokens == 3:
+        multiply_fixed(weight_type, blocks, count, inputs, totals, pacer, 3)
+    elif tokens == 4:
+        multiply_fixed(weight_type, blocks, count, inputs, totals, pacer, 4)
     else:
-        multiply_form(<Block*>blocks, count, <Input*>inputs, totals, pacer, tokens, SCALED)
+        multiply_fixed(weight_type, blocks, count, inputs, totals, pacer, TOKENS)
 
 
-cdef inline Loop loop() noexcept nogil:
-    return Loop(VECTORS, TOKENS, sizeof(Block), sizeof(Input), quantize_chunk, unpack, multiply)
+cdef inline Loop loop(const Matmul* task) noexcept nogil:
+    cdef Py_ssize_t tokens = WIDE_TOKENS if zero_of(task.weight_type) == 128 else TOKENS
+    cdef Py_ssize_t size = sizeof(Span) // 8
+    if form_of(task.weight_type) == SCALED:
+        return Loop(VECTORS, tokens, size, sizeof(Graded), round_graded, unpack, multiply)
+    return Loop(VECTORS, tokens, size, sizeof(Plain), round_plain, unpack, multiply)
 
 
 cdef size_t quantized_bytes(const Matmul* task) noexcept nogil:
-    return inputs_size(loop(), task)
+    return inputs_size(loop(task), task)
 
 
 cdef size_t scratch_bytes(const Matmul* task) noexcept nogil:
-    return scratch_size(loop(), task)
+    return scratch_size(loop(task), task)
 
 
 cdef void quantize(const Matmul* task, int thread, int threads) noexcept nogil:
-    quantize_share(loop(), task, thread, threads)
+    quantize_share(loop(task), task, thread, threads)
 
 
 cdef void run(const Matmul* task, int thread, int threads, char* scratch) noexcept nogil:
-    run_share(loop(), task, thread, threads, scratch)
+    run_share(loop(task), task, thread, threads, scratch)
 
 
 cdef MatmulKernel table = MatmulKernel(quantized_bytes, scratch_bytes, quantize, run)

@@ -38,10 +38,11 @@ cdef void quantize_chunk(
     cdef Rounded block
     cdef Py_ssize_t b
     cdef int zero = zero_of(weight_type)
+    cdef bint halved = form_of(weight_type) == HALVED
     for b in range(count):
         block = round_block(source + 32 * b, out.bytes)
         out.scale, out.total = block.scale, block.scale * block.total
-        out.biases[0] = -zero * <int>(block.first if form_of(weight_type) == HALVED else block.total)
+        out.biases[0] = -zero * <int>(block.first if halved else block.total)
         out.biases[1] = -zero * <int>(block.total - block.first)
         out += tokens
 

@@ -16,16 +16,27 @@ cdef inline vf magnitudes(const float* source) noexcept nogil:
     return f_max(f_load(source), f_sub(f_set(0), f_load(source)))
 
 
+cdef inline float peak(const float* source, const int count) noexcept nogil:
+    """The largest magnitude, whatever NaN there may be."""
+    cdef vf top = f_set(0)
+    cdef int i
+    for i from 0 <= i < count by LANES:
+        top = f_max(top, magnitudes(source + i))
+    return f_top(top)
+
+
+cdef inline vf factor_for(float largest, float level) noexcept nogil:
+    """What takes `largest` to `level`."""
+    return f_set(level / largest if largest > 1e-30 else 0)
+
+
 cdef inline Rounded round_block(const float* source, int8_t* out) noexcept nogil:
     """The largest activation becomes 127 or -127."""
-    cdef vf top = f_set(0), x, factor
+    cdef float largest = peak(source, 32)
+    cdef vf factor = factor_for(largest, 127), x
     cdef vf[2] halves
     cdef vi rounded
     cdef int i
-    for i from 0 <= i < 32 by LANES:
-        top = f_max(top, magnitudes(source + i))
-    cdef float largest = f_top(top)
-    factor = f_set(127 / largest if largest > 1e-30 else 0)
     halves[0] = halves[1] = f_set(0)
     for i from 0 <= i < 32 by LANES:
         x = f_load(source + i)

@@ -75,11 +75,28 @@ FOLD(f_top, _mm_max_ps)
 #define i_store_bytes(p, a) \
     _mm_storel_epi64((__m128i *)(p), _mm_packs_epi16(narrow(_mm_packs_epi32, a), _mm_setzero_si128()))
 #define i_dot(sum, w, x) _mm256_dpbusd_avx_epi32(sum, w, x)
-static CYTHON_INLINE vi i_signed_dot(vi sum, vi w, vi x) {
-    sum = i_add(sum, V(madd_epi16)(V(maddubs_epi16)(V(abs_epi8)(w), V(sign_epi8)(x, w)), V(set1_epi16)(1)));
-    __asm__("" : "+x"(sum));
-    return sum;
+#define i_pair_products(a, b) _mm256_maddubs_epi16(a, b)
+#define i_add_shorts(a, b) _mm256_add_epi16(a, b)
+#define i_widen(a, b) _mm256_madd_epi16(a, b)
+#define i_pack_shorts(a, b) \
+    _mm256_permutevar8x32_epi32(_mm256_packs_epi32(a, b), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+#define i_store(p, a) _mm256_storeu_si256((__m256i *)(p), a)
+#define f_evens(a, b) _mm256_shuffle_ps(a, b, 0x88)
+#define f_odds(a, b) _mm256_shuffle_ps(a, b, 0xdd)
+#define f_swap_pairs(a) _mm256_permute_ps(a, 0x4e)
+#define f_swap_halves(a) _mm256_permute2f128_ps(a, a, 1)
+#define f_div(a, b) _mm256_div_ps(a, b)
+static CYTHON_INLINE vi pinned(vi a) {
+#ifdef __GNUC__
+    __asm__("" : "+x"(a));
+#endif
+    return a;
 }
+#ifdef __GNUC__
+#define keep_in_memory(p) __asm__ volatile("" :: "r"(p) : "memory")
+#else
+#define keep_in_memory(p)
+#endif
 #define i_load(p) load_256(p)
 #define i_load_quads(p, step) _mm256_set_m128i(load_128((p) + (step)), load_128(p))
 #endif

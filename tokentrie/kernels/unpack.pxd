@@ -95,6 +95,13 @@ cdef inline vi field(vi words, int shift, int mask) noexcept nogil:
     return i_and(i_shr(words, shift), each_byte(mask))
 
 
+cdef inline vi raised(vi words, int shift, int mask) noexcept nogil:
+    """Likewise, but placed above a nibble."""
+    return i_and(
+        i_shl(words, 4 - shift) if shift < 4 else i_shr(words, shift - 4), each_byte(mask << 4)
+    )
+
+
 cdef inline vi centred(vi quants, int weight_type, bint signs) noexcept nogil:
     return i_add_bytes(quants, each_byte(-zero_of(weight_type))) if signs else quants
 
@@ -147,74 +154,91 @@ cdef inline void unpack_nibbles(
             out.bytes[j] = centred(quants, weight_type, signs)
 
 
-cdef inline vi six_bits(const vi* packed, int block, const int offset) noexcept nogil:
-    """A block's scale (`offset` 0) or minimum (1), from the 12 bytes of a K super-block."""
-    if block < 4:
-        return i_and(byte_at(packed, block + 4 * offset), i_set(63))
-    return i_or(
-        i_and(i_shr(byte_at(packed, block + 4), 4 * offset), i_set(15)),
-        i_shl(i_shr(byte_at(packed, block - 4 + 4 * offset), 6), 4),
-    )
-
-
-cdef inline void unpack_k(
+cdef inline void k_bytes(
     const char* rows, Py_ssize_t stride, Block* out, const bint five
 ) noexcept nogil:
     """Q4_K and Q5_K: two halves, 12 bytes of scales, 32 of fifth bits if `five`, 128 of nibbles."""
-    cdef vi[4] header
     cdef vi[8] high, low
     cdef vi quants
     cdef int pair, block, j
-    load_four(rows, stride, header)
-    cdef vf scale = f_from_low_half(header[0])
-    cdef vf minimum = f_mul(f_from_low_half(i_shr(header[0], 16)), f_set(-1))
     if five:
         load_eight(rows + 16, stride, high)
     rows += 48 if five else 16
     for pair in range(4):
         load_eight(rows + 32 * pair, stride, low)
         for block in range(2 * pair, 2 * pair + 2):
-            out[block].scale = f_mul(scale, f_from_int(six_bits(header + 1, block, 0)))
-            out[block].extra = f_mul(minimum, f_from_int(six_bits(header + 1, block, 1)))
             for j in range(8):
                 quants = field(low[j], block % 2 * 4, 15)
-                if five:
-                    quants = i_or(quants, i_shl(field(high[j], block, 1), 4))
-                out[block].bytes[j] = quants
+                out[block].bytes[j] = i_or(quants, raised(high[j], block, 1)) if five else quants
 
 
-cdef inline vf signed_byte_at(const vi* words, int index) noexcept nogil:
-    return f_from_int(i_sar(i_shl(words[index // 4], 24 - index % 4 * 8), 24))
+cdef inline void k_header(
+    const char* rows, Py_ssize_t stride, vf* scale, vf* minimum, vi* multiples
+) noexcept nogil:
+    """`multiples` gets bytes: in two words those of `scale`, and in two more those of `minimum`."""
+    cdef vi[4] header
+    cdef int i
+    load_four(rows, stride, header)
+    scale[0] = f_from_low_half(header[0])
+    minimum[0] = f_mul(f_from_low_half(i_shr(header[0], 16)), f_set(-1))
+    for i in range(2):
+        multiples[2 * i] = field(header[1 + i], 0, 63)
+        multiples[2 * i + 1] = i_or(field(header[3], 4 * i, 15), raised(header[1 + i], 6, 3))
+
+
+cdef inline void unpack_k(
+    const char* rows, Py_ssize_t stride, Block* out, const bint five
+) noexcept nogil:
+    cdef vi[4] multiples
+    cdef vf scale, minimum
+    cdef int block
+    k_header(rows, stride, &scale, &minimum, multiples)
+    for block in range(8):
+        out[block].scale = f_mul(scale, f_from_int(byte_at(multiples, block)))
+        out[block].extra = f_mul(minimum, f_from_int(byte_at(multiples + 2, block)))
+    k_bytes(rows, stride, out, five)
+
+
+cdef inline void q6_k_bytes(
+    const char* rows, Py_ssize_t stride, Block* out, const bint signs
+) noexcept nogil:
+    """128 bytes of nibbles, 64 of bit pairs, int8[16] multiples, half scale."""
+    cdef vi[8] high, low
+    cdef vi quants
+    cdef int half, side, nibble, part, j
+    for half in range(2):
+        load_eight(rows + 128 + 32 * half, stride, high)
+        for side in range(2):
+            load_eight(rows + 64 * half + 32 * side, stride, low)
+            for nibble in range(2):
+                part = 2 * nibble + side
+                for j in range(8):
+                    quants = i_or(field(low[j], 4 * nibble, 15), raised(high[j], 2 * part, 3))
+                    out[4 * half + part].bytes[j] = centred(quants, Q6_K, signs)
+
+
+cdef inline vf q6_k_header(const char* rows, Py_ssize_t stride, vi* multiples) noexcept nogil:
+    """Returns the scale; `multiples` gets four words of signed bytes, one for each 16 weights."""
+    load_four(rows + 194, stride, multiples)
+    cdef vf scale = f_from_low_half(i_shr(multiples[3], 16))
+    load_four(rows + 192, stride, multiples)
+    return scale
+
+
+cdef inline vi signed_byte_at(const vi* words, int index) noexcept nogil:
+    return i_sar(i_shl(words[index // 4], 24 - index % 4 * 8), 24)
 
 
 cdef inline void unpack_q6_k(
     const char* rows, Py_ssize_t stride, Block* out, const bint signs
 ) noexcept nogil:
-    """128 bytes of nibbles, 64 of bit pairs, int8[16] scales, half scale."""
-    cdef vi[4] scales
-    cdef vi[8] high
-    cdef vi[16] low
-    cdef int half, part, j
-    load_four(rows + 194, stride, scales)
-    cdef vf scale = f_from_low_half(i_shr(scales[3], 16))
-    load_four(rows + 192, stride, scales)
-    for half in range(2):
-        load_eight(rows + 64 * half, stride, low)
-        load_eight(rows + 64 * half + 32, stride, low + 8)
-        load_eight(rows + 128 + 32 * half, stride, high)
-        for part in range(4):
-            out.scale = f_mul(scale, signed_byte_at(scales, 8 * half + 2 * part))
-            out.extra = f_mul(scale, signed_byte_at(scales, 8 * half + 2 * part + 1))
-            for j in range(8):
-                out.bytes[j] = centred(
-                    i_or(
-                        field(low[part % 2 * 8 + j], part // 2 * 4, 15),
-                        i_shl(field(high[j], 2 * part, 3), 4),
-                    ),
-                    Q6_K,
-                    signs,
-                )
-            out += 1
+    cdef vi[4] multiples
+    cdef vf scale = q6_k_header(rows, stride, multiples)
+    cdef int block
+    for block in range(8):
+        out[block].scale = f_mul(scale, f_from_int(signed_byte_at(multiples, 2 * block)))
+        out[block].extra = f_mul(scale, f_from_int(signed_byte_at(multiples, 2 * block + 1)))
+    q6_k_bytes(rows, stride, out, signs)
 
 
 cdef inline void unpack_iq4_xs(
