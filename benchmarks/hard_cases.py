@@ -44,7 +44,7 @@ def _ask(text: str, **options: object) -> Json:
 
 
 def _long_prompt(number: int) -> Json:
-    """About 3,000 tokens on the default model."""
+    """About 3,000 tokens on SmolLM2."""
     draw = random.Random(number)
     entries = [
         f"Crate {draw.randrange(1000)} of {draw.choice(('pears', 'nails', 'wool', 'salt'))} "

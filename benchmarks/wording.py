@@ -4,10 +4,14 @@ python benchmarks/wording.py [--model MODEL] [--workloads FOLDER] [--every N] [S
 """
 
 import argparse
+import dataclasses
 import json
+import time
 from pathlib import Path
 
 import wording_cases as cases
+import wording_labels as labels
+import wording_records as records
 
 from tokentrie import SDK, TokenLimitError
 from tokentrie.constraints.types.typed import typed_schema
@@ -20,6 +24,10 @@ BARE = {
 }
 
 
+def same(source):
+    return source
+
+
 def own_sets():
     def listed(kind, groups, convert):
         return [
@@ -28,11 +36,22 @@ def own_sets():
             for prompt, expected in group.items()
         ]
 
+    def labelled(groups):
+        return [
+            (text, "choices", list(group), label)
+            for group in groups.values()
+            for label, texts in group.items()
+            for text in texts
+        ]
+
     return {
-        "schemas": listed("schema", cases.SCHEMAS, lambda kind: typed_schema(kind).schema),
+        "schemas": listed("schema", cases.SCHEMAS, same),
+        "documents": listed("schema", records.DOCUMENTS, same),
+        "defaults": listed("schema", records.DEFAULTS, same),
+        "labels": labelled(labels.TUNED),
+        "held-out-labels": labelled(labels.HELD_OUT),
         "choices": listed("choices", cases.CHOICES, list),
         "regexes": listed("regex", cases.REGEXES, str),
-        "tools": [(prompt, "tools", cases.TOOLS, call) for prompt, call in cases.CALLS.items()],
     }
 
 
@@ -46,18 +65,14 @@ def workload(path, every):
 
 
 def score(sdk, wording, prompt, kind, source, expected):
-    """The share of the expected keys that are right. A tool call must be wholly right."""
-    if kind == "tools":
-        if wording == "none":  # tools are always described
-            return False
-        calls = sdk.generate(prompt, tools=source, max_tokens=128, stop=" ").tool_calls
-        call = {"tool": calls[0].name, **calls[0].arguments} if calls else {"tool": None}
-        return expected.items() <= call.items()
+    """The share of the expected keys that are right."""
     if wording == "bare":
-        prompt = BARE[kind].format(source if kind == "regex" else json.dumps(source), prompt)
+        shown = typed_schema(source).schema if kind == "schema" else source
+        prompt = BARE[kind].format(shown if kind == "regex" else json.dumps(shown), prompt)
     if wording != "shipped":
         prompt = [{"role": "user", "content": prompt}]
     value = sdk.generate(prompt, max_tokens=128, **{kind: source}).value
+    value = dataclasses.asdict(value) if dataclasses.is_dataclass(value) else value
     if not isinstance(expected, dict):
         return value == expected
     return sum(value.get(key) == right for key, right in expected.items()) / len(expected)
@@ -80,14 +95,18 @@ def main():
     parser.add_argument("--threads", type=int)
     parser.add_argument("--workloads", type=Path, help="a folder of JSON Lines requests")
     parser.add_argument("--every", type=int, default=1, help="take every Nth workload request")
+    parser.add_argument("--wordings", default="none,bare,shipped")
     arguments = parser.parse_args()
     sets = own_sets()
     for path in sorted(arguments.workloads.glob("*.jsonl")) if arguments.workloads else ():
         sets[path.stem] = list(workload(path, arguments.every))
     with SDK(arguments.model, threads=arguments.threads) as sdk:
         for name in arguments.sets or sets:
-            wordings = ("none", "shipped") if name == "tools" else ("none", "bare", "shipped")
-            figures = [f"{each} {accuracy(sdk, each, sets[name]):.2f}" for each in wordings]
+            figures = []
+            for wording in arguments.wordings.split(","):
+                started, share = time.process_time(), accuracy(sdk, wording, sets[name])
+                each = (time.process_time() - started) / len(sets[name])
+                figures.append(f"{wording} {share:.2f} in {each * 1000:.0f} CPU ms")
             print(f"{name} ({len(sets[name])}):", ", ".join(figures), flush=True)
 
 
