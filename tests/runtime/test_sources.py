@@ -312,6 +312,7 @@ def test_an_entry_of_the_first_release_opens_offline(hub, cache, tiny_path, monk
         raise PermissionError(13, "Permission denied")
 
     hub.online, whole = False, tiny_path().read_bytes()
+    name = "HuggingFaceTB/SmolLM2-360M-Instruct"
     path = cache / "models/SmolLM2-360M-Instruct-Q8_0-ffd15ef0c60d.gguf"
     path.parent.mkdir(parents=True)
     path.write_bytes(whole)
@@ -321,13 +322,13 @@ def test_an_entry_of_the_first_release_opens_offline(hub, cache, tiny_path, monk
     if not writable:
         monkeypatch.setattr(os, "mkdir", refuse)
     for _ in range(2):
-        assert resolve_model(None, cache_dir=cache) == path
+        assert resolve_model(name, cache_dir=cache) == path
     assert (hub.listings, path.read_bytes()) == (0, whole)
     assert json.loads(path.with_suffix(".json").read_text()).items() >= json.loads(receipt).items()
     if writable:
         flip_a_bit(path)
         with pytest.raises(ModelError, match=r"0c60d\.gguf is damaged.*network is unreachable"):
-            resolve_model(None, cache_dir=cache)
+            resolve_model(name, cache_dir=cache)
 
 
 @pytest.mark.parametrize("linked", [False, pytest.param(True, marks=posix_only)])

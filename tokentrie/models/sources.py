@@ -13,8 +13,8 @@ from tokentrie.runtime.model_file import gguf_parts
 if TYPE_CHECKING:
     from tokentrie.models.hub import Repository
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
 DEFAULT_QUANTIZATION = "Q8_0"
 MAX_NAME_LENGTH = 4096
 

@@ -1,6 +1,6 @@
 """Log-odds that each general cue starts with, before a process has learned its own.
 
-They are a regularized fit to the default model's decisions in 20 requests of each benchmark
+They are a regularized fit to SmolLM2-360M's decisions in 20 requests of each benchmark
 workload and 6 free-text ones. They affect speed only. In a cue, "A", "a", "9" and "." stand for
 text that starts with a capital, a small letter, a digit and anything else.
 """
