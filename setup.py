@@ -16,24 +16,40 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512dq", "-mavx51
 FLAGS = {
     "portable": [],
     "neon": [],
+    "dotprod": ["-march=armv8.2-a+dotprod"],
+    "i8mm": ["-march=armv8.2-a+dotprod+i8mm"],
     "avx2": ["/arch:AVX2"] if MSVC else AVX2,
     "avxvnni": ["/arch:AVX2"] if MSVC else [*AVX2, "-mavxvnni"],
     "avx512": ["/arch:AVX512"] if MSVC else AVX512,
 }
+X86 = ["avx2", "avxvnni", "avx512"]
+ARM = ["neon", "dotprod", "i8mm"]
 KERNELS = {  # the source of each for each instruction set
-    "logits": dict.fromkeys(FLAGS, "logits"),
-    "attention": dict.fromkeys(FLAGS.keys() - {"portable"}, "attention"),
-    "matmul": {"avx2": "matmul_avx2", "avxvnni": "matmul_vnni", "avx512": "matmul_vnni"},
+    "logits": dict.fromkeys(["portable", "neon", *X86], "logits"),
+    "attention": dict.fromkeys(["neon", *X86], "attention"),
+    "matmul": {"avx2": "matmul_avx2", "avxvnni": "matmul_vnni", "avx512": "matmul_vnni"}
+    | dict.fromkeys(ARM, "matmul_neon"),
 }
+# Apple's compiler may be told its processors. The platform follows _PYTHON_HOST_PLATFORM.
+TARGET = (sys.platform == "darwin" and os.environ.get("ARCHFLAGS")) or sysconfig.get_platform()
+FOR_X86 = any(name in TARGET for name in ("x86_64", "amd64", "universal2"))
+FOR_ARM = any(name in TARGET for name in ("aarch64", "arm64", "universal2"))
 
 
 def instruction_sets():
-    target = sysconfig.get_platform()  # follows _PYTHON_HOST_PLATFORM in a cross build
-    if "x86_64" in target or "amd64" in target:
-        return ["portable", "avx2", "avxvnni", "avx512"]
-    if ("aarch64" in target or "arm64" in target) and not MSVC:  # NEON here needs GCC's builtins
-        return ["portable", "neon"]
-    return ["portable"]
+    return ["portable", *X86 * FOR_X86, *ARM * (FOR_ARM and not MSVC)]  # NEON needs GCC's builtins
+
+
+def for_one_half(module, instruction_set):
+    """A universal build compiles each source for both processors. The other half stays empty."""
+    on_x86 = instruction_set in X86
+    source = Path(module.sources[0])
+    wrapper = source.with_suffix(".half.c")
+    macro = "__x86_64__" if on_x86 else "__aarch64__"
+    wrapper.write_text(f'#ifdef {macro}\n#include "{source.name}"\n#endif\n')
+    module.sources = [wrapper.as_posix()]
+    only = "-Xarch_x86_64" if on_x86 else "-Xarch_arm64"
+    return [word for flag in FLAGS[instruction_set] for word in (only, flag)]
 
 
 def extension(name, source, instruction_set=None):
@@ -59,7 +75,10 @@ def extension(name, source, instruction_set=None):
     module.extra_compile_args = ["/O2"] if MSVC else flags
     if instruction_set:
         module.define_macros.append((f"TT_{instruction_set.upper()}", "1"))
-        module.extra_compile_args += FLAGS[instruction_set]
+        if FOR_X86 and FOR_ARM and instruction_set != "portable":
+            module.extra_compile_args += for_one_half(module, instruction_set)
+        else:
+            module.extra_compile_args += FLAGS[instruction_set]
         module.depends = [path.as_posix() for path in Path("tokentrie/kernels").glob("*.h")]
     return module
 

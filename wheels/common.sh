@@ -60,9 +60,10 @@ target_python() {
 emulate() {
     need qemu-aarch64 qemu-user
     unset OPENBLAS_CORETYPE # it would make numpy use instructions that only the host has
-    if [[ $1 == cortex-* || $1 == neoverse-* ]]; then
+    if [[ $1 == cortex-* || $1 == neoverse-* || $1 == max ]]; then
         fetch_sysroot
-        ARCH=aarch64 PYTHON=(qemu-aarch64 -cpu "$1" -L "$SYSROOT" "$SYSROOT/usr/bin/python3.11" -S)
+        ARCH=aarch64 PYTHON=(qemu-aarch64 -cpu "${1/%max/max,sve=off,pauth=off}" -L "$SYSROOT"
+            "$SYSROOT/usr/bin/python3.11" -S) # those two are slow to emulate
     else
         ARCH=x86_64 PYTHON=(qemu-x86_64 -cpu "$1" "$(command -v python3)" -S)
     fi

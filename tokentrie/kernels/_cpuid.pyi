@@ -1,1 +1,3 @@
+IS_ARM: bool
+
 def x86_features() -> set[str]: ...

@@ -17,9 +17,18 @@ cdef extern from *:
     #define read_cpuid(leaf, part, out) memset(out, 0, 16)
     #define read_xcr0(out) (*(out) = 0)
     #endif
+    #ifdef __aarch64__
+    #define is_arm 1
+    #else
+    #define is_arm 0
+    #endif
     """
+    const bint is_arm
     void read_cpuid(uint32_t leaf, uint32_t part, uint32_t* registers)
     void read_xcr0(uint32_t* value)
+
+
+IS_ARM = is_arm  # of this process: a Mac may run either kind of code
 
 
 def x86_features():

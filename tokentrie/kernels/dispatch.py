@@ -6,30 +6,35 @@ import importlib.util
 import os
 
 from tokentrie.errors import InputError
-from tokentrie.kernels._cpuid import x86_features
+from tokentrie.kernels.processor import features
 
 _AVX2 = {"avx2", "fma", "f16c"}
 _NEEDS = {
     "avx512": _AVX2 | {"avx512f", "avx512bw", "avx512vl", "avx512dq", "avx512vnni"},
     "avxvnni": _AVX2 | {"avxvnni"},
     "avx2": _AVX2,
-    "neon": set(),  # part of every 64-bit ARM processor, and built only for them
+    "i8mm": {"dotprod", "i8mm"},
+    "dotprod": {"dotprod"},
+    "neon": {"neon"},
     "portable": set(),
 }
+_ONLY_MATMUL = {"i8mm": "neon", "dotprod": "neon"}  # and whose other kernels they use
 
 
 def _module_name(kernel: str, instruction_set: str) -> str:
+    if kernel != "matmul":
+        instruction_set = _ONLY_MATMUL.get(instruction_set, instruction_set)
     return f"tokentrie.kernels._{kernel}_{instruction_set}"
 
 
 @functools.cache
 def instruction_sets() -> tuple[str, ...]:
     """Those that were built and that this processor runs, fastest first."""
-    features = x86_features()
+    present = features()
     return tuple(
         name
         for name, needs in _NEEDS.items()
-        if needs <= features and importlib.util.find_spec(_module_name("logits", name))
+        if needs <= present and importlib.util.find_spec(_module_name("logits", name))
     )
 
 

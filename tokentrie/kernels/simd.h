@@ -15,7 +15,7 @@
 
 #if defined(TT_AVX512) || defined(TT_AVXVNNI) || defined(TT_AVX2)
 #include "simd_x86.h"
-#elif defined(TT_NEON)
+#elif defined(TT_NEON) || defined(TT_DOTPROD) || defined(TT_I8MM)
 #include "simd_neon.h"
 #else
 #include <math.h>

@@ -21,3 +21,57 @@ static const uint32_t lane_bits[4] = {1, 2, 4, 8};
 #define f_sum(a) vaddvq_f32(a)
 #define f_top(a) vmaxvq_f32(a)
 #define f_power_of_two(n) vreinterpretq_f32_s32(vshlq_n_s32(vaddq_s32(n, vdupq_n_s32(127)), 23))
+
+#define as_bytes(a) vreinterpretq_s8_s32(a)
+#define from_bytes(a) vreinterpretq_s32_s8(a)
+#define as_pairs(a) vreinterpretq_s64_s32(a)
+#define f_from_bits(a) vreinterpretq_f32_s32(a)
+#define i_from_bits(a) vreinterpretq_s32_f32(a)
+#define f_from_low_half(a) vcvt_f32_f16(vreinterpret_f16_s16(vmovn_s32(a)))
+#define i_set(x) vdupq_n_s32(x)
+#define i_add(a, b) vaddq_s32(a, b)
+#define i_mul(a, b) vmulq_s32(a, b)
+#define i_and(a, b) vandq_s32(a, b)
+#define i_or(a, b) vorrq_s32(a, b)
+/* The intrinsics want a literal count, and ours are constants only once loops are unrolled. */
+#define i_shl(a, n) vreinterpretq_s32_u32(vreinterpretq_u32_s32(a) << (n))
+#define i_shr(a, n) vreinterpretq_s32_u32(vreinterpretq_u32_s32(a) >> (n))
+#define i_sar(a, n) ((a) >> (n))
+#define i_add_bytes(a, b) from_bytes(vaddq_s8(as_bytes(a), as_bytes(b)))
+#define i_zip_low(a, b) vzip1q_s32(a, b)
+#define i_zip_high(a, b) vzip2q_s32(a, b)
+#define i_zip_low_pairs(a, b) vreinterpretq_s32_s64(vzip1q_s64(as_pairs(a), as_pairs(b)))
+#define i_zip_high_pairs(a, b) vreinterpretq_s32_s64(vzip2q_s64(as_pairs(a), as_pairs(b)))
+#define i_load(p) from_bytes(vld1q_s8((const int8_t *)(p)))
+#define i_load_again(p) (*(const volatile vi *)(p))
+#define i_load_quads(p, step) i_load(p)
+#define i_lookup(table, a) from_bytes(vqtbl1q_s8(as_bytes(table), vreinterpretq_u8_s32(a)))
+static CYTHON_INLINE void i_store_bytes(int8_t *p, vi a) {
+    int8x8_t bytes = vmovn_s16(vcombine_s16(vmovn_s32(a), vmovn_s32(a)));
+    memcpy(p, &bytes, 4);
+}
+
+#if defined(TT_NEON)
+/* Two products fit 16 bits, since an input is never -128. */
+#define two_products(half, w, j, x, k)                                                        \
+    vmlal_s8(vmull_s8(half(as_bytes(w[j])), half(as_bytes(vdupq_laneq_s32(x, j)))),           \
+             half(as_bytes(w[k])), half(as_bytes(vdupq_laneq_s32(x, k))))
+#define two_rows(half, w, x) \
+    vpadalq_s16(vpaddlq_s16(two_products(half, w, 0, x, 1)), two_products(half, w, 2, x, 3))
+static CYTHON_INLINE vi i_dot_sixteen(vi sum, const vi *w, vi x) {
+    return i_add(sum, vpaddq_s32(two_rows(vget_low_s8, w, x), two_rows(vget_high_s8, w, x)));
+}
+#else
+#define dot_word(sum, w, x, j) vdotq_laneq_s32(sum, as_bytes(w[j]), as_bytes(x), j)
+static CYTHON_INLINE vi i_dot_sixteen(vi sum, const vi *w, vi x) {
+    return dot_word(dot_word(dot_word(dot_word(sum, w, x, 0), w, x, 1), w, x, 2), w, x, 3);
+}
+#endif
+
+#if defined(TT_I8MM)
+enum { PAIRS_TOKENS = 1 };
+#define i_dot_square(sum, a, b) vmmlaq_s32(sum, as_bytes(a), as_bytes(b))
+#else
+enum { PAIRS_TOKENS = 0 };
+#define i_dot_square(sum, a, b) (__builtin_unreachable(), sum)
+#endif

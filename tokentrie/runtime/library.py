@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 from typing import Any, Final
 
+from tokentrie.kernels.processor import features
 from tokentrie.runtime import _interrupt
 
-_AT_HWCAP: Final = 16
-_ARMV8_2: Final = 1 << 8 | 1 << 10 | 1 << 12 | 1 << 20  # atomics, asimdhp, asimdrdm, asimddp
+_ARMV8_2: Final = {"atomics", "fp16", "rdm", "dotprod"}
 
 
 def _prefer_dot_product_build() -> None:
@@ -24,7 +24,7 @@ def _prefer_dot_product_build() -> None:
     if package is None or package.origin is None:
         return
     library = Path(package.origin).parent / "lib/dotprod/libggml-cpu.so"
-    if library.exists() and ctypes.CDLL(None).getauxval(_AT_HWCAP) & _ARMV8_2 == _ARMV8_2:
+    if library.exists() and features() >= _ARMV8_2:
         ctypes.CDLL(str(library))
 
 
