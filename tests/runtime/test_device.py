@@ -20,6 +20,20 @@ def per_cpu(name, values):
     return {f"sys/devices/system/cpu/cpu{cpu}/{name}": value for cpu, value in enumerate(values)}
 
 
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"hw.perflevel0.physicalcpu": 8, "hw.physicalcpu": 10}, 8),
+        ({"hw.physicalcpu": 6}, 6),  # Intel
+        ({}, 5),  # Windows
+    ],
+)
+def test_threads_where_there_is_no_affinity_mask(monkeypatch, settings, expected):
+    monkeypatch.setattr(device, "os", SimpleNamespace(cpu_count=lambda: 10))
+    monkeypatch.setattr(device, "apple_setting", lambda name: settings.get(name, 0))
+    assert default_threads() == expected
+
+
 def old_quota(quota):
     folder = "sys/fs/cgroup/cpu"
     return {f"{folder}/cpu.cfs_quota_us": quota, f"{folder}/cpu.cfs_period_us": 100000}

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Final
 
+from tokentrie.kernels.processor import apple_setting
+
 MAX_DEFAULT_THREADS: Final = 16  # past this, small models wait on memory and barriers
 
 
@@ -37,12 +39,18 @@ def _control_groups(root: Path) -> Iterator[Path]:
     return (root / "sys/fs/cgroup" / group for group in (own, *own.parents))
 
 
+def _apple_cores() -> int:
+    """The physical ones, less the efficiency cores. 0 on other systems."""
+    return apple_setting("hw.perflevel0.physicalcpu") or apple_setting("hw.physicalcpu")
+
+
 def default_threads(root: Path = Path("/"), cpus: set[int] | None = None) -> int:
     """One for each big physical core that the affinity mask and CPU quota let this process use."""
     if cpus is None and hasattr(os, "sched_getaffinity"):
         cpus = os.sched_getaffinity(0)
-    if cpus is None:  # nothing tells us the topology, and half is what is usually big and physical
-        return max(1, min((os.cpu_count() or 2) // 2, MAX_DEFAULT_THREADS))
+    if cpus is None:  # where nothing tells the topology, half is what is usually big and physical
+        cores = _apple_cores() or (os.cpu_count() or 2) // 2
+        return max(1, min(cores, MAX_DEFAULT_THREADS))
     speeds = {}
     for cpu in cpus:
         folder = root / f"sys/devices/system/cpu/cpu{cpu}"
