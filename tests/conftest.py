@@ -1,11 +1,10 @@
 import contextlib
 import dataclasses
 import functools
-from types import SimpleNamespace
 
 import pytest
 
-from tokentrie.cache import DiskCache, default_cache_dir
+from tokentrie.cache import default_cache_dir
 
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEST_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -27,11 +26,9 @@ def _download(name):
 
 @pytest.fixture(scope="session")
 def drawn_race():
-    """Stops the clock of our kernels' race with stock, which they could lose on a busy machine."""
-    from tokentrie.runtime import kernel_choice
-
+    """Calls off our kernels' race with stock, in child processes too."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kernel_choice, "time", SimpleNamespace(thread_time=lambda: 0.0))
+        patch.setenv("TOKENTRIE_RACE", "0")
         yield
 
 
@@ -53,12 +50,7 @@ def granite_path(drawn_race):
 
 @pytest.fixture(scope="session")
 def cache_dir(tmp_path_factory, drawn_race):
-    """Holds the kernels' verdict from the start, so that child processes do not race either."""
-    from tokentrie.runtime.kernel_choice import choose_kernels
-
-    folder = tmp_path_factory.mktemp("cache")
-    choose_kernels(DiskCache(folder))
-    return folder
+    return tmp_path_factory.mktemp("cache")
 
 
 @pytest.fixture(scope="session")

@@ -61,11 +61,14 @@ class Session:
         self._learner: Learner | None = None
         self._making_learner = threading.Lock()
         with contextlib.ExitStack() as stack:
-            self.model = model = Model(path, disk, n_gpu_layers=n_gpu_layers, kernels=kernels)
+            threads = threads or default_threads()
+            self.model = model = Model(
+                path, disk, n_gpu_layers=n_gpu_layers, kernels=kernels, threads=threads
+            )
             stack.callback(model.close)
             self.tokenizer = Tokenizer(model.pointer, model.identity, disk)
             stack.callback(self.tokenizer.close)
-            context = Context(model, ThreadGovernor(threads or default_threads()))
+            context = Context(model, ThreadGovernor(threads))
             stack.callback(context.close)
             vocabulary = self.tokenizer.vocabulary
             self.compiler = Compiler(vocabulary, disk)
@@ -121,7 +124,15 @@ class Session:
 
         if encoder is None:
             return Reader(self.model, self.engine.context, self.tokenizer)
-        model = Model(encoder, self._disk, n_gpu_layers=0, kernels=self._kernels, encoder=True)
+        threads = self.engine.context.governor.most
+        model = Model(
+            encoder,
+            self._disk,
+            n_gpu_layers=0,
+            kernels=self._kernels,
+            threads=threads,
+            encoder=True,
+        )
         return Reader(model, self.engine.context)
 
     def _write_after(

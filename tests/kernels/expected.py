@@ -6,8 +6,7 @@ from pathlib import Path
 
 from numpy._core._multiarray_umath import __cpu_features__
 
-from tokentrie.kernels._cpuid import x86_features
-from tokentrie.runtime import ggml
+from tokentrie.kernels.processor import features
 
 
 def _instruction_set():
@@ -15,19 +14,20 @@ def _instruction_set():
         return all(__cpu_features__.get(flag) for flag in flags.split())
 
     if platform.machine().lower() in ("aarch64", "arm64"):
-        return "neon"
+        if not has("ASIMDDP"):
+            return "neon"
+        return "i8mm" if "i8mm" in features() else "dotprod"  # which numpy does not know
     if not has("AVX2 FMA3 F16C"):
         return "portable"
     if has("AVX512F AVX512BW AVX512VL AVX512DQ AVX512VNNI"):
         return "avx512"
     listing = Path("/proc/cpuinfo")  # numpy does not know AVX-VNNI, and only Linux lists it
-    flags = set(listing.read_text().split()) if listing.exists() else x86_features()
+    flags = set(listing.read_text().split()) if listing.exists() else features()
     return "avxvnni" if flags & {"avx_vnni", "avxvnni"} else "avx2"
 
 
 _NAME = os.environ.get("TOKENTRIE_ISA") or _instruction_set()
-HAS_MATMUL = _NAME.startswith("avx") and not ggml.has_other_backends()
-HAS_ATTENTION = _NAME != "portable"
+HAS_MATMUL = HAS_ATTENTION = _NAME != "portable"
 EXACT = HAS_MATMUL and HAS_ATTENTION
 """Only our kernels give the same logits in batches of every size."""
 

@@ -1,6 +1,4 @@
 import ctypes
-import itertools
-from types import SimpleNamespace
 
 import pytest
 
@@ -16,16 +14,9 @@ BEST = instruction_sets()[0]
 KERNELS = [kernel for kernel in ("matmul", "attention") if BEST in variants(kernel)]
 
 
-def set_clock(monkeypatch, stock, ours):
-    """Each side is timed three times in turn, with a reading before and after."""
-    readings = itertools.accumulate(itertools.cycle([stock] * 6 + [ours] * 6))
-    monkeypatch.setattr(kernel_choice, "time", SimpleNamespace(thread_time=readings.__next__))
-
-
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.delenv("TOKENTRIE_ISA", raising=False)
-    set_clock(monkeypatch, stock=2, ours=1)
     return DiskCache(tmp_path)
 
 
@@ -35,7 +26,7 @@ def test_every_kernel_that_exists_passes_the_self_test(cache, monkeypatch, name)
     choice = choose_kernels(cache)
     assert choice.instruction_set == name
     assert choice.attention == (name in variants("attention")), choice.reason
-    assert choice.matmul == (name in variants("matmul")) or "BLAS" in choice.reason
+    assert choice.matmul == (name in variants("matmul")), choice.reason
 
 
 def test_an_unknown_instruction_set_is_refused(cache, monkeypatch):
@@ -73,14 +64,6 @@ def test_the_self_test_turns_off_a_wrong_kernel(cache, monkeypatch, kernel, faul
     assert f"{kernel}: it disagrees" in choice.reason
 
 
-@pytest.mark.skipif(not KERNELS, reason="this processor has no kernels")
-def test_stock_runs_where_it_is_faster(cache, monkeypatch):
-    set_clock(monkeypatch, stock=1, ours=2)
-    choice = choose_kernels(cache)
-    assert choice.hook(1) is None
-    assert "faster" in choice.reason
-
-
 def test_an_untested_version_means_stock(cache, monkeypatch):
     monkeypatch.setattr(kernel_choice.llama, "__version__", "9.9.9")
     choice = choose_kernels(cache)
@@ -94,12 +77,6 @@ def test_a_changed_layout_means_stock(cache, monkeypatch, field):
     choice = choose_kernels(cache)
     assert choice.hook(1) is None
     assert "lays out its graphs differently" in choice.reason
-
-
-def test_a_backend_that_appears_later_turns_matmul_off(cache, monkeypatch):
-    choose_kernels(cache)
-    monkeypatch.setattr(kernel_choice.ggml, "has_other_backends", lambda: True)
-    assert not choose_kernels(cache).matmul
 
 
 def test_the_verdict_is_cached_for_one_engine(cache, monkeypatch):

@@ -7,7 +7,7 @@ from tests.kernels.expected import kernels
 from tests.tiny_models import ARCHITECTURES, OTHER_GRAPHS
 from tokentrie._mask import TokenSet
 from tokentrie.errors import InputError
-from tokentrie.runtime import ggml, model
+from tokentrie.runtime import model
 from tokentrie.runtime.context import Run
 
 TOKENS = np.random.default_rng(0).integers(6, 256, 90).tolist()
@@ -69,12 +69,3 @@ def test_a_table_of_positions_bounds_the_context(load, tiny_path):
         load(path, n_ctx=65)
     result = load(path).generate("ab", raw=True, regex="[ab]{1,500}c", on_limit="close")
     assert result.text.endswith("c")
-
-
-@pytest.mark.parametrize(("blas", "verdicts"), [(False, 5), (True, 4)])
-def test_passes_on_blas_do_not_cost_threads(load, tiny_path, monkeypatch, blas, verdicts):
-    monkeypatch.setattr(ggml, "has_other_backends", lambda: blas)
-    sdk, recorded = load(tiny_path(), kernels=False), []
-    sdk._session.engine.context.governor.record = lambda *times: recorded.append(times)
-    logits(sdk)
-    assert len(recorded) == verdicts

@@ -52,12 +52,12 @@ def run(arguments: Namespace) -> Exit:
 
 
 def _device() -> Iterator[Finding]:
-    from tokentrie.kernels._cpuid import x86_features
     from tokentrie.kernels.dispatch import chosen_instruction_set, instruction_sets
+    from tokentrie.kernels.processor import features
 
     yield Finding("tokentrie", f"{__version__}, Python {platform.python_version()}")
     yield Finding("system", platform.platform())
-    yield Finding("processor", " ".join([platform.machine(), *sorted(x86_features())]))
+    yield Finding("processor", " ".join([platform.machine(), *sorted(features())]))
     try:
         text = f"{chosen_instruction_set()} (usable: {', '.join(instruction_sets())})"
         yield Finding("instruction set", text)
@@ -114,7 +114,8 @@ def _kernels(disk: DiskCache, model_path: Path | None) -> Iterator[Finding]:
     used = [f"{k}-{choice.instruction_set}" for k in ("matmul", "attention") if getattr(choice, k)]
     if model_path is not None:
         try:
-            model = Model(Path(os.path.expanduser(model_path)), disk, n_gpu_layers=0, kernels=True)
+            path = Path(os.path.expanduser(model_path))
+            model = Model(path, disk, n_gpu_layers=0, kernels=True, threads=default_threads())
             with closing(model), closing(Context(model, ThreadGovernor(1))) as context:
                 context.resize(256)  # only a pass shows which nodes our kernels take
                 context.evaluate([Run([0], 0, [0], TokenSet([0], model.vocabulary_size))])

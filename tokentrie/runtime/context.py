@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import time
 from collections.abc import Callable, Sequence
@@ -17,6 +16,7 @@ from tokentrie.runtime import _interrupt, ggml
 from tokentrie.runtime.device import ThreadGovernor
 from tokentrie.runtime.library import llama, take_errors
 from tokentrie.runtime.model import Model
+from tokentrie.runtime.threads import ThreadPool, end_openmp_workers
 
 MAX_ROWS: Final = 40
 """The most rows of logits that one pass gives, and the number of sequences."""
@@ -24,7 +24,6 @@ MAX_ROWS: Final = 40
 EVERY_SEQUENCE: Final = -1
 
 _MOST_ROLLBACK, _MOST_STATES = 15, 9
-_OMP_PAUSE_SOFT: Final = 1
 _BLAS_BATCH: Final = 32  # the fewest tokens that llama.cpp hands to a BLAS library
 
 
@@ -58,8 +57,9 @@ class Context:
         self.batch_size = 512 if model.on_gpu else 128
         self.sequences, self.rollback = (MAX_ROWS, 0) if model.rolls_back else _states(model)
         """A recurrent state can go back within a pass of no more than `rollback` + 1 tokens."""
-        self._may_use_blas = ggml.has_other_backends()
-        self._pointer = self._memory = None
+        self._pool = ThreadPool(governor.most)
+        self._pointer: int | None = None
+        self._memory = None
         self._hook = model.kernels.hook(governor.most, model.vocabulary_size)
         self._interrupt = _interrupt.Interrupt(ggml.address("ggml_time_us"))
         self._batch = llama.llama_batch(
@@ -87,16 +87,13 @@ class Context:
         params.n_seq_max, params.n_outputs_max = self.sequences, MAX_ROWS
         params.n_rs_seq = self.rollback
         params.n_threads = params.n_threads_batch = self.governor.threads
-        params.offload_kqv = params.op_offload = self.model.on_gpu
         params.kv_unified = params.swa_full = params.no_perf = True
         params.abort_callback = llama.ggml_abort_callback(_interrupt.CALLBACK)
         params.abort_callback_data = self._interrupt.address
         if self._hook:
             params.cb_eval = llama.ggml_backend_sched_eval_callback(_graph.CALLBACK)
             params.cb_eval_user_data = self._hook.address
-        self._pointer = llama.llama_init_from_model(self.model.pointer, params)
-        if not self._pointer:
-            raise ModelError(f"could not make a context of {cells} tokens: {take_errors()}")
+        self._pointer = self.model.open_context(params)
         self._memory = llama.llama_get_memory(self._pointer)
         if not self._memory:
             self.close()
@@ -142,8 +139,7 @@ class Context:
         return threads
 
     def _decode(self, check: Callable[[], None] | None) -> None:
-        threads = self.take_threads()
-        llama.llama_set_n_threads(self._pointer, threads, threads)
+        self._pool.lend(self._pointer, self.take_threads())
         self.model.file.check()
         self._interrupt.arm(check)
         wall, busy = time.perf_counter(), time.process_time()
@@ -153,19 +149,14 @@ class Context:
         if status:
             raise ModelError(f"llama_decode failed with status {status}: {take_errors()}")
         # Work done elsewhere leaves our threads idle, which would look like a busy machine.
-        if not (self.model.on_gpu or (self._may_use_blas and self._batch.n_tokens >= _BLAS_BATCH)):
+        on_blas = self.model.uses_blas and self._batch.n_tokens >= _BLAS_BATCH
+        if not (self.model.on_gpu or on_blas):
             self.governor.record(time.perf_counter() - wall, time.process_time() - busy)
 
     def rest(self) -> None:
-        """Ends the workers that OpenMP keeps for the calling thread, if llama.cpp uses OpenMP.
-
-        With workers for two threads libgomp counts more of them than cores, and from then on sleeps
-        at every barrier. And a forked child would wait for ever on workers that it does not have.
-        """
         if self._has_workers:
             self._has_workers = False
-            with contextlib.suppress(AttributeError):
-                ggml.call("omp_pause_resource_all", _OMP_PAUSE_SOFT)
+            end_openmp_workers()
 
     def clear(self) -> None:
         if self._memory:
@@ -201,3 +192,4 @@ class Context:
         pointer, self._pointer, self._memory, self.cells = self._pointer, None, None, 0
         if pointer:
             llama.llama_free(pointer)
+        self._pool.close()

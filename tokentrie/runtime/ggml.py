@@ -1,13 +1,14 @@
-"""The few public ggml functions that llama-cpp-python does not bind, and one-node graphs."""
+"""The few public ggml functions that llama-cpp-python does not bind, and small graphs."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
 import os
+from collections.abc import Iterable
 from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any, Final, Self
+from typing import Any, Final, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,13 @@ _GGUF_ARRAY: Final = 9
 _GGUF_INTEGERS: Final = {4: "u4", 5: "i4", 7: "u1"}  # the last is bool
 
 
+class TensorInfo(NamedTuple):
+    kind: int
+    size: int
+    """In bytes."""
+    shape: list[int]
+
+
 class _GraphParams(ctypes.Structure):
     _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", c_bool))
 
@@ -32,6 +40,30 @@ class _FileParams(ctypes.Structure):
 
 _SIGNATURES: Final[dict[str, tuple[Any, ...]]] = {  # result, then arguments
     "ggml_backend_dev_count": (c_size_t,),
+    "ggml_backend_dev_get": (c_void_p, c_size_t),
+    "ggml_backend_dev_by_type": (c_void_p, c_int),
+    "ggml_backend_dev_type": (c_int, c_void_p),
+    "ggml_backend_dev_init": (c_void_p, c_void_p, c_char_p),
+    "ggml_backend_dev_buffer_type": (c_void_p, c_void_p),
+    "ggml_backend_dev_backend_reg": (c_void_p, c_void_p),
+    "ggml_backend_dev_supports_op": (c_bool, c_void_p, c_void_p),
+    "ggml_backend_dev_supports_buft": (c_bool, c_void_p, c_void_p),
+    "ggml_backend_reg_get_proc_address": (c_void_p, c_void_p, c_char_p),
+    "ggml_backend_buft_alloc_buffer": (c_void_p, c_void_p, c_size_t),
+    "ggml_backend_buft_get_alloc_size": (c_size_t, c_void_p, c_void_p),
+    "ggml_backend_buffer_get_base": (c_void_p, c_void_p),
+    "ggml_backend_buffer_get_type": (c_void_p, c_void_p),
+    "ggml_backend_buffer_free": (None, c_void_p),
+    "ggml_backend_tensor_alloc": (c_int, c_void_p, c_void_p, c_void_p),
+    "ggml_backend_tensor_set": (None, c_void_p, c_void_p, c_size_t, c_size_t),
+    "ggml_backend_graph_compute": (c_int, c_void_p, c_void_p),
+    "ggml_backend_cpu_set_threadpool": (None, c_void_p, c_void_p),
+    "ggml_backend_free": (None, c_void_p),
+    "ggml_threadpool_new": (c_void_p, c_void_p),
+    "ggml_threadpool_free": (None, c_void_p),
+    "llama_attach_threadpool": (None, c_void_p, c_void_p, c_void_p),
+    "ggml_is_quantized": (c_bool, c_int),
+    "ggml_row_size": (c_size_t, c_int, c_int64),
     "ggml_commit": (c_char_p,),
     "ggml_init": (c_void_p, _GraphParams),
     "ggml_free": (None, c_void_p),
@@ -65,6 +97,7 @@ _SIGNATURES: Final[dict[str, tuple[Any, ...]]] = {  # result, then arguments
     "gguf_get_n_tensors": (c_int64, c_void_p),
     "gguf_get_tensor_name": (c_char_p, c_void_p, c_int64),
     "gguf_get_tensor_type": (c_int, c_void_p, c_int64),
+    "gguf_get_tensor_ne": (ctypes.POINTER(c_int64), c_void_p, c_int64),
     "gguf_get_tensor_size": (c_size_t, c_void_p, c_int64),
 }
 
@@ -94,21 +127,21 @@ def call(name: str, *arguments: object) -> Any:
     return function(*arguments)
 
 
-def has_other_backends() -> bool:
-    """Whether llama.cpp finds BLAS or a GPU besides the CPU."""
-    return bool(call("ggml_backend_dev_count") > 1)
+def set_pointer(tensor: int, offset: int, target: int | None) -> None:
+    c_void_p.from_address(tensor + offset).value = target
 
 
-def contents(path: Path) -> tuple[list[bytes], dict[bytes, tuple[int, int]]]:
-    """A GGUF file's metadata keys, and each tensor's type and bytes. Empty if it is unreadable."""
+def contents(path: Path) -> tuple[list[bytes], dict[bytes, TensorInfo]]:
+    """A GGUF file's metadata keys and tensors. Empty if it is unreadable."""
     keys, tensors = [], {}
     if file := call("gguf_init_from_file", os.fsencode(path), _FileParams(True, None)):
         keys = [call("gguf_get_key", file, index) for index in range(call("gguf_get_n_kv", file))]
         for index in range(call("gguf_get_n_tensors", file)):
-            name, kind, size = (
-                call(f"gguf_get_tensor_{field}", file, index) for field in ("name", "type", "size")
+            name, kind, size, shape = (
+                call(f"gguf_get_tensor_{field}", file, index)
+                for field in ("name", "type", "size", "ne")
             )
-            tensors[name] = kind, size
+            tensors[name] = TensorInfo(kind, size, shape[:4])
         call("gguf_free", file)
     return keys, tensors
 
@@ -135,8 +168,8 @@ def integer_lists(path: Path, *keys: str) -> list[list[int]]:
 class Workspace:
     """A ggml context for building and running nodes outside any model. Tensors are addresses."""
 
-    def __init__(self, size: int = 64 << 20) -> None:
-        self.context: int = call("ggml_init", _GraphParams(size, None, False))
+    def __init__(self, size: int = 64 << 20, *, holds_data: bool = True) -> None:
+        self.context: int = call("ggml_init", _GraphParams(size, None, not holds_data))
 
     def __enter__(self) -> Self:
         return self
@@ -144,10 +177,14 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         call("ggml_free", self.context)
 
+    def empty(self, kind: int, *shape: int) -> int:
+        """The shape is in ggml's order, with the width first."""
+        sizes = (c_int64 * len(shape))(*shape)
+        return int(call("ggml_new_tensor", self.context, kind, len(shape), sizes))
+
     def tensor(self, values: NDArray[Any], kind: int = F32) -> int:
         """`values` are float32 for the quantized types, and already of the type for the others."""
-        shape = (c_int64 * values.ndim)(*reversed(values.shape))
-        tensor: int = call("ggml_new_tensor", self.context, kind, values.ndim, shape)
+        tensor = self.empty(kind, *reversed(values.shape))
         source, data = np.ascontiguousarray(values), call("ggml_get_data", tensor)
         if kind in (F32, F16, I32):
             ctypes.memmove(data, source.ctypes.data, source.nbytes)
@@ -177,12 +214,16 @@ class Workspace:
         operands = (*by_head, self.tensor(mask, F16), rows, queries.shape[-1] ** -0.5, 0, soft_cap)
         return int(call("ggml_flash_attn_ext_rows", self.context, *operands))
 
+    def graph(self, nodes: Iterable[int]) -> int:
+        graph: int = call("ggml_new_graph", self.context)
+        for node in nodes:
+            call("ggml_build_forward_expand", graph, node)
+        return graph
+
     def run(self, node: int, threads: int = 1) -> NDArray[np.float32]:
         """The node's result, flattened. What it does not write is NaN, not an earlier result."""
         ctypes.memset(call("ggml_get_data", node), 0xFF, call("ggml_nbytes", node))
-        graph = call("ggml_new_graph", self.context)
-        call("ggml_build_forward_expand", graph, node)
-        call("ggml_graph_compute_with_ctx", self.context, graph, threads)
+        call("ggml_graph_compute_with_ctx", self.context, self.graph([node]), threads)
         return np.frombuffer(self.data(node), np.float32)
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""Decides which of our kernels may run: those that fit this llama.cpp, match it and beat it."""
+"""Decides which of our kernels may run: those that fit this llama.cpp and match it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import ctypes
 import dataclasses
 import logging
 import struct
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Final
@@ -16,7 +15,7 @@ import numpy as np
 from tokentrie.cache import DiskCache, content_key, file_identity
 from tokentrie.kernels import _graph
 from tokentrie.kernels.dispatch import chosen_instruction_set, kernel_address
-from tokentrie.runtime import ggml
+from tokentrie.runtime import backends, ggml
 from tokentrie.runtime.library import llama
 
 TESTED_VERSIONS: Final = ("0.3.38",)
@@ -32,6 +31,15 @@ class KernelChoice:
     attention: bool = False
     reason: str = ""
     """Why a kernel is off, and the remedy if there is one."""
+
+    def without(self, kernel: str, fault: str) -> KernelChoice:
+        _logger.info("using stock kernels for %s: %s", kernel, fault)
+        return dataclasses.replace(
+            self,
+            matmul=self.matmul and kernel != "matmul",
+            attention=self.attention and kernel != "attention",
+            reason="; ".join(filter(None, [self.reason, f"{kernel}: {fault}"])),
+        )
 
     def hook(self, threads: int, vocabulary_size: int = 0) -> _graph.Hook | None:
         if not (self.matmul or self.attention):
@@ -49,8 +57,8 @@ class KernelChoice:
 def engine_identity() -> bytes:
     """Changes with anything that could change a kernel's results or speed."""
     files = [*ggml.library_files(), *sorted(Path(_graph.__file__).parent.glob("_*.*[od]"))]
-    backends = str(ggml.has_other_backends())  # a GPU can come and go
-    return content_key(chosen_instruction_set(), backends, *map(file_identity, files))
+    blas = str(len(backends.accelerators()))
+    return content_key(chosen_instruction_set(), blas, *map(file_identity, files))
 
 
 def choose_kernels(cache: DiskCache) -> KernelChoice:
@@ -59,11 +67,10 @@ def choose_kernels(cache: DiskCache) -> KernelChoice:
     name = chosen_instruction_set()
     key = content_key("kernels", engine_identity())
     ops, faults = cache.remember(key, lambda: _examine(name))
-    reason = "; ".join(f"{kernel}: {fault}" for kernel, fault in faults.items())
-    if reason:
-        _logger.info("using stock kernels for %s", reason)
-    usable = [kernel not in faults for kernel in ("matmul", "attention")]
-    return KernelChoice(name, (ops[0], ops[1], ops[2]), usable[0], usable[1], reason)
+    choice = KernelChoice(name, (ops[0], ops[1], ops[2]), matmul=True, attention=True)
+    for kernel, fault in faults.items():
+        choice = choice.without(kernel, fault)
+    return choice
 
 
 def op_numbers() -> tuple[int, int, int] | None:
@@ -115,44 +122,23 @@ def _examine(name: str) -> tuple[tuple[int, int, int], dict[str, str]]:
             faults[kernel] = "this llama.cpp lays out its graphs differently"
         elif not kernel_address(kernel, name):
             faults[kernel] = f"there is no kernel for {name}"
-        elif kernel == "matmul" and ggml.has_other_backends():
-            # Such a backend takes matmul nodes even from main memory, and aborts on a custom op.
-            faults[kernel] = (
-                "llama.cpp has a BLAS or GPU backend (for the CPU alone, build without)"
-            )
-        elif fault := _race(KernelChoice(name, ops, kernel == "matmul", True), cases):
+        elif fault := _self_test(KernelChoice(name, ops, kernel == "matmul", True), cases):
             faults[kernel] = fault
     return ops or (0, 0, 0), faults
 
 
-def _race(choice: KernelChoice, cases: Callable[[ggml.Workspace], list[int]]) -> str:
-    """One verdict for all batch sizes: mixing kernels would let drafts change results."""
-    stock_seconds = our_seconds = 0.0
+def _self_test(choice: KernelChoice, cases: Callable[[ggml.Workspace], list[int]]) -> str:
     with ggml.Workspace() as space:
-
-        def best_of_three(node: int) -> tuple[float, np.typing.NDArray[np.float32]]:
-            times = []
-            for _ in range(3):
-                start = time.thread_time()
-                result = space.run(node)
-                times.append(time.thread_time() - start)
-            return min(times), result
-
         for node in cases(space):
-            seconds, stock = best_of_three(node)
-            stock_seconds += seconds
-            hook = choice.hook(threads=1)
+            stock, hook = space.run(node), choice.hook(threads=1)
             assert hook is not None
             hook.offer(node)
-            seconds, ours = best_of_three(node)
-            our_seconds += seconds
+            ours = space.run(node)
             if not hook.ran:
                 return "it does not recognize this llama.cpp's nodes"
             # The two round their activations differently, which accounts for about 1%.
             if not np.linalg.norm(ours - stock) <= 0.03 * np.linalg.norm(stock):
                 return "it disagrees with stock llama.cpp"
-    if stock_seconds < 0.9 * our_seconds:
-        return "stock llama.cpp is faster (`tokentrie cache clear` has that measured again)"
     return ""
 
 

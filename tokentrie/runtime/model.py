@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import dataclasses
 import functools
 import os
 import re
@@ -16,10 +15,12 @@ from tokentrie.cache import DiskCache, content_key
 from tokentrie.errors import ModelError
 from tokentrie.kernels import _graph
 from tokentrie.kernels.dispatch import chosen_instruction_set
-from tokentrie.runtime import ggml
+from tokentrie.runtime import backends, ggml
 from tokentrie.runtime.kernel_choice import KernelChoice, choose_kernels
 from tokentrie.runtime.library import llama, take_errors
 from tokentrie.runtime.model_file import ModelFile
+from tokentrie.runtime.race import keep_winners
+from tokentrie.runtime.samples import Matrices, layer_matrices
 from tokentrie.runtime.trial import vet
 
 _NO_DEVICES: Final = ctypes.c_void_p()  # an empty list of them
@@ -44,6 +45,7 @@ class _Traits(NamedTuple):
     suits_matmul: bool
     has_position_table: bool
     overrides: dict[str, int]
+    matrices: list[Matrices]
 
 
 def _read_traits(path: Path) -> _Traits:
@@ -53,7 +55,7 @@ def _read_traits(path: Path) -> _Traits:
         raise _unloadable(path)
     ours = sum(
         size
-        for name, (kind, size) in tensors.items()
+        for name, (kind, size, _) in tensors.items()
         if kind in _graph.WEIGHT_TYPES and b"_exps" not in name
     )
     # With LongRoPE, llama.cpp changes frequencies once the cache is larger than the original
@@ -63,8 +65,8 @@ def _read_traits(path: Path) -> _Traits:
         if match := re.fullmatch(rb"([\w-]{1,64})\.block_count", key):
             original = match[1] + b".rope.scaling.original_context_length"
             overrides[original.decode()] = 1 if original in keys else 1 << 30
-    total = sum(size for _, size in tensors.values())
-    return _Traits(ours >= 0.5 * total, b"position_embd.weight" in tensors, overrides)
+    suits = ours >= 0.5 * sum(tensor.size for tensor in tensors.values())
+    return _Traits(suits, b"position_embd.weight" in tensors, overrides, layer_matrices(tensors))
 
 
 def _override_list(values: dict[str, int]) -> Any:
@@ -83,6 +85,7 @@ class Model:
         *,
         n_gpu_layers: int,
         kernels: bool,
+        threads: int = 1,
         on_trial: bool = False,
         encoder: bool = False,
     ) -> None:
@@ -98,18 +101,18 @@ class Model:
             if not on_trial:
                 vet(self.file, cache)
             with self.file.mapping():
-                self._load(n_gpu_layers, kernels, may_repack=not on_trial)
+                self._load(n_gpu_layers, kernels, threads, may_repack=not on_trial)
             if not on_trial and self.is_encoder != encoder:
                 self.close()
                 kind = "a sentence encoder" if encoder else "a left-to-right language model"
                 raise ModelError(f"{path} is not {kind}")
             stack.pop_all()
 
-    def _load(self, n_gpu_layers: int, kernels: bool, *, may_repack: bool) -> None:
+    def _load(self, n_gpu_layers: int, kernels: bool, threads: int, *, may_repack: bool) -> None:
         path, key = self.path, content_key("traits", self.identity)
         traits = _Traits(*self._cache.remember(key, lambda: _read_traits(path)))
         self.has_position_table = traits.has_position_table
-        self.kernels = self._choose_kernels(kernels, traits.suits_matmul)
+        self.kernels = self._choose_kernels(kernels, traits, threads)
         self.pointer = load_weights(
             path,
             n_gpu_layers=n_gpu_layers,
@@ -137,15 +140,28 @@ class Model:
             or llama.llama_model_is_hybrid(self.pointer)
         )
 
-    def _choose_kernels(self, wanted: bool, suits_matmul: bool) -> KernelChoice:
+    def _choose_kernels(self, wanted: bool, traits: _Traits, threads: int) -> KernelChoice:
         if not wanted or self.on_gpu:
             return KernelChoice(reason="the model is on a GPU" if wanted else "kernels=False")
         choice = choose_kernels(self._cache)
-        if choice.matmul and not suits_matmul:
-            fault = "matmul: most weights are of a type that it does not read (use Q8_0 or Q4_K_M)"
-            reason = "; ".join(filter(None, [fault, choice.reason]))
-            return dataclasses.replace(choice, matmul=False, reason=reason)
-        return choice
+        if choice.matmul and not traits.suits_matmul:
+            fault = "most weights are of a type that it does not read (use Q8_0 or Q4_K_M)"
+            choice = choice.without("matmul", fault)
+        shapes = [Matrices(*each) for each in traits.matrices]  # the cache gives plain lists
+        return keep_winners(choice, shapes, threads, self._cache)
+
+    @functools.cached_property
+    def uses_blas(self) -> bool:
+        """For large batches. Not beside our matmul, on whose nodes it would abort."""
+        return bool(backends.accelerators()) and not self.kernels.matmul
+
+    def open_context(self, params: Any) -> int:
+        params.offload_kqv = params.op_offload = self.on_gpu
+        with contextlib.nullcontext() if self.uses_blas else backends.without_accelerators():
+            pointer: int | None = llama.llama_init_from_model(self.pointer, params)
+        if not pointer:
+            raise ModelError(f"could not make a context of {params.n_ctx} tokens: {take_errors()}")
+        return pointer
 
     @functools.cached_property
     def cache_bytes_per_token(self) -> int:

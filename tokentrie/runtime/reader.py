@@ -16,6 +16,7 @@ from tokentrie.runtime import _tap, ggml
 from tokentrie.runtime.context import Context
 from tokentrie.runtime.library import llama, take_errors
 from tokentrie.runtime.model import Model
+from tokentrie.runtime.threads import ThreadPool
 from tokentrie.runtime.tokenizer import Tokenizer, plain_tokens
 
 LAST: Final = -1
@@ -54,8 +55,11 @@ class Reader:
         self._tap = _tap.Tap((next(functions), next(functions), next(functions)), *hook)
         # Another backend would go on to pick experts by numbers that were never computed.
         has_experts = int(model.metadata("{}.expert_count") or 0) > 0
-        self._stops = not self._is_encoder and not (has_experts and ggml.has_other_backends())
-        self._pointer, self.threads = None, 0
+        self._stops = not self._is_encoder and not (
+            has_experts and (model.on_gpu or model.uses_blas)
+        )
+        self._pointer: int | None = None
+        self._pool, self.threads = ThreadPool(beside.governor.most), 0
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -81,7 +85,7 @@ class Reader:
             self._hook.begin_pass(())
         if memory := llama.llama_get_memory(context):
             llama.llama_memory_clear(memory, False)
-        llama.llama_set_n_threads(context, threads, threads)
+        self._pool.lend(context, threads)
         run = llama.llama_encode if self._is_encoder else llama.llama_decode
         self.model.file.check()
         status = run(context, self._batch)
@@ -104,7 +108,6 @@ class Reader:
         params.n_seq_max = self.most_texts
         params.n_outputs_max = size if self._is_encoder else self.most_texts
         params.embeddings, params.pooling_type = self._is_encoder, llama.LLAMA_POOLING_TYPE_NONE
-        params.offload_kqv = params.op_offload = self.model.on_gpu
         params.kv_unified = params.swa_full = params.no_perf = True
         params.cb_eval = llama.ggml_backend_sched_eval_callback(_tap.CALLBACK)
         params.cb_eval_user_data = self._tap.address
@@ -120,12 +123,11 @@ class Reader:
             seq_id=self._members.ctypes.data_as(ctypes.POINTER(integers)),
             logits=(ctypes.c_int8 * size)(*[self._is_encoder] * size),
         )
-        pointer = self._pointer = llama.llama_init_from_model(self.model.pointer, params)
-        if not pointer:
-            raise ModelError(f"could not make a context for {self.model.path}: {take_errors()}")
-        return int(pointer)
+        self._pointer = self.model.open_context(params)
+        return self._pointer
 
     def close(self) -> None:
         pointer, self._pointer = self._pointer, None
         if pointer:
             llama.llama_free(pointer)
+        self._pool.close()
