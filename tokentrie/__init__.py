@@ -22,6 +22,7 @@ from tokentrie.errors import (
     ValidationError,
 )
 from tokentrie.events import FieldDone, FieldStart, FieldText, Partial, Reasoning, Text
+from tokentrie.learning.reports.report import Report
 from tokentrie.learning.task import Task
 from tokentrie.options import Request
 from tokentrie.result import Event, Result, Stats, ToolCall
@@ -50,6 +51,7 @@ __all__ = [
     "Partial",
     "PromptTooLongError",
     "Reasoning",
+    "Report",
     "Request",
     "Result",
     "Skeleton",

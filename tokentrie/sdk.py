@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from tokentrie.decode.answer import Answer
     from tokentrie.learning import task as learning
     from tokentrie.learning.answering import TaskAnswer
+    from tokentrie.learning.reports.report import Report
 
 _GROUP: Final = 256  # requests of `generate_many` that are under way, and so hold memory
 
@@ -249,6 +250,28 @@ class SDK:
         if task.problems:
             warnings.warn(ExampleWarning.of(task.problems), stacklevel=2)
         return task
+
+    def evaluate(
+        self,
+        labelled: Iterable[tuple[str, object]],
+        /,
+        *,
+        progress: bool = False,
+        **options: Unpack[Options],
+    ) -> Report:
+        """How `generate` does on (text, expected) pairs. `timeout` and `cancel` cover them all."""
+        from tokentrie.learning.reports.evaluation import Evaluation
+
+        given, settings = split_options(options)
+        with self._call(settings) as call:
+            report = Evaluation(given, self._session.compile).run(
+                labelled,
+                lambda text: call.run(self._session.answer(text, given, settings).run())(),
+                functools.partial(_progress, shown=progress),
+            )
+        if report.problems:
+            warnings.warn(ExampleWarning.of(report.problems), stacklevel=2)
+        return report
 
     def compile(
         self,

@@ -15,6 +15,7 @@ from tokentrie.learning.examples import as_data, pairs
 from tokentrie.learning.features import ENCODER, MODEL
 from tokentrie.learning.forms import Compile, form_of
 from tokentrie.learning.readers import Origin, Readers, public_name, trace
+from tokentrie.learning.reports.scoring import cross_validated
 from tokentrie.learning.task import Task
 from tokentrie.learning.task_file import read_task
 from tokentrie.learning.training import Progress, Run, Trainer, checked_samples
@@ -58,9 +59,11 @@ class Learner:
         is_typed = keyword == "tools" or (
             keyword == "schema" and not isinstance(given[keyword], dict)
         )
+        constraint = {keyword: as_data(form.saved)}
         return Task(
-            {keyword: as_data(form.saved)},
+            constraint,
             dataclasses.replace(learned, origins=origins),
+            cross_validated(held_out, constraint, learned.plan),
             held_out=tuple(held_out),
             problems=tuple(trainer.problems),
             typed=dict(given) if is_typed else None,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tokentrie.learning.fitting import Linear
     from tokentrie.learning.plan import Node
     from tokentrie.learning.readers import Origin
+    from tokentrie.learning.reports.report import Report
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +39,8 @@ class Task:
     constraint: dict[str, Any]
     """One of the keywords `schema`, `choices`, `skeleton` and `tools`, with its value as JSON."""
     learned: Learned
-    notes: dict[str, Any] = field(default_factory=dict)
-    """JSON that is saved with the task."""
+    report: Report
+    """How well it answers examples that it has not seen, by cross-validation."""
     held_out: tuple[HeldOut, ...] = ()
     """The answers of cross-validation. They are not saved."""
     problems: tuple[Problem, ...] = ()

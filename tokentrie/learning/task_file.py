@@ -22,6 +22,7 @@ from tokentrie.learning.calibration import Familiarity
 from tokentrie.learning.conversions import is_known
 from tokentrie.learning.fitting import Linear
 from tokentrie.learning.readers import Origin, Weights
+from tokentrie.learning.reports.report import from_saved, to_saved
 from tokentrie.learning.task import Learned, Task
 from tokentrie.learning.words import Floats
 
@@ -58,7 +59,7 @@ def to_bytes(task: Task, *, with_encoder: bool) -> list[bytes]:
         "correction": learned.correction,
         "shown": learned.shown,
         "origins": {source: origin(each) for source, each in learned.origins.items()},
-        "notes": task.notes,
+        "report": to_saved(task.report),
     }
     index, digest = json.dumps(contents).encode(), hashlib.sha256()
     for part in (index, *blobs):
@@ -113,7 +114,7 @@ def _task(contents: dict[str, Any], blobs: memoryview) -> Task:
         [(text, answer) for text, answer in contents["shown"]],
         {source: origin(entry) for source, entry in contents["origins"].items()},
     )
-    return Task(dict(contents["constraint"]), learned, dict(contents["notes"]))
+    return Task(dict(contents["constraint"]), learned, from_saved(contents["report"]))
 
 
 def _checked(path: object) -> Path:

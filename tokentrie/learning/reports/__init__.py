@@ -1,0 +1,1 @@
+"""How good answers are: the figures, and their table and page."""
