@@ -1,12 +1,14 @@
 """The command line's grammar. Options that are left out are None, which the SDK fills in."""
 
+import dataclasses
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import Any
 
 from tokentrie import SDK, __version__
 from tokentrie.cache import default_cache_dir
-from tokentrie.models.sources import DEFAULT_MODEL
+from tokentrie.models.sources import DEFAULT_ENCODER, DEFAULT_MODEL
 from tokentrie.options import Settings
 
 
@@ -18,6 +20,8 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary, *parts in (
         ("generate", "answer a prompt, or JSON Lines of them", _generate, _model, _kernels),
+        ("learn", "learn a task from labelled examples", _learn, _examples, _model, _kernels),
+        ("eval", "score answers against labelled examples", _eval, _examples, _model, _kernels),
         ("pull", "download and convert a model, and print its path", _pull, _quantization),
         ("serve", "run an OpenAI-compatible server", _serve, _model, _kernels),
         ("cache", "show or empty the cache", _cache),
@@ -52,6 +56,14 @@ def open_sdk(arguments: Namespace, *, kernels: bool) -> SDK:
     )
 
 
+def settings_of(arguments: Namespace) -> dict[str, Any]:
+    """Those that were given, checked before the wait for the model."""
+    names = (field.name for field in dataclasses.fields(Settings))
+    given = {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+    Settings(**given)
+    return given
+
+
 def utf8(argument: str) -> str:
     """Python has decoded the argument by the locale."""
     try:
@@ -76,15 +88,52 @@ def _generate(parser: ArgumentParser) -> None:
     add("--stream", action="store_true", help="print the answer as it is written")
     add("--jsonl", nargs="?", const="-", metavar="FILE", help="JSON Lines in (or stdin) and out")
     parser.add_argument("--stats", action="store_true", help="print counts and times on stderr")
+    _constraint(parser, "free text")
+    _settings(parser)
 
-    group = parser.add_argument_group("constraint (one at most; with none, free text)")
+
+def _learn(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="JSON Lines or CSV; - for standard input")
+    add("-o", "--output", required=True, metavar="TASK", help="the file to write")
+    add("--encoder", default=DEFAULT_ENCODER, help="a model, or none; default: %(default)s")
+    add("--link-encoder", action="store_true", help="save the encoder's name, not its weights")
+    _constraint(parser, "inferred", learnable=True)
+
+
+def _eval(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", nargs="?", metavar="FILE", help="JSON Lines or CSV; without, the task's own report")
+    _constraint(parser, "inferred")
+    _settings(parser)
+
+
+def _examples(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading the examples").add_argument
+    add("--text", type=utf8, metavar="COLUMN", help="default: text, or the wordiest")
+    add("--expected", type=utf8, action="append", metavar="COLUMN", help="repeat for each field")
+    add("--encoding", metavar="NAME", help="such as cp1252; default: UTF-8 or UTF-16")
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , where 1,234 leaves it open")
+    add("--skip-bad", action="store_true", help="go on without the examples that cannot be used")
+    add = parser.add_argument_group("report").add_argument
+    add("--html", metavar="FILE", help="also write it as a page")
+    add("--json", action="store_true", help="print it as JSON")
+
+
+def _constraint(parser: ArgumentParser, default: str, *, learnable: bool = False) -> None:
+    group = parser.add_argument_group(f"constraint (one at most; with none, {default})")
     add = group.add_mutually_exclusive_group().add_argument
     add("--schema", metavar="FILE|JSON", help="a JSON Schema")
     add("--choices", metavar="FILE|A,B,C", help="comma-separated, one a line, or a JSON array")
     add("--skeleton", metavar="FILE|JSON", help="fixed text with typed gaps")
-    add("--grammar", metavar="FILE|GBNF", help="a GBNF grammar")
-    add("--regex", type=utf8, metavar="PATTERN", help="a pattern for the whole answer")
+    add("--tools", metavar="FILE|JSON", help="a list of tools, as OpenAI defines them")
+    if not learnable:
+        add("--task", metavar="FILE", help="what `tokentrie learn` wrote")
+        add("--grammar", metavar="FILE|GBNF", help="a GBNF grammar")
+        add("--regex", type=utf8, metavar="PATTERN", help="a pattern for the whole answer")
 
+
+def _settings(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("sampling and limits").add_argument
     add("--temperature", type=float, metavar="T", help="default: 0, the likeliest token")
     add("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")

@@ -4,22 +4,18 @@ import dataclasses
 import sys
 from argparse import Namespace
 
-from tokentrie import SDK, InputError, Reasoning, Request, Result, Text
+from tokentrie import SDK, InputError, Reasoning, Request, Result, Task, Text
 from tokentrie.cli import inputs
-from tokentrie.cli.arguments import open_sdk
+from tokentrie.cli.arguments import open_sdk, settings_of
 from tokentrie.cli.json_lines import answer_lines
 from tokentrie.cli.output import Exit, tell, to_json
 from tokentrie.cli.requests import Requests
-from tokentrie.options import Settings
 
 
 def run(arguments: Namespace) -> Exit:
-    names = (field.name for field in dataclasses.fields(Settings))
-    settings = {
-        name: value for name in names if (value := getattr(arguments, name, None)) is not None
-    }
-    Settings(**settings)  # all that can be checked is, before the wait for the model
-    constraint = inputs.read_constraint(arguments)
+    settings, constraint = settings_of(arguments), inputs.read_constraint(arguments)
+    if arguments.task is not None and (arguments.system is not None or arguments.raw):
+        raise InputError("--system and --raw cannot be used with --task, which reads only the text")
 
     if arguments.jsonl is not None:
         if arguments.prompt is not None:
@@ -47,8 +43,17 @@ def run(arguments: Namespace) -> Exit:
 
 def _print(sdk: SDK, request: Request) -> Result:
     result = sdk.generate(request.prompt, **request.options)
-    print(result.text, flush=True)
+    print(result.text + _calls(result, request), flush=True)
     return result
+
+
+def _calls(result: Result, request: Request) -> str:
+    """A task for tools answers with a list of calls, even an empty one."""
+    calls = [{"name": call.name, "arguments": call.arguments} for call in result.tool_calls]
+    task = request.options.get("task")
+    return (
+        to_json(calls) if calls or (isinstance(task, Task) and "tools" in task.constraint) else ""
+    )
 
 
 def _stream(sdk: SDK, request: Request) -> Result:
@@ -58,6 +63,7 @@ def _stream(sdk: SDK, request: Request) -> Result:
             if isinstance(event, Text | Reasoning):
                 file = sys.stdout if isinstance(event, Text) else sys.stderr
                 print(event.text, end="", file=file, flush=True)
+        print(_calls(event, request), end="")
         return event
     finally:
         print(flush=True)  # an error starts on a line of its own

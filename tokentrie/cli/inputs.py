@@ -18,7 +18,9 @@ from tokentrie.constraints.guidance.patterns import terminal
 from tokentrie.constraints.schema.keywords import refuse_lookalike
 from tokentrie.constraints.schema.reader import read_schema
 from tokentrie.constraints.skeleton.spans import Skeleton
+from tokentrie.constraints.tools.definitions import load_tools
 from tokentrie.errors import InputError
+from tokentrie.learning.task import Task
 
 MAX_INPUT_BYTES: Final = 32 << 20
 """For a file, a prompt on standard input, or one line of JSON Lines."""
@@ -79,7 +81,7 @@ def read_prompt(argument: str | None) -> str:
     if argument is None and sys.stdin is not None and sys.stdin.isatty():
         raise InputError("give a prompt as an argument, or on standard input")
     if argument is None or argument == "-":
-        with _blaming("standard input"):
+        with blaming("standard input"):
             argument = _read("-").rstrip("\n")
     return checked_prompt(argument)
 
@@ -93,19 +95,21 @@ def checked_prompt(value: object) -> str:
 
 def read_constraint(arguments: Namespace) -> dict[str, Any]:
     """The SDK's keyword for the constraint, checked as far as it can be without a model."""
-    if arguments.regex is not None:
-        with _blaming("--regex"):
+    if getattr(arguments, "task", None) is not None:
+        return {"task": Task.load(arguments.task)}
+    if getattr(arguments, "regex", None) is not None:
+        with blaming("--regex"):
             terminal(arguments.regex, search=False)
         return {"regex": arguments.regex}
     for name, (inline_mark, form, load) in _CONSTRAINTS.items():
-        if (source := getattr(arguments, name)) is None:
+        if (source := getattr(arguments, name, None)) is None:
             continue
         if os.path.exists(source) and source != "-":
-            with _blaming(f"--{name} {source}"):
+            with blaming(f"--{name} {source}"):
                 return {name: load(_read(source))}
         if not re.search(inline_mark, source):
             raise InputError(f"--{name} {source!r:.200} is neither a file nor {form}")
-        with _blaming(f"--{name}"):
+        with blaming(f"--{name}"):
             return {name: load(decode(os.fsencode(source)))}
     return {}
 
@@ -131,7 +135,7 @@ def _read(name: str) -> str:
 
 
 @contextlib.contextmanager
-def _blaming(source: str) -> Iterator[None]:
+def blaming(source: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -143,6 +147,11 @@ def _schema(text: str) -> object:
     refuse_lookalike(schema)
     read_schema(schema)
     return schema
+
+
+def _tools(text: str) -> object:
+    load_tools(tools := parse_json(text))
+    return tools
 
 
 def _grammar(text: str) -> str:
@@ -184,6 +193,7 @@ def _line_choice(line: str) -> str:
 _CONSTRAINTS: Final[dict[str, tuple[str, str, Callable[[str], object]]]] = {
     "schema": (r"^\s*{", "a JSON object", _schema),
     "skeleton": (r"^\s*[{[]", "JSON", lambda text: Skeleton.load(parse_json(text))),
+    "tools": (r"^\s*\[", "a JSON array", _tools),
     "grammar": (r"::=", "GBNF", _grammar),
     "choices": (r"^\s*\[|[,\n]", "a list such as yes,no", _choices),
 }

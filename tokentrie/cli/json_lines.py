@@ -16,7 +16,7 @@ from tokentrie.options import Options
 
 CHUNK_LINES: Final = 64
 
-_OPTIONS: Final = {*Options.__optional_keys__, "system"}
+_OPTIONS: Final = {*Options.__optional_keys__, "system"} - {"task"}  # data must not name files
 _KNOWN: Final = {*_OPTIONS, "prompt", "messages", "id"}
 _MOST_NOTED_KEYS: Final = 20
 
@@ -107,6 +107,7 @@ def _write(line: _Line, stats: bool) -> None:
             record["probability"] = outcome.probability
         optional = {
             "confidence": outcome.confidence,
+            "sources": outcome.sources,
             "reasoning": outcome.reasoning,
             "prose": outcome.prose,
             "tool_calls": [dataclasses.asdict(call) for call in outcome.tool_calls],

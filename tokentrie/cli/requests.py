@@ -17,17 +17,23 @@ class Requests:
         system: str | None,
     ) -> None:
         self.sdk, self._settings, self._system = sdk, settings, system
-        self._constraint = sdk.compile(**constraint)
+        self._task = constraint.get("task")
+        if self._task:
+            sdk.warm("", task=self._task)  # the wrong model fails here, and not on every line
+        else:
+            self._constraint = sdk.compile(**constraint)
 
     def make(self, prompt: Any, system: object = None, **own: Any) -> Request:
         """A request's own constraint, of whatever kind, replaces the command line's."""
         described, _ = split_options(own)
-        constraint = self.sdk.compile(**described) if described else self._constraint
         settings = {
             name: value
             for name, value in own.items()
             if name not in described and value is not None
         }
+        if self._task and not described:
+            return Request(prompt, task=self._task, **{**self._settings, **settings})
+        constraint = self.sdk.compile(**described) if described else self._constraint
         if (system := self._system if system is None else system) is not None:
             prompt = _with_system(prompt, check_text("system", system), constraint)
         return Request(prompt, constraint=constraint, **{**self._settings, **settings})

@@ -1,0 +1,144 @@
+"""Reading examples, which needs no model."""
+
+import csv
+import io
+import json
+import random
+
+import pytest
+
+from tokentrie import InputError
+from tokentrie.cli import inputs
+from tokentrie.cli.arguments import build_parser
+from tokentrie.cli.examples.reading import read_examples
+
+CLEAN = 'text,label\n"Hi, café",a\nBye now,b\nHello,a\nSee you,b\n'
+PAIRS = [("Hi, café", "a"), ("Bye now", "b"), ("Hello", "a"), ("See you", "b")]
+SEMICOLONS = "text;label\nHi, café;a\nBye now;b\nHello;a\nSee you;b\n"
+OBJECTS = [{"id": at, "text": text, "intent": label} for at, (text, label) in enumerate(PAIRS)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content, *options):
+        path = tmp_path / "examples"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        arguments = build_parser().parse_args(["learn", str(path), "-o", "unused", *options])
+        return read_examples(arguments, inputs.read_constraint(arguments) or None)
+
+    return run
+
+
+SAVED = {
+    "clean": CLEAN,
+    "excel": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "semicolons": SEMICOLONS,
+    "hint": "sep=;\n" + SEMICOLONS,
+    "unicode text": SEMICOLONS.replace(";", "\t").encode("utf-16"),
+    "title": "Our examples,\nExported,today\n,\n" + CLEAN + ",\n\n",
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "other names": "Sheet 1\n" + CLEAN.replace("text,label", "What was said, Team "),
+    "no header": CLEAN.removeprefix("text,label\n"),
+    "joined": CLEAN.replace("Hello", "text,label\nHello"),
+    "spaces and case": CLEAN.replace("Hello,a", " Hello , A\xa0"),
+    "objects": "\n\n".join(map(json.dumps, OBJECTS)),
+    "array": json.dumps(OBJECTS, indent=2),
+    "pairs": "\n".join(map(json.dumps, PAIRS)),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_each_way_of_saving_gives_the_same(read, name):
+    examples = read(SAVED[name])
+    assert (examples.pairs(), examples.constraint) == (PAIRS, {"choices": ["a", "b"]})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_whatever_csv_writes_is_read_back(read, seed):
+    rng, file = random.Random(seed), io.StringIO()
+    texts = ["x" + "".join(rng.choices(',;|\t"\n é{', k=8)) + "y" for _ in range(6)]
+    rows = [(text, rng.choice("ab")) for text in texts]
+    csv.writer(file, delimiter=rng.choice(",;|\t")).writerows([("text", "label"), *rows])
+    assert read(file.getvalue()).pairs() == rows
+
+
+def test_a_label_is_not_taken_for_the_header(read):
+    examples = read("Said,Kind\nThanks,praise\nWell done,praise\nWhy so?,query\nHow so?,query\n")
+    assert list(examples.rows) == [2, 3, 4, 5]
+
+
+def test_columns_become_a_flat_schema(read):
+    examples = read(
+        "id;text;mood;city;nights;price;paid;zip\n"
+        "1;Two nights in Oslo;glad;Oslo;2;1.234,5;TRUE;0150\n"
+        "2;Off to Rome;glad;Rome;N/A;1.000;FALSE;\n"
+    )
+    assert examples.pairs()[1][1] == {
+        **{"mood": "glad", "city": "Rome", "nights": None},
+        **{"price": 1000, "paid": False, "zip": None},
+    }
+    assert examples.constraint["schema"]["properties"] == {
+        "mood": {"enum": ["glad"]},
+        "city": {"type": ["string", "null"]},
+        "nights": {"type": ["integer", "null"]},
+        "price": {"type": ["number", "null"]},
+        "paid": {"type": "boolean"},
+        "zip": {"type": ["string", "null"]},
+    }
+
+
+def test_a_schema_says_how_cells_are_read(read):
+    kinds = {"code": "string", "party_size": "integer", "vip": "boolean"}
+    fields = {key: {"type": kind} for key, kind in kinds.items()}
+    fields["tags"] = {"type": "array", "items": {"enum": ["late", "quiet"]}}
+    examples = read(
+        'Text,Code,Party size,VIP,tags,notes\nA,12,"1,200",yes,"Late, quiet",x\nB,7,4.0,0,,y\n',
+        *("--schema", json.dumps({"type": "object", "properties": fields})),
+    )
+    assert [value for _, value in examples.pairs()] == [
+        {"code": "12", "party_size": 1200, "vip": True, "tags": ["late", "quiet"]},
+        {"code": "7", "party_size": 4, "vip": False, "tags": []},
+    ]
+
+
+def test_options_settle_what_a_file_leaves_open(read, capsys):
+    table = "text;kg\nA café;1,250\n"
+    with pytest.raises(InputError):
+        read(table)
+    assert "row 2: kg: 1,250 could be 1250 or 1.25" in capsys.readouterr().err
+    examples = read(table.encode("cp1252"), "--decimal", ",", "--encoding", "cp1252")
+    assert examples.pairs() == [("A café", {"kg": 1.25})]
+    examples = read("a,b,label\none,two,x\n", "--text", "B", "--expected", "label")
+    assert examples.pairs() == [("two", "x")]
+
+
+def test_bad_rows_are_named_as_a_spreadsheet_numbers_them(read, capsys):
+    table = 'text,label\n"two\nlines",a\n\nHi, you,b\n,a\nUnlabelled,\nFine,b\n'
+    with pytest.raises(InputError, match="3 bad examples"):
+        read(table)
+    told = capsys.readouterr().err
+    for fault in ("row 4: it has 3 cells", "row 5: it has no text", "row 6: it has no answer"):
+        assert fault in told
+    assert list(read(table, "--skip-bad").rows) == [2, 7]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no examples"),
+        ("text,label\n", "no examples"),
+        ("one\ntwo\n", "neither JSON Lines nor CSV"),
+        (CLEAN.encode("cp1252"), "--encoding"),
+        (b"PK\3\4\xff", "save the sheet as CSV"),
+        ('text,label\n"open,a\nnext,b\n', "row 2: a quoted cell"),
+        ("text,a,a\nx,y,z\n", "two columns are named 'a'"),
+        ('{"text": "x"}\n', "--expected"),
+        ('{"text": "x", "expected": 1,}\n', "1 bad example"),
+        ('{"text": "x", "expected": ' + "[" * 99 + "]" * 99 + "}", "nested"),
+    ],
+    ids=range(10),
+)
+def test_a_file_that_cannot_be_read_says_why(read, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)

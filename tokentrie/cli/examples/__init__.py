@@ -1,0 +1,1 @@
+"""Labelled examples from files, for `learn` and `eval`."""
