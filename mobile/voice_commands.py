@@ -1,81 +1,73 @@
-"""Turns spoken-style commands, one a line on standard input, into typed actions, offline.
+"""Turns spoken-style commands, one a line on standard input, into function calls, offline.
 
 echo "uh, lights off in the bedroom" | python voice_commands.py MODEL.gguf
+
+The first run learns from voice_commands.jsonl and saves the task. Later runs only load it.
 """
 
 import argparse
 import json
 import sys
-from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Literal
 
 import tokentrie
 
-
-@dataclass
-class Timer:
-    minutes: int
+EXAMPLES = Path(__file__).with_suffix(".jsonl")
+SURE_ENOUGH = 0.4  # `tokentrie eval --task voice_commands.task` shows what a threshold buys
 
 
-@dataclass
-class Lights:
-    room: Literal["bedroom", "kitchen", "hall", "bathroom"]
-    state: Literal["on", "off"]
+def set_timer(minutes: int) -> str:
+    """Start a countdown."""
+    return f"timer set for {minutes} min"
 
 
-@dataclass
-class Call:
-    contact: str
+def switch_lights(room: Literal["bedroom", "kitchen", "hall", "bathroom"], on: bool) -> str:
+    """Turn the lights in a room on or off."""
+    return f"{room} lights {'on' if on else 'off'}"
 
 
-@dataclass
-class Chat:
-    """Anything else. Without it, every remark would be forced into an action."""
+def phone(contact: str) -> str:
+    """Ring someone."""
+    return f"calling {contact}"
 
 
-Action = Timer | Lights | Call | Chat
-ACTIONS = {kind.__name__.lower(): kind for kind in (Timer, Lights, Call, Chat)}
-EXAMPLES: dict[str, Action] = {
-    "um, give me a timer for 12 minutes": Timer(12),
-    "could you switch the hall light on": Lights("hall", "on"),
-    "ring Priya for me": Call("Priya"),
-    "what a lovely day": Chat(),
-    "turn off the bathroom lights, thanks": Lights("bathroom", "off"),
-    "start a three minute timer": Timer(3),
-    "how tall is a giraffe": Chat(),
-    "call my dentist": Call("dentist"),
-    "kitchen lights off": Lights("kitchen", "off"),
-    "wake me in forty minutes": Timer(40),
-}
-# Small models follow examples better than instructions. These tokens are evaluated only once.
-PROMPT = "".join(
-    f"Heard: {heard}\nAction: {type(action).__name__.lower()} {json.dumps(asdict(action))}\n\n"
-    for heard, action in EXAMPLES.items()
-)
+TOOLS = {tool.__name__: tool for tool in (set_timer, switch_lights, phone)}
 
 
-def route(sdk: tokentrie.SDK, command: str) -> Action:
-    prompt = f"{PROMPT}Heard: {command}\nAction:"
-    name = sdk.generate(prompt, raw=True, choices=[f" {name}" for name in ACTIONS]).value
-    schema = ACTIONS[name.strip()]
-    action: Action = sdk.generate(f"{prompt}{name} ", raw=True, schema=schema, max_tokens=48).value
-    return action
+def open_task(sdk: tokentrie.SDK, path: Path, encoder: str | None) -> tokentrie.Task:
+    if not path.exists():
+        with EXAMPLES.open(encoding="utf-8") as lines:
+            sdk.learn(map(json.loads, lines), tools=[*TOOLS.values()], encoder=encoder).save(path)
+    return tokentrie.Task.load(path)
+
+
+def obey(result: tokentrie.Result) -> str:
+    """Some examples have no call. Without them, every remark would be forced into an action."""
+    if not result.tool_calls:
+        return "nothing to do"
+    if (result.probability or 0) < SURE_ENOUGH:
+        return "please say that again"
+    return "; ".join(TOOLS[call.name](**call.arguments) for call in result.tool_calls)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a local GGUF file")
-    try:
-        sdk = tokentrie.SDK(parser.parse_args().model, n_ctx=1024)
-    except tokentrie.Error as error:
-        sys.exit(str(error))
-    with sdk:
+    parser.add_argument("--encoder", help="a sentence encoder's GGUF file, which is more accurate")
+    parser.add_argument("--task", type=Path, default=Path("voice_commands.task"))
+    arguments = parser.parse_args()
+    with tokentrie.SDK(arguments.model, n_ctx=1024) as sdk:
+        task = open_task(sdk, arguments.task, arguments.encoder)
         for command in filter(None, map(str.strip, sys.stdin)):
             try:
-                print(route(sdk, command), flush=True)
-            except tokentrie.Error as error:
+                print(obey(sdk.generate(command, task=task)), flush=True)
+            except tokentrie.GenerationError as error:
                 print(f"not understood: {error}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except tokentrie.Error as error:
+        sys.exit(str(error))

@@ -1,6 +1,7 @@
 """Runs each page's Python examples in order, on the test model. The server has its own test."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,8 @@ def examples(page):
 )
 def test_the_examples_run(page, load, model_path, tmp_path, monkeypatch):
     monkeypatch.setattr(tokentrie, "SDK", lambda: load(model_path, cache_dir=tmp_path, threads=2))
+    shutil.copytree(ROOT / "examples", tmp_path / "work/examples")
+    monkeypatch.chdir(tmp_path / "work")  # some examples save files
     names = {"__name__": __name__}
     if page.stem == "tools":
         names["sdk"] = tokentrie.SDK()

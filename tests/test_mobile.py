@@ -79,17 +79,21 @@ def test_other_platforms_are_still_refused():
     assert "Unsupported platform" in run.stderr
 
 
-def test_the_example_app_routes_commands(model_path, cache_dir):
+def test_the_example_app_learns_once_and_obeys_commands(model_path, cache_dir, tmp_path):
     expected = {
-        "uh, set a timer for 5 minutes": "Timer(minutes=5)",
-        "turn the kitchen light on please": "Lights(room='kitchen', state='on')",
-        "call Marta": "Call(contact='Marta')",
-        "who won the game": "Chat()",
+        "uh, set a timer for 5 minutes": "timer set for 5 min",
+        "turn the kitchen light on please": "kitchen lights on",
+        "call Marta": "calling Marta",
+        "who won the game": "nothing to do",
     }
-    run = python(
-        *("-m", "mobile.voice_commands", model_path),
-        cwd=ROOT,
-        input="\n\n".join(expected),
-        env={**os.environ, "TOKENTRIE_CACHE_DIR": str(cache_dir)},
-    )
-    assert run.stdout.splitlines() == list(expected.values()), run.stderr
+    task, written = tmp_path / "voice.task", set()
+    for _ in range(2):
+        run = python(
+            *("-m", "mobile.voice_commands", model_path, "--task", task),
+            cwd=ROOT,
+            input="\n\n".join(expected),
+            env={**os.environ, "TOKENTRIE_CACHE_DIR": str(cache_dir)},
+        )
+        assert run.stdout.splitlines() == list(expected.values()), run.stderr
+        written.add(task.stat().st_mtime_ns)
+    assert len(written) == 1
