@@ -2,14 +2,15 @@ import dataclasses
 import datetime
 import enum
 import json
-import random
 import re
 from pathlib import Path
 
-import jsonschema
 import pytest
 
 from tokentrie import (
+    CallDone,
+    CallStart,
+    CallText,
     ConstraintError,
     FieldDone,
     Request,
@@ -17,11 +18,7 @@ from tokentrie import (
     TokenLimitError,
     UnsupportedSchemaError,
 )
-from tokentrie._vocabulary import Vocabulary
-from tokentrie.cache import DiskCache
-from tokentrie.constraints.compiler import Compiler
-from tokentrie.constraints.endings import Ending
-from tokentrie.constraints.tools.definitions import CALL_OPENING, MAX_TOOLS, load_tools
+from tokentrie.constraints.tools.definitions import MAX_TOOLS, load_tools
 
 
 class Unit(enum.Enum):
@@ -56,7 +53,7 @@ def referring(target):
 
 
 def call(name, **arguments):
-    return CALL_OPENING + json.dumps({"name": name, "arguments": arguments})
+    return "<tool_call>\n" + json.dumps({"name": name, "arguments": arguments})
 
 
 PARAMETERS = {
@@ -84,7 +81,10 @@ def test_a_function_becomes_a_schema():
 
 
 def test_arguments_are_ready_for_the_function(sdk):
-    read = sdk.compile(tools=[forecast]).tools.read_call
+    def read(text):
+        options = {"tools": [forecast], "tool_choice": "forecast", "prefill": text}
+        return sdk.generate("Hi", **options).tool_calls[0]
+
     made = read(call("forecast", place={"city": "Oslo"}, day="2030-01-02", unit="F"))
     assert forecast(**made.arguments) == ("Oslo", 2030, "FAHRENHEIT")
     made = read(call("forecast", place={"city": "Oslo"}, day="2030-01-02"))
@@ -115,39 +115,6 @@ def test_tool_choice_decides_what_may_be_written(sdk, choice, expected):
     assert list(map(accepts, texts)) == expected
 
 
-@pytest.mark.parametrize("schema", [None, {"type": "boolean"}])
-def test_random_walks_end_in_a_valid_call_or_a_plain_answer(tmp_path, schema):
-    longer = [b"<tool", b"_call", b"_x", b">\n", b"<tool_x", b"<tool_call>", b"<tool_response>"]
-    pieces = [b"", *(bytes([byte]) for byte in range(256)), *longer]
-    vocabulary = Vocabulary(pieces, [0], [len(pieces) - 2, len(pieces) - 1])
-    given = {"tools": DEFINITIONS} | ({"schema": schema} if schema else {})
-    constraint = Compiler(vocabulary, DiskCache(tmp_path)).compile(given)
-    chance, kinds = random.Random(0), set()
-    for _ in range(150):
-        matcher, text = constraint.language.start(), b""
-        for _ in range(12):
-            run, matcher = matcher.forced_run()
-            text += vocabulary.spell(run)
-            allowed = [token for token in matcher.allowed() if token]
-            if not allowed:
-                break
-            assert all(matcher.after(token) for token in allowed)
-            token = chance.choice([*allowed[:5], *allowed[-7:]])
-            matcher, text = matcher.after(token), text + pieces[token]
-        ending = Ending(vocabulary)
-        assert ending.find(matcher, 1000)
-        answer = (text + vocabulary.spell(ending.tokens)).decode()
-        assert constraint.accepts(answer)
-        if answer.startswith("<tool_"):
-            made = constraint.tools.read_call(answer)
-            jsonschema.validate(made.arguments, PARAMETERS[made.name])
-            kinds.add(made.name)
-        else:
-            assert not schema or answer in ("true", "false")
-            kinds.add(None)
-    assert kinds == {None, *PARAMETERS}
-
-
 def test_a_required_call(sdk):
     result = sdk.generate(PROMPT, tools=[get_weather], tool_choice="required")
     assert (result.value, result.text, result.finish_reason) == (None, "", "tool_calls")
@@ -169,8 +136,10 @@ def test_without_a_tool_to_call_the_answer_is_plain(sdk, options):
 
 @pytest.mark.parametrize("schema", [None, Place])
 @pytest.mark.parametrize("prefill", ["<tool_", WEATHER[:-3]])
-def test_a_call_is_not_streamed_and_ignores_stop_strings(sdk, schema, prefill):
-    (result,) = sdk.stream(PROMPT, tools=[get_weather], schema=schema, prefill=prefill, stop='"')
+def test_a_call_is_no_text_and_ignores_stop_strings(sdk, schema, prefill):
+    options = {"tools": [get_weather], "schema": schema, "prefill": prefill, "stop": '"'}
+    *events, result = sdk.stream(PROMPT, **options)
+    assert {type(event) for event in events} == {CallStart, CallText, CallDone}
     assert result.tool_calls[0].name == "get_weather"
 
 
@@ -194,7 +163,7 @@ def test_a_call_is_never_cut(sdk, choice):
     options = {"tools": [get_weather], "tool_choice": choice, "prefill": WEATHER[:-8] + "San Fr"}
     with pytest.raises(TokenLimitError):
         sdk.generate(PROMPT, max_tokens=1, **options)
-    closed = sdk.generate(PROMPT, max_tokens=3, on_limit="close", **options)
+    closed = sdk.generate(PROMPT, max_tokens=10, on_limit="close", **options)
     assert closed.tool_calls[0].arguments["city"].startswith("San Fr")
 
 
@@ -254,9 +223,9 @@ def test_a_refused_keyword_names_its_tool_and_path(sdk):
     assert caught.value.path == "$.properties.x"
 
 
-def test_the_examples_of_the_guide(sdk):
+def test_the_examples_of_the_guide(granite):
     guide = (Path(__file__).parents[1] / "docs" / "tools.md").read_text(encoding="utf-8")
-    names = {"sdk": sdk}
+    names = {"sdk": granite}
     for code in re.findall(r"```python\n(.*?)```", guide, re.DOTALL):
         exec(code, names)
     assert names["call"].arguments == {"city": "Paris"}

@@ -62,15 +62,16 @@ def write_tiny_model(
     matrix_type="Q8_0",
     seed=0,
     nan=False,
+    specials=(),
 ):
     """Writes a model and returns its path.
 
     `add_bos` defaults to true for "spm" and false for "bpe". `chat_template=None` writes none.
-    `nan=True` makes every logit NaN.
+    `nan=True` makes every logit NaN. `specials` holds more tokens, each a name and a type.
     """
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_name("tiny")  # llama.cpp expects certain tokens of a model named "phi3"
-    vocab_size = _add_vocabulary(writer, tokenizer)
+    vocab_size = _add_vocabulary(writer, tokenizer, SPECIAL_TOKENS | dict(specials))
     writer.add_add_bos_token(tokenizer == "spm" if add_bos is None else add_bos)
     if chat_template is not None:
         writer.add_chat_template(chat_template)
@@ -149,11 +150,11 @@ def _merged(word, pair):
     return pieces
 
 
-def _add_vocabulary(writer, tokenizer):
+def _add_vocabulary(writer, tokenizer, specials):
     ordinary, merges = vocabulary(tokenizer)
-    tokens = [*SPECIAL_TOKENS, *ordinary]
+    tokens = [*specials, *ordinary]
     byte_type = {"bpe": TokenType.NORMAL, "spm": TokenType.BYTE}[tokenizer]
-    types = [*SPECIAL_TOKENS.values(), *[byte_type] * 256]
+    types = [*specials.values(), *[byte_type] * 256]
     writer.add_token_list(tokens)
     writer.add_token_types(types + [TokenType.NORMAL] * (len(tokens) - len(types)))
     writer.add_bos_token_id(tokens.index(BOS))

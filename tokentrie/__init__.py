@@ -21,7 +21,17 @@ from tokentrie.errors import (
     UnsupportedSchemaError,
     ValidationError,
 )
-from tokentrie.events import FieldDone, FieldStart, FieldText, Partial, Reasoning, Text
+from tokentrie.events import (
+    CallDone,
+    CallStart,
+    CallText,
+    FieldDone,
+    FieldStart,
+    FieldText,
+    Partial,
+    Reasoning,
+    Text,
+)
 from tokentrie.learning.reports.report import Report
 from tokentrie.learning.task import Task
 from tokentrie.options import Request
@@ -32,6 +42,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "SDK",
+    "CallDone",
+    "CallStart",
+    "CallText",
     "CancelledError",
     "ClosedError",
     "Constraint",

@@ -13,7 +13,7 @@ cdef class Vocabulary:
     cdef public object encode
     cdef const unsigned char* text  # all pieces, end to end
     cdef const int32_t* offsets     # [size + 1], into `text`
-    cdef Trie trie                  # the ordinary tokens
+    cdef readonly Trie trie         # the ordinary tokens
     cdef TokenSet plain             # those that a JSON string holds as they are
     cdef Trie breaking              # the few others: all that a walk inside a string must visit
     cdef list sections

@@ -2,6 +2,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from typing_extensions import Buffer
 
+from tokentrie._trie import Trie
+
 class Vocabulary:
     """A model's tokens as bytes, indexed for constraint walks.
 
@@ -17,6 +19,9 @@ class Vocabulary:
     def end_tokens(self) -> tuple[int, ...]: ...
     @property
     def markers(self) -> tuple[int, ...]: ...
+    @property
+    def trie(self) -> Trie:
+        """Of the ordinary tokens."""
     @property
     def digest(self) -> bytes: ...
     def __init__(

@@ -58,6 +58,36 @@ class FieldDone(_AtField):
     value: Any
 
 
+@dataclass(frozen=True, slots=True)
+class CallStart:
+    """A tool call has begun. `index` is its place in `Result.tool_calls`."""
+
+    index: int
+    id: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class CallText:
+    """The next piece of a call's arguments, as JSON, whatever syntax the model writes."""
+
+    index: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class CallDone:
+    """A call is complete. Its arguments are plain JSON values; the result has them typed."""
+
+    index: int
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+CallEvent: TypeAlias = CallStart | CallText | CallDone
+
+
 class _Deferrable:
     __slots__ = ("_build",)
     _build: Callable[[], Any]

@@ -14,7 +14,7 @@ from tokentrie.errors import InputError
 if TYPE_CHECKING:
     from tokentrie.constraints.constraint import Constraint
 
-Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
+Prompt: TypeAlias = str | Sequence[Mapping[str, Any]] | Sequence[int]
 
 MAX_STOPS: Final = 64
 
@@ -30,6 +30,7 @@ class ConstraintOptions(TypedDict, total=False):
     harness: object
     tools: Sequence[object] | None
     tool_choice: object
+    parallel_tool_calls: bool | None
 
 
 class Options(ConstraintOptions, total=False):
@@ -52,6 +53,7 @@ class Options(ConstraintOptions, total=False):
     raw: bool | None
     on_limit: Literal["raise", "close"] | None
     speculate: bool | None
+    withhold: bool | None
     timeout: float | None
     cancel: threading.Event | None
 
@@ -82,6 +84,7 @@ class Settings:
     raw: bool = False
     on_limit: str = "raise"
     speculate: bool = True
+    withhold: bool = True
     timeout: float = math.inf
     cancel: threading.Event | None = None
 
@@ -118,12 +121,13 @@ _CLOSED: Final[dict[str, tuple[object, ...]]] = {
     "on_limit": ("raise", "close"),
     "raw": (True, False),
     "speculate": (True, False),
+    "withhold": (True, False),
 }
 _CONSTRAINT_KEYS: Final = {*ConstraintOptions.__optional_keys__, "constraint", "task"}
 
 _COMBINATIONS: Final = (
     {"constraint"},
-    {"schema", "tools", "tool_choice"},
+    {"schema", "tools", "tool_choice", "parallel_tool_calls"},
     {"choices"},
     {"regex"},
     {"skeleton", "token_tree", "tree_mode"},

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from tokentrie.events import FieldEvent, Reasoning, Text
+from tokentrie.events import CallEvent, FieldEvent, Reasoning, Text
 
 
 @dataclass(slots=True)
@@ -54,6 +54,8 @@ class Result:
     """The chance that the whole answer is right; None for free text."""
     sources: dict[str, tuple[int, int]] = field(default_factory=dict)
     """For each quoted value, its start and end in the user's text."""
+    withheld_calls: tuple[ToolCall, ...] = ()
+    """Calls that the model wrote, but that the user does not seem to have asked for."""
 
 
-Event: TypeAlias = Text | Reasoning | FieldEvent | Result
+Event: TypeAlias = Text | Reasoning | FieldEvent | CallEvent | Result

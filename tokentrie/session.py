@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import threading
 import time
@@ -16,18 +17,20 @@ from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.payload import present
 from tokentrie.constraints.wrappers import take_back
 from tokentrie.decode.answer import Answer, Piece
+from tokentrie.decode.doubts import Judge
 from tokentrie.decode.drafts.costs import PassCosts, measure_passes
 from tokentrie.decode.drafts.guesses import Experience, Guesser
 from tokentrie.decode.drafts.tree import Drafter
 from tokentrie.decode.loop import Writer
 from tokentrie.decode.query import Job, Query
 from tokentrie.decode.scoring import Scorer
+from tokentrie.decode.tool_answer import ToolAnswer
 from tokentrie.engine.engine import Engine
 from tokentrie.engine.passes import Passes
 from tokentrie.engine.prefixes import Prefixes
 from tokentrie.errors import ConstraintError, InputError, PromptTooLongError
 from tokentrie.options import Settings, go_together
-from tokentrie.prompting.prompts import Prompts, described
+from tokentrie.prompting.prompts import Prompts, described, is_token_list
 from tokentrie.result import Stats
 from tokentrie.runtime.context import Context
 from tokentrie.runtime.device import ThreadGovernor, available_memory, default_threads
@@ -71,8 +74,6 @@ class Session:
             context = Context(model, ThreadGovernor(threads))
             stack.callback(context.close)
             vocabulary = self.tokenizer.vocabulary
-            self.compiler = Compiler(vocabulary, disk)
-            stack.callback(self.compiler.languages.save)
 
             spare = max(0, available_memory() - llama.llama_model_size(model.pointer))
             affordable = max(1024, spare // 3 // model.cache_bytes_per_token)
@@ -84,7 +85,9 @@ class Session:
             self.engine = Engine(context, prefixes, limit)
             self.passes = Passes(self.engine)
 
-            self.prompts = Prompts(self.tokenizer, limit)
+            self.prompts = prompts = Prompts(self.tokenizer, limit)
+            self.compiler = Compiler(vocabulary, disk, lambda: prompts.dialect.spelling)
+            stack.callback(self.compiler.languages.save)
             self._free_text = self.compiler.free_text()
             self._scorer = Scorer(vocabulary, limit, branching=model.rolls_back)
             self._experience = Experience(vocabulary)
@@ -169,7 +172,7 @@ class Session:
         if "task" not in given:
             return self._write(started, prompt, self.compile(given), settings, on_text)
         answerer = self.learner.answerer(given)
-        text = self.prompts.said(prompt, answerer.form.constraint)
+        text = self.prompts.said(prompt)
         return answerer.answer(started, text, settings, on_text)
 
     def _write(
@@ -181,13 +184,21 @@ class Session:
         on_text: Callable[[Piece], None] | None,
     ) -> Answer:
         vocabulary = self.tokenizer.vocabulary
-        tokens, focus = self.prompts.render(prompt, constraint, settings)
+        if is_token_list(prompt):
+            settings = dataclasses.replace(settings, raw=True)
+        tokens, focus, framing, context = self.prompts.render(prompt, constraint, settings)
         drafter = None
         if settings.speculate and self._costs:
             guesser, chain = Guesser(self._experience, focus), self.engine.context.rollback
             drafter = Drafter(guesser, self._costs, vocabulary, self.passes.crowd, chain)
         writer = Writer(tokens, self.engine.limit, vocabulary, drafter, started)
-        return Answer(writer, constraint, self._free_text, settings, self._scorer, on_text)
+        parts = writer, constraint, self._free_text, settings, self._scorer, framing, on_text
+        if not (toolset := constraint.tools):
+            return Answer(*parts)
+        may_withhold = (
+            toolset.reply and settings.withhold and not (settings.prefill or settings.lazy)
+        )
+        return ToolAnswer(*parts, toolset=toolset, judge=Judge(context) if may_withhold else None)
 
     def rank(
         self, prompt: object, choices: object, task: object, settings: Settings
@@ -197,13 +208,15 @@ class Session:
             choices = answerer.form.constraint.choices
             if not choices:
                 raise InputError("rank needs a task that was learned for choices")
-            prompt = self.prompts.said(prompt, answerer.form.constraint)
+            prompt = self.prompts.said(prompt)
             if ranking := answerer.rank(prompt, settings):
                 return ranking
         constraint = self.compile({"choices": choices})
-        tokens = self.prompts.render(prompt, constraint, settings).tokens
-        lead = take_back(tokens, self.tokenizer.vocabulary) if settings.raw else b""
-        return self._scorer.ranking(tokens, constraint.choices, lead=lead, raw=settings.raw)
+        tokens, _, framing, _ = self.prompts.render(prompt, constraint, settings)
+        vocabulary, raw = self.tokenizer.vocabulary, settings.raw or is_token_list(prompt)
+        tokens = [*framing.closed(tokens, vocabulary), *framing.reply_opening]
+        lead = take_back(tokens, vocabulary) if framing.heals else b""
+        return self._scorer.ranking(tokens, constraint.choices, lead=lead, raw=raw)
 
     def warm(
         self, prompt: object, given: Mapping[str, Any], settings: Settings, persist: bool

@@ -2,7 +2,7 @@ import pytest
 
 from tests.constraints.languages import VOCABULARY, check
 from tokentrie.constraints.schema.language import shape_language
-from tokentrie.constraints.tools.definitions import call_shape, load_tools, read_parameters
+from tokentrie.constraints.tools.definitions import load_tools, read_arguments, read_leniently
 from tokentrie.errors import ConstraintError
 from tokentrie.prompting.outlines import outline
 
@@ -10,14 +10,9 @@ FIELDS = {"city": {"type": "string"}}
 SCHEMA = {"type": "object", "properties": FIELDS, "required": ["city"]}
 
 
-def calls(definition):
-    tools = load_tools([definition])
-    offered = list(tools.values())
-    return shape_language(call_shape(offered, read_parameters(tools, offered)), VOCABULARY)
-
-
-def call(arguments):
-    return f'{{"name": "f", "arguments": {arguments}}}'
+def arguments(definition):
+    schema = load_tools([definition])["f"].parameters.schema
+    return shape_language(read_arguments(schema).shape, VOCABULARY)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +26,7 @@ def call(arguments):
     ],
 )
 def test_each_vendors_form_is_read(definition):
-    check(calls(definition), [call('{"city": "Oslo"}')], [call("{}")])
+    check(arguments(definition), ['{"city": "Oslo"}'], ["{}"])
 
 
 @pytest.mark.parametrize(
@@ -39,7 +34,7 @@ def test_each_vendors_form_is_read(definition):
     [{}, {"parameters": {}}, {"parameters": {"properties": {}}}, {"outputSchema": SCHEMA}],
 )
 def test_a_tool_may_take_nothing(rest):
-    check(calls({"name": "f", **rest}), [call("{}")], [call('{"city": "Oslo"}')])
+    check(arguments({"name": "f", **rest}), ["{}"], ['{"city": "Oslo"}'])
 
 
 @pytest.mark.parametrize(
@@ -60,14 +55,13 @@ def test_a_tool_may_take_nothing(rest):
 )
 def test_a_schema_that_would_be_ignored_is_refused_by_name(named, definition):
     with pytest.raises(ConstraintError, match=named):
-        calls(definition)
+        arguments(definition)
 
 
 def test_unknown_keys_beside_real_fields_are_harmless():
     schema = {**SCHEMA, "options": {"type": "object"}, "javaType": "String", "extends": "a.json"}
-    check(calls({"name": "f", "parameters": schema}), [call('{"city": "Oslo"}')])
+    check(arguments({"name": "f", "parameters": schema}), ['{"city": "Oslo"}'])
 
 
 def test_a_tool_that_cannot_be_called_need_not_be_enforceable():
-    tools = load_tools([{"name": "f"}, {"name": "g", "parameters": {"not": SCHEMA}}])
-    assert outline(read_parameters(tools, [tools["f"]])["g"]) == "object"
+    assert outline(read_leniently({"not": SCHEMA})) == "object"

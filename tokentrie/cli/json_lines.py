@@ -111,6 +111,7 @@ def _write(line: _Line, stats: bool) -> None:
             "reasoning": outcome.reasoning,
             "prose": outcome.prose,
             "tool_calls": [dataclasses.asdict(call) for call in outcome.tool_calls],
+            "withheld_calls": [dataclasses.asdict(call) for call in outcome.withheld_calls],
         }
         record.update({name: value for name, value in optional.items() if value})
         if stats:

@@ -194,6 +194,10 @@ cdef class State:
             self.memo.spans[self.number] = span
         return span
 
+    @property
+    def place(self):
+        return self.memo, self.number
+
     def allowed(self):
         allowed = self.memo.masks.get(self.number)
         if allowed is None:

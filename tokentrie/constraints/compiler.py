@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Final
 
 from tokentrie._vocabulary import Vocabulary
@@ -15,28 +15,32 @@ from tokentrie.constraints.cache import LanguageCache
 from tokentrie.constraints.constraint import Constraint, Spans
 from tokentrie.constraints.guidance.regex import compile_regex
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN, Language
-from tokentrie.constraints.payload import as_json, expect, items
+from tokentrie.constraints.payload import as_json, expect, items, optional
 from tokentrie.constraints.repeats.no_repeats import Repeats
 from tokentrie.constraints.schema.language import Reading, shape_language
 from tokentrie.constraints.schema.shapes import ANYTHING
 from tokentrie.constraints.skeleton.lowering import lower_skeleton, lower_token_tree
 from tokentrie.constraints.skeleton.spans import Skeleton
 from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
-from tokentrie.constraints.tools.call_or_answer import CallOrAnswer
+from tokentrie.constraints.tools.calls import Calls
 from tokentrie.constraints.tools.definitions import (
-    CALL_OPENING,
+    Tool,
     Toolset,
-    call_shape,
+    blaming,
     callable_tools,
     load_tools,
-    read_parameters,
+    read_arguments,
+    read_leniently,
 )
+from tokentrie.constraints.tools.replies import CallsOrReply, Unmarked
+from tokentrie.constraints.tools.spelling import Spelling
 from tokentrie.constraints.types.typed import typed_schema
-from tokentrie.constraints.wrappers import Labelled, Prefixed
+from tokentrie.constraints.wrappers import Labelled
 from tokentrie.errors import ConstraintError
 
 MAX_CHOICES: Final = 200_000
 
+_KEPT_TOOLSETS: Final = 32
 _STRUCTURE: Final = Spans(frozenset({NO_SPAN}))
 
 
@@ -48,20 +52,26 @@ def _json_or_text(text: str) -> Any:
 
 
 class Compiler:
-    def __init__(self, vocabulary: Vocabulary, disk: DiskCache) -> None:
-        self.vocabulary = vocabulary
+    def __init__(
+        self, vocabulary: Vocabulary, disk: DiskCache, spelling: Callable[[], Spelling]
+    ) -> None:
+        """`spelling` gives the model's own way to write calls."""
+        self.vocabulary, self._spelling = vocabulary, spelling
         self.languages = LanguageCache(vocabulary, disk)
         self._schemas: MemoryCache[Reading] = MemoryCache()
-        self._calls: MemoryCache[tuple[Reading, dict[str, Reading]]] = MemoryCache()
+        self._calls: MemoryCache[tuple[Calls, dict[str, Reading]]] = MemoryCache(_KEPT_TOOLSETS)
 
     def compile(self, given: Mapping[str, Any]) -> Constraint:
         """`given` holds keywords that go together, and no None values."""
         if "constraint" in given:
             constraint = expect(given["constraint"], Constraint, "constraint")
-            if constraint.vocabulary.digest != self.vocabulary.digest:
+            tools = constraint.tools
+            if constraint.vocabulary.digest != self.vocabulary.digest or (
+                tools and tools.calls.spelling.forms != self._spelling().forms
+            ):
                 raise ConstraintError("the constraint was compiled for another model")
             return constraint
-        if "tools" in given or "tool_choice" in given:
+        if given.keys() & {"tools", "tool_choice", "parallel_tool_calls"}:
             return self._tools(**given)
         if "schema" in given:
             return self._schema(given["schema"])
@@ -73,16 +83,24 @@ class Compiler:
             return Constraint(self.vocabulary, self._grammar(given["grammar"]), has_fields=True)
         return self._spans(**given) if given else self.free_text()
 
-    def free_text(self) -> Constraint:
+    def free_text(self, without: Collection[int] = ()) -> Constraint:
+        """It may hold the template's markers, apart from these."""
+        kept = [token for token in self.vocabulary.markers if token not in without]
+
         def lower(program: Program) -> int:
             loop = program.placeholder()
-            markers = [program.tokens([token], loop) for token in self.vocabulary.markers]
+            markers = [program.tokens([token], loop) for token in kept]
             program.define(loop, program.call(json_rules.TEXT, program.either([END, *markers])))
             return program.call(loop, END, FREE_SPAN)
 
         return Constraint(
-            self.vocabulary, self.languages.automaton("text", lower), is_free_text=True
+            self.vocabulary, self.languages.automaton(["text", *without], lower), is_free_text=True
         )
+
+    def _read(self, schema: object, read: Callable[[object], Reading]) -> tuple[str, Reading]:
+        """A digest of the schema, and its reading."""
+        key = content_key(read.__name__, as_json(schema))
+        return key.hex(), self._schemas.get_or_build(key, lambda: read(schema))
 
     def _language(self, digest: str, reading: Reading) -> Language:
         language = self.languages.get(
@@ -92,11 +110,10 @@ class Compiler:
 
     def _schema(self, source: object) -> Constraint:
         typed = typed_schema(source)
-        key = content_key(as_json(typed.schema))
-        reading = self._schemas.get_or_build(key, lambda: Reading.of(typed.schema))
+        digest, reading = self._read(typed.schema, Reading.of)
         return Constraint(
             self.vocabulary,
-            self._language(key.hex(), reading),
+            self._language(digest, reading),
             typed.load,
             reading,
             _STRUCTURE,
@@ -105,35 +122,63 @@ class Compiler:
         )
 
     def _tools(
-        self, tools: object = (), tool_choice: object = "auto", schema: object = None
+        self,
+        tools: object = (),
+        tool_choice: object = "auto",
+        parallel_tool_calls: object = None,
+        schema: object = None,
     ) -> Constraint:
         named = load_tools(tools)
-        plain = self.free_text() if schema is None else self._schema(schema)
-        if not (offered := callable_tools(named, tool_choice)):
+        offered = callable_tools(named, tool_choice)
+        several = optional(parallel_tool_calls, bool, "parallel_tool_calls")
+        if schema is not None:
+            plain = self._schema(schema)
+        else:
+            plain = self._reply() if named else self.free_text()
+        if not offered:
             return plain
-        is_optional = tool_choice == "auto"
-        schemas = {name: tool.parameters.schema for name, tool in named.items()}
-        key = content_key(as_json([[tool.name for tool in offered], schemas]))
-
-        def read() -> tuple[Reading, dict[str, Reading]]:
-            parameters = read_parameters(named, offered)
-            return Reading(call_shape(offered, parameters)), parameters
-
-        calls, parameters = self._calls.get_or_build(key, read)
-        bodies = self._language(f"calls {key.hex()}", calls)
+        is_optional, is_named = tool_choice == "auto", tool_choice not in ("auto", "required")
+        calls, parameters = self._calls_of(
+            named, offered, not is_named if several is None else several
+        )
+        reply = plain.language if is_optional else None
+        after_prose = is_optional and plain.is_free_text and calls.spelling.may_follow_prose
         return dataclasses.replace(
             plain,
-            language=CallOrAnswer(
-                Prefixed(CALL_OPENING, bodies, self.vocabulary),
-                plain.language if is_optional else None,
-                self.vocabulary,
-            ),
+            language=CallsOrReply(calls, reply, after_prose) if reply else calls,
             spans=_STRUCTURE,
-            tools=Toolset(named, parameters),
+            tools=Toolset(named, parameters, calls, reply, after_prose),
             trigger="",
             has_fields=plain.has_fields and is_optional,
             is_free_text=plain.is_free_text and is_optional,
         )
+
+    def _reply(self) -> Constraint:
+        """Free text that cannot be taken for a call."""
+        spelling = self._spelling()
+        text = self.free_text(without=sorted(spelling.symbols.specials.values()))
+        language = Unmarked(text.language, spelling.mark, self.vocabulary)
+        return dataclasses.replace(text, language=language)
+
+    def _calls_of(
+        self, named: Mapping[str, Tool], offered: Sequence[Tool], several: bool
+    ) -> tuple[Calls, dict[str, Reading]]:
+        """Also gives the parameters of every tool."""
+
+        def build() -> tuple[Calls, dict[str, Reading]]:
+            languages, parameters = {}, {}
+            for tool in offered:
+                with blaming(tool.name):
+                    digest, reading = self._read(tool.parameters.schema, read_arguments)
+                    languages[tool.name] = self._language(digest, reading)
+                    parameters[tool.name] = reading
+            for name in named.keys() - parameters.keys():
+                parameters[name] = read_leniently(named[name].parameters.schema)
+            return Calls(self._spelling(), languages, several=several), parameters
+
+        schemas = {name: tool.parameters.schema for name, tool in named.items()}
+        key = content_key(as_json([[tool.name for tool in offered], schemas, several]))
+        return self._calls.get_or_build(key, build)
 
     def _choices(self, source: object) -> Constraint:
         choices = checked_choices(source)

@@ -57,4 +57,6 @@ class Constraint:
             return False
         start = (self.any_spelling or self.language).start()
         end = start.after_bytes(text.encode(errors="surrogatepass"))
+        if end and self.tools and not end.may_end:  # the last closing tag tells nothing
+            end = end.after_bytes(self.tools.calls.spelling.closing_tag)
         return end is not None and end.may_end

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Final
 
 from tokentrie._vocabulary import Vocabulary
@@ -30,7 +30,9 @@ class Ending:
     each of its bytes would fit, it is not spelled in tokens either.
     """
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, exits: Sequence[list[int]] = ()) -> None:
+        """`exits` are delimiters of several tokens, which may lead out of free text."""
+        self._exits = exits
         self.tokens: list[int] = []
         """Up to date after `find` has succeeded or `survives` has failed."""
         self._unspelled: bytes | None = None  # the ending, if `tokens` is out of date
@@ -124,6 +126,9 @@ class Ending:
                 return steps
             if run:
                 uses.clear()
+            if way_out := next(self._ways_out(matcher), None):
+                steps, matcher = steps + way_out[0], way_out[1]
+                continue
             order = self._bytes
             if max(uses.values(), default=0) >= _RUT:
                 order = sorted(order, key=uses.__getitem__)
@@ -145,6 +150,11 @@ class Ending:
             steps.append(token)
             matcher = after
         return None
+
+    def _ways_out(self, matcher: Matcher) -> Iterator[tuple[list[int], Matcher]]:
+        for tokens in self._exits:
+            if (end := _past(matcher, tokens)) and not end.after(self._tilde):  # not mere text
+                yield tokens, end
 
     def _improving(self, matcher: Matcher, best: list[int]) -> Iterator[list[int]]:
         """`best`, then ever shorter endings, from trying the other bytes at each of its steps."""
@@ -179,7 +189,12 @@ def _completes(matcher: Matcher, text: bytes) -> bool:
     return end is not None and end.may_end
 
 
-def _is_legal(matcher: Matcher | None, tokens: list[int]) -> bool:
+def _past(matcher: Matcher | None, tokens: list[int]) -> Matcher | None:
     for token in tokens:
         matcher = matcher and matcher.after(token)
-    return matcher is not None and matcher.may_end
+    return matcher
+
+
+def _is_legal(matcher: Matcher, tokens: list[int]) -> bool:
+    end = _past(matcher, tokens)
+    return end is not None and end.may_end

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from typing import Final, Protocol
 
 from tokentrie._mask import TokenSet
@@ -53,3 +54,18 @@ class Language(Protocol):
 
     def start(self) -> Matcher:
         """The position before the first byte of an answer."""
+
+
+def place_of(matcher: Matcher) -> Hashable | None:
+    """Equal only for positions from which the same texts follow. None if a matcher cannot tell."""
+    return getattr(matcher, "place", None)
+
+
+def union(sets: Sequence[TokenSet], vocabulary_size: int) -> TokenSet:
+    filled = [each for each in sets if len(each)]
+    if len(filled) < 2:
+        return (filled or sets)[0]
+    bits = 0
+    for each in filled:
+        bits |= int.from_bytes(bitmask := each.bitmask(), "little")
+    return TokenSet.from_bitmask(bits.to_bytes(len(bitmask), "little"), vocabulary_size)

@@ -7,7 +7,7 @@ from typing import Final
 
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.matcher import Language, Matcher
+from tokentrie.constraints.matcher import Language, Matcher, union
 
 _UNLABELLED: Final = -2
 _MOST_HEALED_TOKENS: Final = 4
@@ -156,6 +156,32 @@ class OpenEnded(Wrapper):
     def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
         run, inner = self.inner.forced_run()
         return run, OpenEnded(inner, self.everything)
+
+
+@dataclass(frozen=True, slots=True)
+class EndedBy(Wrapper):
+    """Once the answer is whole, one of the template's special tokens also ends it."""
+
+    inner: Matcher
+    token: int
+    size: int
+    """Of the vocabulary."""
+
+    def allowed(self) -> TokenSet:
+        ending = TokenSet([self.token] if self.inner.may_end else [], self.size)
+        return union([self.inner.allowed(), ending], self.size)
+
+    def after(self, token: int) -> Matcher | None:
+        inner = None if token == self.token and self.inner.may_end else self.inner.after(token)
+        return inner and EndedBy(inner, self.token, self.size)
+
+    def after_bytes(self, data: bytes) -> Matcher | None:
+        inner = self.inner.after_bytes(data)
+        return inner and EndedBy(inner, self.token, self.size)
+
+    def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
+        run, inner = self.inner.forced_run()
+        return run, EndedBy(inner, self.token, self.size)
 
 
 @dataclass(frozen=True, slots=True)

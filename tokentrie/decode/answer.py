@@ -5,16 +5,15 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Callable
-from typing import Final, TypeAlias
+from typing import TypeAlias
 
 from tokentrie.constraints.constraint import Constraint
-from tokentrie.constraints.tools.definitions import CALL_MARK
 from tokentrie.constraints.wrappers import OpenEnded, take_back
 from tokentrie.decode.choosing import best_choice, can_score
 from tokentrie.decode.confidence import field_confidence
 from tokentrie.decode.loop import Outcome, Writer
 from tokentrie.decode.passage import Passage
-from tokentrie.decode.preamble import Preamble
+from tokentrie.decode.preamble import Framing, Preamble
 from tokentrie.decode.probability import Odds
 from tokentrie.decode.query import Job
 from tokentrie.decode.sampling import Sampler
@@ -25,13 +24,13 @@ from tokentrie.errors import (
     InputError,
     TokenLimitError,
 )
-from tokentrie.events import Reasoning, Text
+from tokentrie.events import CallEvent, Reasoning, Text
 from tokentrie.options import Settings
-from tokentrie.result import Result, ToolCall
+from tokentrie.result import Result, Stats
 
 _LOOP_CHARACTERS, _LOOP_REPEATS = 40, 3
 
-Piece: TypeAlias = tuple[Text | Reasoning, bool]
+Piece: TypeAlias = tuple[Text | Reasoning | CallEvent, bool]
 """Text as it is written, and whether it is part of an answer with fields."""
 
 
@@ -43,20 +42,21 @@ class Answer:
         free_text: Constraint,
         settings: Settings,
         scorer: Scorer,
+        framing: Framing,
         on_text: Callable[[Piece], None] | None = None,
     ) -> None:
         self._writer, self._constraint, self._settings = writer, constraint, settings
-        self._scorer, self._on_text = scorer, on_text
-        self._preamble = Preamble(writer, free_text, settings)
+        self._scorer, self._framing, self._on_text = scorer, framing, on_text
+        self._preamble = Preamble(writer, free_text, settings, framing)
+        self._reasoning = self._prose = ""
         self._sampler = Sampler(settings, constraint)
         self._trigger = constraint.trigger if settings.lazy is True else settings.lazy or ""
         if settings.lazy and not self._trigger:
             raise InputError("the constraint opens with no fixed text; pass the trigger as lazy=")
         writer.check_room()
         stops = settings.stop if constraint.is_free_text else ()
-        mark = CALL_MARK if constraint.tools else b""
         sink = self._sink(Text, has_fields=constraint.has_fields)
-        self._passage = Passage(settings.max_tokens, stops, sink, mark)
+        self._passage = Passage(settings.max_tokens, stops, sink)
         self._scored: float | None = None  # the probability of a choice
 
     def run(self) -> Job[Callable[[], Result]]:
@@ -69,24 +69,27 @@ class Answer:
 
     def _write(self) -> Job[Callable[[], Result]]:
         writer, constraint, settings = self._writer, self._constraint, self._settings
-        passage, opening, lead, reasoning = self._passage, settings.prefill, b"", ""
-        if settings.raw:
+        opening, lead = settings.prefill, b""
+        if not settings.raw:
+            self._reasoning = yield from self._preamble.reason(self._sink(Reasoning), constraint)
+        elif self._framing.heals:
             lead = take_back(writer.tokens, writer.vocabulary)
-        elif not opening:
-            reasoning = yield from self._preamble.reason(self._sink(Reasoning), constraint)
-        prose = Passage(passage.budget, [self._trigger], self._sink(Text))
+        if not constraint.tools:  # otherwise the model may yet choose to call
+            writer.tokens += self._framing.reply_opening
         if self._trigger:
+            prose = Passage(self._passage.budget, [self._trigger], self._sink(Text))
             lead, opening = yield from self._preamble.until(self._trigger, prose, lead)
-            passage.budget = prose.budget
-        outcome: Outcome = "whole"
-        if opening or settings.temperature or not (yield from self._choose(lead)):
-            outcome = yield from self._write_into(passage, lead, opening)
-        if outcome != "whole" and passage.drop_unfinished_mark():
-            outcome = "cut"
-        passage.flush()
-        if outcome == "cut" and (passage.is_call or not constraint.is_free_text):
-            raise self._limit_error(passage.text)
-        return functools.partial(self._result, outcome, reasoning, prose.text)
+            self._passage.budget, self._prose = prose.budget, prose.text
+        outcome = yield from self._write_answer(lead, opening)
+        self._passage.flush()
+        if outcome == "cut" and not constraint.is_free_text:
+            raise self._limit_error(self._passage.text)
+        return functools.partial(self._result, outcome)
+
+    def _write_answer(self, lead: bytes, opening: str) -> Job[Outcome]:
+        if opening or self._settings.temperature or not (yield from self._choose(lead)):
+            return (yield from self._write_into(self._passage, lead, opening))
+        return "whole"
 
     def _write_into(self, passage: Passage, lead: bytes, opening: str = "") -> Job[Outcome]:
         """`lead` is text that was taken back from the prompt, and no part of the answer."""
@@ -94,6 +97,7 @@ class Answer:
         start = (((opening or lead) and constraint.any_spelling) or constraint.language).start()
         if settings.raw and not constraint.is_free_text:
             start = OpenEnded(start, self._scorer.everything)
+        start = self._preamble.ended_by(self._framing.reply_end, start)
         if not (matcher := start.after_bytes(opening.encode())):
             message = f"no answer that fits the constraint starts with {opening!r:.80}"
             if constraint.has_fields and opening.lstrip().startswith(("{", "[")):
@@ -129,30 +133,24 @@ class Answer:
         self._passage.add(best.encode())
         return True
 
-    def _result(self, outcome: Outcome, reasoning: str, prose: str) -> Result:
-        stats, constraint, passage = self._writer.stats, self._constraint, self._passage
-        calls: tuple[ToolCall, ...] = ()
-        if passage.is_call and constraint.tools:
-            calls, value, confidence, text = (
-                (constraint.tools.read_call(passage.text),),
-                None,
-                {},
-                "",
-            )
-        else:
-            value = constraint.load(text := passage.text)
-            confidence = field_confidence(passage) if constraint.has_fields else {}
-        reason: Final = "length" if outcome != "whole" else "tool_calls" if calls else "stop"
-        stats.total_seconds = time.perf_counter() - self._writer.started
+    def _result(self, outcome: Outcome) -> Result:
+        constraint, passage, probability = self._constraint, self._passage, self._scored
+        if passage.odds and not constraint.is_free_text:
+            probability = passage.odds.probability(self._writer.tokens)
         return Result(
-            value, text, reason, stats, confidence, reasoning, prose, calls, self._probability()
+            constraint.load(passage.text),
+            passage.text,
+            "stop" if outcome == "whole" else "length",
+            self._stats(),
+            field_confidence(passage) if constraint.has_fields else {},
+            self._reasoning,
+            self._prose,
+            probability=probability,
         )
 
-    def _probability(self) -> float | None:
-        passage = self._passage
-        if passage.odds and (passage.is_call or not self._constraint.is_free_text):
-            return passage.odds.probability(self._writer.tokens)
-        return self._scored
+    def _stats(self) -> Stats:
+        self._writer.stats.total_seconds = time.perf_counter() - self._writer.started
+        return self._writer.stats
 
     def _limit_error(self, text: str) -> TokenLimitError:
         limit = self._writer.limit

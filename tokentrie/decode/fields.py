@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from tokentrie.events import (
+    CallEvent,
     FieldDone,
     FieldEvent,
     FieldStart,
@@ -26,8 +27,8 @@ class FieldTracker:
         self._scanner = JsonScanner()
         self._only_json = True
 
-    def follow(self, event: Text | Reasoning, has_fields: bool) -> list[Event]:
-        return [event, *(self.push(event.text) if has_fields else ())]
+    def follow(self, event: Text | Reasoning | CallEvent, has_fields: bool) -> list[Event]:
+        return [event, *(self.push(event.text) if has_fields and isinstance(event, Text) else ())]
 
     def push(self, text: str) -> list[FieldEvent]:
         after = text if self._scanner.done else None

@@ -72,7 +72,7 @@ class Writer:
         passage.budget = min(passage.budget, self.limit - len(self.tokens))
         outcome: Outcome = "whole"
         run, matcher = matcher.forced_run()
-        ending = Ending(self.vocabulary) if close else None
+        ending = Ending(self.vocabulary, passage.exits) if close else None
         if ending and not ending.find(matcher, passage.budget - len(run), thorough=True):
             ending = None
         decision: Decision | None = None
@@ -168,5 +168,5 @@ class Writer:
             count -= hidden >= 0
         self.tokens += tokens
         passage.budget = min(passage.budget - count, self.limit - len(self.tokens))
-        passage.add(self.vocabulary.spell(tokens))
+        passage.add_tokens(tokens, self.vocabulary)
         return count

@@ -6,6 +6,7 @@ import codecs
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tokentrie._vocabulary import Vocabulary
 from tokentrie.decode.probability import Odds
 
 
@@ -26,11 +27,7 @@ class Passage:
         budget: int,
         stops: Sequence[str] = (),
         on_text: Callable[[str], None] | None = None,
-        call_mark: bytes = b"",
     ) -> None:
-        self.is_call = False
-        """It began with `call_mark`, so it is not passed on and stop strings do not apply."""
-        self._call_mark, self._start = call_mark, b""
         self.budget = budget
         """Tokens left."""
         self.hidden = 0
@@ -42,8 +39,10 @@ class Passage:
         self.odds: Odds | None = None
         """Set it to learn how likely the passage is."""
         self.length = 0
+        self.exits: Sequence[list[int]] = ()
+        """Delimiters that an `Ending` may need."""
+        self.stops, self.on_text = stops, on_text
         self._stops = [stop.encode() for stop in stops]
-        self._on_text = on_text
         self._held = b""
         self._decoder = codecs.getincrementaldecoder("utf-8")()
         self._parts: list[str] = []
@@ -53,37 +52,20 @@ class Passage:
         return "".join(self._parts)
 
     def begin(self, opening: str) -> None:
-        self._release(self._past_mark(opening.encode()))
+        self._release(opening.encode())
+
+    def add_tokens(self, tokens: Sequence[int], vocabulary: Vocabulary) -> None:
+        self.add(vocabulary.spell(tokens))
 
     def add(self, data: bytes) -> None:
         data, self.hidden = data[self.hidden :], max(0, self.hidden - len(data))
-        data = self._past_mark(data)
         if self._stops:
             data = self._before_stops(self._held + data)
         self._release(data)
 
-    def drop_unfinished_mark(self) -> bool:
-        """Whether all that was written is a start of `call_mark`: a call that had no room."""
-        if self._start:
-            self.is_call, self._on_text = True, None
-        return bool(self._start)
-
     def flush(self) -> None:
-        held, self._held, self._start = self._start + self._held, b"", b""
+        held, self._held = self._held, b""
         self._release(held)
-
-    def _past_mark(self, data: bytes) -> bytes:
-        """Holds the start back until it shows whether this is a tool call."""
-        if not self._call_mark:
-            return data
-        data, self._start = self._start + data, b""
-        if data.startswith(self._call_mark):
-            self.is_call, self._stops, self._on_text = True, [], None
-        elif self._call_mark.startswith(data):
-            self._start = data
-            return b""
-        self._call_mark = b""
-        return data
 
     def _before_stops(self, data: bytes) -> bytes:
         if found := [at for stop in self._stops if (at := data.find(stop)) >= 0]:
@@ -100,5 +82,5 @@ class Passage:
         if text := self._decoder.decode(data):
             self._parts.append(text)
             self.length += len(text)
-            if self._on_text:
-                self._on_text(text)
+            if self.on_text:
+                self.on_text(text)

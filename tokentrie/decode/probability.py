@@ -57,6 +57,11 @@ class Outlook(NamedTuple):
         rest = max(0.0, float(np.exp(near - top).sum()) - sum(weights.values()))
         return cls(weights, frozenset(filter(legal, weights)), rest)
 
+    @property
+    def legal_share(self) -> float:
+        """Of the tokens that are named, the weight that the constraint allowed."""
+        return sum(self.weights[token] for token in self.legal) / sum(self.weights.values())
+
     def chance(
         self, tokens: Sequence[int], position: int, vocabulary: Vocabulary, given: int = 0
     ) -> float:
@@ -167,10 +172,12 @@ class Odds:
             self.outlooks[position] = Outlook.of(logits, [token], goes_on or allowed.__contains__)
             self._given[position] = given
 
-    def probability(self, tokens: Sequence[int]) -> float:
+    def chance(self, position: int, tokens: Sequence[int]) -> float:
+        """Of the decision at a position among the request's `tokens`."""
+        look = self.outlooks[position]
+        return look.chance(tokens, position, self._vocabulary, self._given[position])
+
+    def probability(self, tokens: Sequence[int], since: int = 0) -> float:
         """`tokens` are the request's, up to the end of the passage."""
-        chances = (
-            look.chance(tokens, at, self._vocabulary, self._given[at])
-            for at, look in self.outlooks.items()
-        )
+        chances = (self.chance(at, tokens) for at in self.outlooks if at >= since)
         return math.prod(chances, start=self._among_allowed)

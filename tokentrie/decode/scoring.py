@@ -43,7 +43,7 @@ class Scorer:
     """`branching` is false for a model that can follow only one path in a pass."""
 
     def __init__(self, vocabulary: Vocabulary, limit: int, *, branching: bool) -> None:
-        self._vocabulary, self._limit, self._branching = vocabulary, limit, branching
+        self._vocabulary, self._limit, self.branching = vocabulary, limit, branching
         self.everything = TokenSet.from_bitmask(
             b"\xff" * (vocabulary.size // 8 + 1), vocabulary.size
         )
@@ -132,7 +132,7 @@ class Scorer:
         covered: set[Path] = set()
         parents: set[Path] = set()
         stack = seeds[::-1]
-        while stack and len(chosen) < (most if self._branching else 1):
+        while stack and len(chosen) < (most if self.branching else 1):
             path = stack.pop()
             added = {path[:length] for length in range(len(path) + 1)} - covered
             above = {step[:-1] for step in added if step}

@@ -36,6 +36,17 @@ def _encode_turn(tokenizer: Tokenizer, text: str, most: int = sys.maxsize) -> li
     return tokenizer.encode(text.replace(_BREAK, "").replace(_ESCAPED_ESCAPE, _ESCAPE), most)
 
 
+class Markup(str):
+    """Text of the SDK's own, whose special tokens are meant. What users wrote in it is defused."""
+
+
+class _Broken(str):
+    def __repr__(self) -> str:
+        """As a template shows a string inside a list. Escaping would expose the breaks."""
+        shown = super().__repr__()
+        return re.sub(r"(\\\\)|\\u(fdd[012])", lambda m: m[1] or chr(int(m[2], 16)), shown)
+
+
 class _SpecialNames:
     def __init__(self, names: Collection[str]) -> None:
         self.pattern = re.compile(f"({alternation(names)})")
@@ -51,8 +62,8 @@ class _SpecialNames:
         # The template may trim this text and join it to one that completes a name.
         head = text.rstrip()
         if any(head[-n:] in self._openings for n in range(1, self._longest + 1)):
-            return head + _BREAK + text[len(head) :]
-        return text
+            text = head + _BREAK + text[len(head) :]
+        return _Broken(text) if _ESCAPE in text else text
 
 
 class Chat:
@@ -82,17 +93,26 @@ class Chat:
             raise ModelError(f"the model's chat template is malformed: {error}") from error
 
     def tokens(
-        self, messages: Sequence[Mapping[str, Any]], thinking: str = "auto", most: int = sys.maxsize
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        thinking: str = "auto",
+        most: int = sys.maxsize,
+        tools: Sequence[Mapping[str, Any]] | None = None,
     ) -> list[int]:
         """The prompt up to where the assistant's answer begins, or over `most` of its tokens."""
-        variables = {} if thinking == "auto" else {"enable_thinking": thinking == "on"}
+        variables: dict[str, object] = {"tools": tools} if tools else {}
+        if thinking != "auto":
+            variables["enable_thinking"] = thinking == "on"
+        text = self.text(messages=messages, add_generation_prompt=True, **variables)
+        tokens, bos = self._tokenize(text, most), self._tokenizer.bos
+        return tokens if tokens[: len(bos)] == bos else bos + tokens
+
+    def text(self, **variables: object) -> str:
         try:
             pieces = self._template.generate(
-                messages=self._defuse(messages),
-                add_generation_prompt=True,
+                self.defused(variables),
                 bos_token=self._tokenizer.bos_text,
                 eos_token=self._tokenizer.eos_text,
-                **variables,
             )
             written = []
             for piece in pieces:
@@ -106,18 +126,19 @@ class Chat:
             raise InputError(
                 f"the model's chat template failed on these messages: {error}"
             ) from error
-        tokens = self._tokenize("".join(written), most)
-        bos = self._tokenizer.bos
-        return tokens if tokens[: len(bos)] == bos else bos + tokens
+        return "".join(written)
 
-    def _defuse(self, value: object) -> object:
+    def defused(self, value: Any) -> Any:
+        """The same data, in whose strings no template can find or make a special token."""
+        if isinstance(value, Markup):
+            return str(value)
         if isinstance(value, str):
             return self._defused(value) if len(value) < _LONGEST_KEPT else self._names.defuse(value)
         checkpoint()
         if isinstance(value, Mapping):
-            return {self._defuse(key): self._defuse(item) for key, item in value.items()}
+            return {self.defused(key): self.defused(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [self._defuse(item) for item in value]
+            return [self.defused(item) for item in value]
         return value
 
     def _tokenize(self, text: str, most: int) -> list[int]:

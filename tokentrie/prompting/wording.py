@@ -5,14 +5,18 @@ follow worked examples far better than instructions, and some templates have no 
 is the same for every request comes first, so that it stays evaluated.
 """
 
-from collections.abc import Sequence
-from typing import Final
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Final, TypeAlias
 
 from tokentrie.constraints.constraint import Source
 from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.skeleton.spans import Skeleton, Span
-from tokentrie.constraints.tools.definitions import Toolset, write_call
+from tokentrie.constraints.tools.definitions import Toolset
+from tokentrie.constraints.tools.formats import HERMES
 from tokentrie.prompting.outlines import DATE, MAX_DESCRIBED_CHARACTERS, outline
+
+Call: TypeAlias = tuple[str, Mapping[str, Any]]
 
 LONG_PROMPT_CHARACTERS: Final = 1000
 """After a longer text a small model has lost the question, and answers from the examples."""
@@ -121,17 +125,18 @@ def of_tools(toolset: Toolset, answer: Source) -> list[str]:
         f"- {tool.name}: {tool.description} Arguments: {outline(toolset.parameters[tool.name])}"
         for tool in tools
     ]
-    if isinstance(answer, Reading):
-        lines.append(f"\nWhen you call no tool, answer in JSON of this form: {outline(answer)}")
+    if order := of_reply(answer):
+        lines.append(f"\n{order}")
+    form = f"{HERMES.opening}NAME{HERMES.middle}{{...}}{HERMES.closing}"
     return [
-        f"You can call tools. To call one, reply only with {write_call('NAME', '{...}')}\n"
+        f"You can call tools. To call one, reply only with {form}\n"
         "If no tool fits, answer in plain words.\n\nTools:\n"
         '- find_book: Look a book up. Arguments: {"title": string}\n'
         '- play_song: Play a song. Arguments: {"title": string}\n\n'
         "How many legs has a spider?",
         "A spider has eight legs.",
         "Play Yesterday",
-        write_call("play_song", '{"title": "Yesterday"}'),
+        HERMES.write([("play_song", {"title": "Yesterday"})]),
         _RESULT.format('{"artist": "The Beatles"}'),
         "Now playing Yesterday by The Beatles.",
         "From now on the tools are:\n" + "\n".join(lines),
@@ -140,15 +145,22 @@ def of_tools(toolset: Toolset, answer: Source) -> list[str]:
     ]
 
 
-def of_call(name: str, arguments: str, *, may_call: bool) -> str:
-    """An earlier call. Where none may follow it has no tags, or a small model would copy them."""
-    return write_call(name, arguments) if may_call else f"I am calling {name} with {arguments}."
+def of_reply(answer: Source) -> str:
+    if not isinstance(answer, Reading):
+        return ""
+    return f"When you call no tool, answer in JSON of this form: {outline(answer)}"
 
 
-def of_results(results: Sequence[str], *, may_call: bool) -> str:
-    """Without the last line a small model repeats the call that was just answered."""
-    if not may_call:
-        lines = [f"The tool returned: {result}" for result in results]
-        return "\n".join([*lines, "Use this to answer me."])
-    hint = "Put this result into words, unless another call is needed."
-    return "\n".join([*map(_RESULT.format, results), hint])
+def of_result(result: str, call: Call | None, *, may_call: bool) -> str:
+    """Where no call may follow there are no tags, or a small model would copy them."""
+    if may_call:
+        return _RESULT.format(result)
+    source = f"{call[0]} {json.dumps(call[1], ensure_ascii=False)}" if call else "The tool"
+    return f"{source} returned: {result}"
+
+
+def after_results(*, may_call: bool) -> str:
+    """Without this a small model repeats the call that was just answered."""
+    if may_call:
+        return "Put this result into words, unless another call is needed."
+    return "Use this to answer me."

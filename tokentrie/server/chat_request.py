@@ -156,9 +156,9 @@ def _schema(fields: _Fields) -> object:
 
 def _tools(fields: _Fields) -> dict[str, object]:
     tools, choice = fields.take("tools", list), fields.left.pop("tool_choice", None)
-    fields.take("parallel_tool_calls", bool)  # an answer holds one call at most
+    switches = {name: fields.take(name, bool) for name in ("parallel_tool_calls", "withhold")}
     if tools:
-        return {"tools": tools, "tool_choice": choice}
+        return {"tools": tools, "tool_choice": choice, **switches}
     if choice not in (None, "none", "auto"):
         raise FieldError("tool_choice", "needs tools")
     return {}

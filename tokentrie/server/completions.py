@@ -16,13 +16,12 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from tokentrie.errors import Error
-from tokentrie.events import Reasoning, Text
 from tokentrie.result import Result
 from tokentrie.sdk import SDK
 from tokentrie.server.bodies import Bodies
 from tokentrie.server.chat_request import ChatRequest, read_request
 from tokentrie.server.failures import describe
-from tokentrie.server.replies import Reply, server_event
+from tokentrie.server.replies import Delta, Reply, server_event
 
 MAX_QUEUE: Final = 64
 
@@ -56,9 +55,9 @@ class Completions:
         request = read_request(sent, http.headers.get("x-eliza-span-samplers"))
         sent.clear()  # it is not needed while the request waits
         reply, ready = Reply(request, self._model), asyncio.Event()
-        written: list[Text | Reasoning] = []
+        written: list[Delta] = []
 
-        def on_text(event: Text | Reasoning) -> None:
+        def on_text(event: Delta) -> None:
             written.append(event)
             ready.set()
 
@@ -88,9 +87,7 @@ class Completions:
             job.cancel()
             gone.cancel()
 
-    async def _answer(
-        self, request: ChatRequest, on_text: Callable[[Text | Reasoning], None]
-    ) -> Result:
+    async def _answer(self, request: ChatRequest, on_text: Callable[[Delta], None]) -> Result:
         sdk, options = self._sdk, request.options
         if not request.eliza.is_empty:
             left = threading.Event()
@@ -102,7 +99,7 @@ class Completions:
         if not request.stream:
             return await sdk.agenerate(request.messages, **options)
         async for event in sdk.astream(request.messages, **options):
-            if isinstance(event, Text | Reasoning):
+            if isinstance(event, Delta):
                 on_text(event)
         assert isinstance(event, Result)
         return event

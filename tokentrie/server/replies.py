@@ -4,12 +4,14 @@ import json
 import secrets
 import time
 from collections.abc import Iterable
-from itertools import groupby
-from typing import Any
+from itertools import groupby, starmap
+from typing import Any, TypeAlias
 
-from tokentrie.events import Reasoning, Text
+from tokentrie.events import CallStart, CallText, Reasoning, Text
 from tokentrie.result import Result, Stats
 from tokentrie.server.chat_request import ChatRequest
+
+Delta: TypeAlias = Text | Reasoning | CallStart | CallText
 
 
 def server_event(data: object) -> bytes:
@@ -18,6 +20,7 @@ def server_event(data: object) -> bytes:
 
 class Reply:
     def __init__(self, request: ChatRequest, model: str) -> None:
+        self._started_calls = 0
         self._head = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
             "created": int(time.time()),
@@ -39,10 +42,18 @@ class Reply:
     def opening(self) -> bytes:
         return self._delta({"role": "assistant", "content": ""})
 
-    def pieces(self, events: Iterable[Text | Reasoning]) -> bytes:
+    def pieces(self, events: Iterable[Delta]) -> bytes:
         chunks = []
         for kind, group in groupby(events, type):
-            text = "".join(event.text for event in group)
+            run: list[Any] = list(group)
+            if kind is CallStart:
+                chunks += [self._call(e.index, _tool_call(e.id, e.name, "")) for e in run]
+                self._started_calls += len(run)
+                continue
+            text = "".join(event.text for event in run)
+            if kind is CallText:
+                chunks.append(self._call(run[0].index, {"function": {"arguments": text}}))
+                continue
             if kind is Text:
                 text, self._repeated = text[self._repeated :], max(0, self._repeated - len(text))
             if text:
@@ -52,12 +63,14 @@ class Reply:
         return b"".join(chunks)
 
     def ending(self, result: Result) -> bytes:
-        calls = [{"index": index, **call} for index, call in enumerate(_tool_calls(result))]
-        chunks = [self._delta({"tool_calls": calls})] if calls else []
-        chunks.append(self._delta({}, result.finish_reason))
+        unsent = list(enumerate(_tool_calls(result)))[self._started_calls :]  # a task streams none
+        chunks = [*starmap(self._call, unsent), self._delta({}, result.finish_reason)]
         if self._include_usage:
             chunks.append(self._chunk([], _usage(result.stats)))
         return b"".join([*chunks, b"data: [DONE]\n\n"])
+
+    def _call(self, index: int, part: dict[str, Any]) -> bytes:
+        return self._delta({"tool_calls": [{"index": index, **part}]})
 
     def _delta(self, delta: dict[str, Any], finish_reason: str | None = None) -> bytes:
         return self._chunk([_choice(finish_reason, delta=delta)])
@@ -71,16 +84,13 @@ def _choice(finish_reason: str | None, **content: object) -> dict[str, Any]:
     return {"index": 0, **content, "logprobs": None, "finish_reason": finish_reason}
 
 
+def _tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
 def _tool_calls(result: Result) -> list[dict[str, Any]]:
     return [
-        {
-            "id": call.id,
-            "type": "function",
-            "function": {
-                "name": call.name,
-                "arguments": json.dumps(call.arguments, ensure_ascii=False),
-            },
-        }
+        _tool_call(call.id, call.name, json.dumps(call.arguments, ensure_ascii=False))
         for call in result.tool_calls
     ]
 

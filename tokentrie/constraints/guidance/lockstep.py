@@ -112,6 +112,10 @@ class LockstepMatcher:
         span = self._state.span
         return _PUBLIC_SPANS.get(span, span)
 
+    @property
+    def place(self) -> _Answers | None:
+        return self._answers if self._answers.shared else None
+
     def allowed(self) -> TokenSet:
         if self._answers.allowed is None:
             lease, ours = self._lease, self._state.allowed()

@@ -87,6 +87,16 @@ class Ledger(NamedTuple):
     def in_escape(self) -> bool:
         return _end(_WHOLE_CHARACTERS, self.scalar) < len(self.scalar)
 
+    def gist(self) -> Hashable:
+        """All that bears on what may follow. A value's own text seldom does."""
+        container, parts = self.container, list[Hashable]()
+        if container and (container.awaits_entry or len(container.rules.shapes) > 1):
+            parts.append(self.scalar)
+        while container:
+            container, rules, seen, place, awaits_entry = container
+            parts += rules, frozenset(key for part in seen for key in part), place, awaits_entry
+        return tuple(parts)
+
     def ways_to_repeat(self) -> Iterator[bytes]:
         """What follows in each earlier entry that starts as the one under way does."""
         if self.container:

@@ -9,13 +9,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Final, NamedTuple
 from weakref import WeakKeyDictionary
 
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.matcher import Language, Matcher
+from tokentrie.constraints.matcher import Language, Matcher, place_of
 from tokentrie.constraints.repeats.entry_rules import Rulebook, may_repeat, may_run_out
 from tokentrie.constraints.repeats.ledger import Ledger
 from tokentrie.constraints.schema.shapes import Shape, reachable
@@ -91,6 +91,11 @@ class _Position(Wrapper):
     def __init__(self, language: NoRepeats, inner: Matcher, ledger: Ledger) -> None:
         self._language, self.inner, self._ledger = language, inner, ledger
         self._allowed: TokenSet | None = None
+
+    @property
+    def place(self) -> Hashable | None:
+        inner = place_of(self.inner)
+        return inner and (inner, self._ledger.gist())
 
     def allowed(self) -> TokenSet:
         if self._allowed is None:

@@ -1,32 +1,26 @@
-"""Tool definitions, and the one form in which a model writes a call."""
+"""Tools as callers define them: functions, and dicts in the forms of several vendors."""
 
 from __future__ import annotations
 
 import contextlib
 import inspect
-import json
 import re
-import secrets
 import typing
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Final
 
+from tokentrie.constraints.matcher import Language
 from tokentrie.constraints.payload import expect, items, mapping, optional
 from tokentrie.constraints.schema.keywords import looks_like_schema, refuse_lookalike
 from tokentrie.constraints.schema.language import Reading
-from tokentrie.constraints.schema.shapes import Object, Shape, Union, constants
+from tokentrie.constraints.schema.shapes import Object, reachable
+from tokentrie.constraints.tools.calls import Calls
 from tokentrie.constraints.types.typed import TypedSchema, typed_schema
 from tokentrie.errors import ConstraintError
-from tokentrie.result import ToolCall
 
 MAX_TOOLS: Final = 1024
-
-# The tags of the Hermes convention, which many models are trained on. No JSON answer starts so.
-CALL_OPENING: Final = "<tool_call>\n"
-CALL_MARK: Final = b"<tool_"
-"""An answer is a call if and only if it starts with this."""
 
 _KEPT_FUNCTIONS: Final = 256
 _NO_PARAMETERS: Final[dict[str, Any]] = {"type": "object", "properties": {}}
@@ -48,13 +42,19 @@ class Tool:
 class Toolset:
     named: Mapping[str, Tool]
     parameters: Mapping[str, Reading]
+    calls: Calls
+    reply: Language | None
+    """The answers that are no call, if the request allows them."""
+    after_prose: bool
+    """Whether calls may follow the text of such an answer."""
 
-    def read_call(self, text: str) -> ToolCall:
-        body = text.removeprefix(CALL_OPENING + '{"name": ')
-        name, end = json.JSONDecoder().raw_decode(body)
-        written = body[end:-1].removeprefix(', "arguments": ')
-        arguments: Any = self.named[name].parameters.load(written)
-        return ToolCall(f"call_{secrets.token_hex(12)}", name, arguments)
+    def definitions(self) -> list[dict[str, Any]]:
+        """In OpenAI's form, which templates expect."""
+        functions = (
+            {"name": name, "description": tool.description, "parameters": tool.parameters.schema}
+            for name, tool in self.named.items()
+        )
+        return [{"type": "function", "function": function} for function in functions]
 
 
 def load_tools(source: object) -> dict[str, Tool]:
@@ -87,46 +87,30 @@ def callable_tools(tools: Mapping[str, Tool], choice: object) -> list[Tool]:
     return [tools[name]]
 
 
-def call_shape(tools: Sequence[Tool], parameters: Mapping[str, Reading]) -> Shape:
-    """What follows `CALL_OPENING`."""
-
-    def call(name: str) -> Shape:
-        members: dict[str, Shape | None] = {
-            "name": constants([name]),
-            "arguments": parameters[name].shape,
-        }
-        return Object(members, tuple(members), None, listed_only=True)
-
-    return Union([call(tool.name) for tool in tools])
+def read_arguments(schema: object) -> Reading:
+    """Held to the schema's order, a model that begins with a later argument loses those before."""
+    reading = Reading.of(schema)
+    for shape in reachable(reading.shape):
+        if isinstance(shape, Object) and len(names := dict(shape.written_fields())) > 1:
+            shape.any_order |= not names.keys() <= set(shape.required)
+    return reading
 
 
-def read_parameters(tools: Mapping[str, Tool], offered: Sequence[Tool]) -> dict[str, Reading]:
-    """Tools that are not offered are only described, so theirs need not be enforceable."""
-    readings = {}
-    for tool in offered:
-        with _blaming(tool.name):
-            readings[tool.name] = Reading.of(tool.parameters.schema)
-    for name in tools.keys() - readings.keys():
-        try:
-            readings[name] = Reading.of(tools[name].parameters.schema)
-        except ConstraintError:
-            readings[name] = Reading.of({"type": "object"})
-    return readings
+def read_leniently(schema: object) -> Reading:
+    """A tool that cannot be called is only described, so its schema need not be enforceable."""
+    try:
+        return Reading.of(schema)
+    except ConstraintError:
+        return Reading.of({"type": "object"})
 
 
 @contextlib.contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     try:
         yield
     except ConstraintError as error:
         error.args = (f"in the tool {name!r:.80}: {error}",)
         raise
-
-
-def write_call(name: str, arguments: str) -> str:
-    """`arguments` is JSON text."""
-    call = f'{{"name": {json.dumps(name, ensure_ascii=False)}, "arguments": {arguments}}}'
-    return f"{CALL_OPENING}{call}\n</tool_call>"
 
 
 def _function_of(source: object, what: str) -> Mapping[str, Any]:
@@ -147,7 +131,7 @@ def _from_definition(definition: object, what: str) -> Tool:
     if not (name := expect(function.get("name"), str, f"the name of {what}")):
         raise ConstraintError(f"the name of {what} is empty")
     description = optional(function.get("description"), str, f"the description of {what}")
-    with _blaming(name):
+    with blaming(name):
         schema = optional(_parameters_of(definition, function), dict, f"the parameters of {what}")
         refuse_lookalike(schema)
     kinds = (schema or {}).get("type", "object")

@@ -1,0 +1,113 @@
+import pytest
+
+from tests.formats.test_templates import ASKED, FIRST, TOOLS, TWO_CALLS
+from tests.formats.test_templates import A as ARGUMENTS
+from tests.sdk.support import INTEGER, record
+from tokentrie import InputError, Reasoning
+from tokentrie.options import Settings
+
+SCHEMA, ANSWER = record(n=INTEGER), '{"n": 4}'
+FORMS = {
+    "musing": "<|muse|>THOUGHT<|mused|>ANSWER",
+    "opened": "THOUGHT<|mused|>ANSWER",
+    "channels": "<|muse|>THOUGHT<|mused|><|say|>ANSWER<|said|>",
+    "Qwen-Qwen3-0.6B": "<think>\nTHOUGHT\n</think>\n\nANSWER",
+    "Qwen3.5-4B": "THOUGHT\n</think>\n\nANSWER",
+    "deepseek-ai-DeepSeek-R1-Distill-Llama-8B": "THOUGHT\n</think>\n\nANSWER",
+    "HuggingFaceTB-SmolLM3-3B": "<think>\nTHOUGHT\n</think>\n\nANSWER",
+    "google-gemma-4-31B-it": "<|channel>thought\nTHOUGHT\n<channel|>ANSWER",
+    "mistralai-Ministral-3-14B-Reasoning-2512": "[THINK]THOUGHT[/THINK]ANSWER",
+    "openai-gpt-oss-120b": "<|channel|>analysis<|message|>THOUGHT<|end|>"
+    "<|start|>assistant<|channel|>final<|message|>ANSWER",
+    "CohereForAI-c4ai-command-r7b-12-2024-tool_use": "<|START_THINKING|>THOUGHT<|END_THINKING|>"
+    "<|START_RESPONSE|>ANSWER<|END_RESPONSE|>",
+}
+
+
+@pytest.mark.parametrize("options", [{"schema": SCHEMA}, {}, {"tools": TOOLS}], ids=str)
+@pytest.mark.parametrize("name", FORMS)
+def test_reasoning_is_kept_apart_from_the_answer(speaker, name, options):
+    model, answer = speaker(name), ANSWER if "schema" in options else "It is 4."
+    script = FORMS[name].replace("THOUGHT", "Two and two.").replace("ANSWER", answer)
+    result = model.say(script, ASKED, thinking="on", **options)
+    assert (result.reasoning.strip(), result.text) == ("Two and two.", answer)
+    assert "".join(e.text for e in model.events if isinstance(e, Reasoning)) == result.reasoning
+
+
+@pytest.mark.parametrize("name", ["musing", "channels", "Qwen-Qwen3-0.6B", "openai-gpt-oss-120b"])
+def test_the_model_decides_whether_to_reason(speaker, name):
+    script = FORMS[name].replace("ANSWER", ANSWER)
+    assert speaker(name).say(script, ASKED, schema=SCHEMA).reasoning.strip() == "THOUGHT"
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [
+        ("musing", "<|muse|>Hm<|mused|>" + TWO_CALLS["tagged"]),
+        ("channels", "<|muse|>Hm<|mused|>" + TWO_CALLS["tagged"]),
+        ("Qwen3.5-4B", "Hm\n</think>\n\n" + TWO_CALLS["Qwen3.5-4B"]),
+        (
+            "openai-gpt-oss-120b",
+            "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>commentary "
+            f"to=functions.book <|constrain|>json<|message|>{ARGUMENTS}",
+        ),
+        (
+            "CohereForAI-c4ai-command-r7b-12-2024-tool_use",
+            '<|START_THINKING|>Hm<|END_THINKING|><|START_ACTION|>[\n    {"tool_call_id": "0", '
+            f'"tool_name": "book", "parameters": {ARGUMENTS}}}\n]<|END_ACTION|>',
+        ),
+    ],
+)
+def test_a_call_follows_reasoning(speaker, name, script):
+    result = speaker(name).say(script, ASKED, tools=TOOLS, thinking="on")
+    assert (result.reasoning.strip(), result.tool_calls[0].arguments) == ("Hm", FIRST)
+
+
+OPENED = {
+    "opened": "<|muse|><|mused|>",
+    "Qwen3.5-4B": "<think>\n\n</think>\n\n",
+    "deepseek-ai-DeepSeek-R1-Distill-Llama-8B": "<think>\n\n</think>\n\n",
+}
+
+
+@pytest.mark.parametrize("name", OPENED)
+def test_an_open_block_is_closed_before_a_prefill_and_a_ranking(speaker, name):
+    model = speaker(name)
+    model.say("", ASKED, prefill="The answer is a table for")
+    assert OPENED[name] + "The answer" in model.seen
+    query = next(model.sdk._session.rank(ASKED, ["yes", "no"], None, Settings()))
+    assert model.spell(query.tokens).decode().endswith(OPENED[name])
+
+
+@pytest.mark.parametrize("name", ["musing", "Qwen-Qwen3-0.6B", "google-gemma-4-31B-it"])
+def test_the_template_strips_old_reasoning(speaker, name):
+    model, old = speaker(name), {"role": "assistant", "content": FORMS[name]}
+    plain = {"role": "assistant", "content": "ANSWER"}
+    assert model.prompt([*ASKED, old, *ASKED]) == model.prompt([*ASKED, plain, *ASKED])
+
+
+def test_a_users_reasoning_tags_stay_text(speaker):
+    model = speaker("musing")
+    tokens = model.prompt([{"role": "user", "content": FORMS["musing"]}])
+    assert FORMS["musing"].encode() in model.tokenizer.vocabulary.spell(tokens)
+
+
+@pytest.mark.parametrize("name", ["no system", "google-gemma-2-2b-it"])
+def test_a_refused_system_message_joins_the_next(speaker, name):
+    model, system = speaker(name), {"role": "system", "content": "Be brief."}
+    joined = [{"role": "user", "content": "Be brief.\n\n" + ASKED[0]["content"]}]
+    assert model.prompt([system, *ASKED]) == model.prompt(joined)
+
+
+def test_token_ids_are_a_prompt(speaker, repeatable):
+    model = speaker("tagged")
+    tokens, options = model.prompt(ASKED), {"regex": "[a-z]{9}", "thinking": "off"}
+    assert model.sdk.generate(tokens, **options).text == model.sdk.generate(ASKED, **options).text
+    assert {name for name, _ in model.sdk.rank(tokens, ["a", "b"])} == {"a", "b"}
+    assert model.sdk.warm(tokens)
+
+
+@pytest.mark.parametrize("tokens", [[1, -1], [1, 10**9], [1, "a"], [True], [1, 2.0]])
+def test_bad_token_ids_are_refused(tiny, tokens):
+    with pytest.raises(InputError, match="token id"):
+        tiny.generate(tokens)

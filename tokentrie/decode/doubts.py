@@ -1,0 +1,144 @@
+"""Signs that a call is not what the user asked for. `benchmarks/tools.py` measures them.
+
+A small model calls a tool whenever it has one. But it is sure of the values that it copies, and
+unsure of those that it makes up. So a value counts against a call only if the conversation does
+not hold it and the model was unsure of it.
+"""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Final, NamedTuple
+
+from tokentrie.constraints.schema.shapes import spell
+from tokentrie.decode.loop import Writer
+from tokentrie.decode.query import Job, Query
+from tokentrie.decode.scoring import Scorer
+from tokentrie.json_scanner import JsonScanner, Node
+
+LEAST_CHANCE: Final = 0.7
+"""Of the choice to call and of the values that were not given, together."""
+CERTAIN: Final = 0.998
+"""A model that is this sure of calling is left to choose values of its own."""
+
+_LEAST_OPTIONAL: Final = 0.5
+_LEAST_LEGAL: Final = 0.1  # share of the model's bets, under which it was overruled
+_MOST_REFUSAL: Final = 0.15
+_MOST_WORDS: Final = 4  # A longer text is composed, and has no one right wording.
+_NUMBER: Final = re.compile(r"(?:(?<![\w)])-)?\d+(?:\.\d+)?")
+_WORD: Final = re.compile(r"[^\W_]+")
+_ONE_CLAUSE: Final = re.compile(r"[^,;:.!?\n]{1,80}[.!]?")
+
+_PROMISE: Final = b"Understood, I will"
+_REFUSALS: Final = (b" not", b" never", b" refrain", b" avoid", b" leave", b" skip")
+
+
+class Context(NamedTuple):
+    texts: Sequence[str]
+    """Where a value may have come from."""
+    request: str
+    """The user's message, if that is what the model answers; empty after a tool's result."""
+
+
+class Sign(NamedTuple):
+    """A decision, by the characters of the arguments that it wrote."""
+
+    start: int
+    stop: int
+    chance: float
+    legal_share: float
+
+
+class Verdict(NamedTuple):
+    arguments: str
+    """Without the optional strings that were made up."""
+    chance: float
+    """That the call was asked for, as far as the signs tell."""
+    is_withheld: bool
+
+
+class Judge:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.refusal = 0.0
+        """The chance that the user asked for something not to be done."""
+
+    def listen(self, writer: Writer, opening: Sequence[int], scorer: Scorer) -> Job[None]:
+        """Finds how likely the reply to a short command would be a promise not to act."""
+        vocabulary, everything = writer.vocabulary, scorer.everything
+        tokens = [*writer.tokens, *opening, *vocabulary.tokenize(_PROMISE)]
+        is_cheap = scorer.branching and len(tokens) < writer.limit  # it has to be taken back
+        if is_cheap and _ONE_CLAUSE.fullmatch(self._context.request.strip()):
+            (logits,) = yield Query(tokens, everything, writer.stats)
+            words = [one for one, *rest in map(vocabulary.tokenize, _REFUSALS) if not rest]
+            with contextlib.suppress(FloatingPointError):  # the first decision reports it
+                total = everything.log_total(logits)
+                self.refusal = sum(math.exp(logits[word] - total) for word in words)
+
+    def review(
+        self, arguments: str, signs: Sequence[Sign], calling: float, is_valid: Callable[[str], bool]
+    ) -> Verdict:
+        """`calling` is the chance of the choice to call. `is_valid` checks other arguments."""
+        marks = JsonScanner().feed(arguments, final=True)
+        nodes = [node for step, node, _ in marks if step == "end" and node.path]
+        members = {
+            node.path: f"{spell(node.path[0])}: {arguments[node.start : node.end]}"
+            for node in nodes
+            if node.path and len(node.path) == 1
+        }
+        chance, overruled, is_asked = calling, 1.0, bool(self._context.request)
+        for node in (node for node in nodes if type(node.value) in (str, int, float)):
+            own, legal = _chances(node, signs)
+            if min(own, legal) > CERTAIN or self._is_given(node.value):
+                continue
+            rest = {path: text for path, text in members.items() if path != node.path}
+            if legal < _LEAST_LEGAL:
+                overruled = min(overruled, legal)
+            elif node.path not in members or not is_valid(_object(rest.values())):
+                chance *= own
+            elif isinstance(node.value, str) and own < _LEAST_OPTIONAL and is_asked:
+                members = rest
+        # A "not" may belong to a phrase, as in "Tell Kim not to come".
+        if any(isinstance(node.value, str) and " " in node.value for node in nodes):
+            self.refusal = 0.0
+        is_invented = chance < LEAST_CHANCE and calling < CERTAIN and is_asked
+        is_withheld = overruled < 1 or is_invented or self.refusal > _MOST_REFUSAL
+        chance *= overruled * (1 - self.refusal)
+        return Verdict(_object(members.values()), chance, is_withheld)
+
+    def _is_given(self, value: object) -> bool:
+        if not isinstance(value, str):
+            return value in self._numbers
+        words = _WORD.findall(value.casefold())
+        return len(words) > _MOST_WORDS or (bool(words) and all(w in self._text for w in words))
+
+    @cached_property
+    def _text(self) -> str:
+        return "\n".join(self._context.texts).casefold()
+
+    @cached_property
+    def _numbers(self) -> set[float]:
+        """A comma may part numbers, thousands or a fraction."""
+        readings = (self._text, self._text.replace(",", ""), self._text.replace(",", "."))
+        return {float(number) for text in readings for number in _NUMBER.findall(text)}
+
+
+def _chances(node: Node, signs: Sequence[Sign]) -> tuple[float, float]:
+    """The model's own chance of a value, and the least share that the constraint left it."""
+    assert node.end
+    quote = isinstance(node.value, str)
+    start, stop = node.start + quote, node.end - quote
+    first = bisect.bisect_right(signs, start, key=lambda sign: sign.stop)
+    near = signs[first : bisect.bisect_right(signs, stop, key=lambda sign: sign.start)]
+    # The choice to end a value also picks what follows it, so it counts only if it was overruled.
+    own = math.prod(sign.chance for sign in near if sign.start < stop)
+    return own, min((max(sign.chance, sign.legal_share) for sign in near), default=1.0)
+
+
+def _object(members: Iterable[str]) -> str:
+    return "{" + ", ".join(members) + "}"

@@ -1,0 +1,136 @@
+"""The answer to a request with tools: calls, or a plain reply if none is made."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from typing import Any
+
+from tokentrie.constraints.tools.definitions import Toolset
+from tokentrie.decode.answer import Answer
+from tokentrie.decode.doubts import Judge, Sign
+from tokentrie.decode.loop import Outcome
+from tokentrie.decode.query import Job
+from tokentrie.decode.tool_passage import ToolPassage, WrittenCall
+from tokentrie.events import CallDone, CallStart, CallText
+from tokentrie.result import Result, ToolCall
+
+
+class ToolAnswer(Answer):
+    """With a `judge`, each call is passed on once it is whole and has not been withheld."""
+
+    def __init__(self, *arguments: Any, toolset: Toolset, judge: Judge | None) -> None:
+        super().__init__(*arguments)
+        self._toolset, self._judge = toolset, judge
+        self._made: list[WrittenCall] = []
+        self._withheld: list[WrittenCall] = []
+        self._doubt = 0.0  # the chance that the likeliest withheld call was right after all
+        self._sent: int | None = None  # characters of the call under way, once it has started
+
+    def _write_answer(self, lead: bytes, opening: str) -> Job[Outcome]:
+        writer, toolset, plain = self._writer, self._toolset, self._passage
+        prompt, framing = list(writer.tokens), self._framing
+        if self._judge and not (self._reasoning or opening):
+            yield from self._judge.listen(writer, framing.reply_opening, self._scorer)
+        if opening and toolset.reply:
+            writer.tokens += framing.reply_opening
+        self._passage = self._calls = passage = ToolPassage(plain, toolset, self._follow)
+        try:
+            outcome = yield from self._write_into(passage, lead, opening)
+            if outcome != "whole" and passage.is_call and not passage.is_whole:
+                outcome = "cut"
+            if outcome == "cut" and passage.is_call:
+                raise self._limit_error(passage.call_text)
+        finally:
+            passage.on_calls = None  # a cycle
+        passage.flush()
+        if self._made or not self._withheld:
+            return outcome
+        assert toolset.reply
+        # The model goes on from where it began to call, and now has to reply.
+        self._prose += passage.text
+        writer.tokens[:] = writer.tokens[: passage.prose_end] if passage.text else prompt
+        writer.tokens += framing.reply_opening
+        self._passage = plain
+        self._constraint = dataclasses.replace(self._constraint, language=toolset.reply, tools=None)
+        return (yield from self._write_into(plain, b"" if passage.text else lead))
+
+    def _follow(self) -> None:
+        for call in self._calls.calls[len(self._made) + len(self._withheld) :]:
+            if self._judge and not call.is_whole:
+                return
+            if self._judge and self._is_withheld(call, self._judge):
+                self._withheld.append(call)
+                continue
+            self._send(call)
+            if call.is_whole:
+                self._made.append(call)
+
+    def _is_withheld(self, call: WrittenCall, judge: Judge) -> bool:
+        def is_valid(arguments: str) -> bool:
+            end = self._toolset.calls.tools[call.name].start().after_bytes(arguments.encode())
+            return bool(end and end.may_end)
+
+        passage, tokens = self._calls, self._writer.tokens
+        odds = passage.odds
+        assert odds
+        signs = [
+            Sign(start, stop, odds.chance(at, tokens), odds.outlooks[at].legal_share)
+            for start, stop, at in call.decisions
+        ]
+        calling = 1.0 if passage.text else self._chance_of_calling()
+        call.arguments, chance, is_withheld = judge.review(call.arguments, signs, calling, is_valid)
+        if is_withheld:
+            self._doubt = max(self._doubt, chance)
+        return is_withheld
+
+    def _chance_of_calling(self) -> float:
+        """At the first decision, among the legal tokens."""
+        odds = self._calls.odds
+        assert odds
+        if self._settings.prefill or not odds.outlooks:
+            return float(bool(self._calls.calls))
+        first, openings = next(iter(odds.outlooks.values())), self._toolset.calls.start().allowed()
+        weights = {token: first.weights[token] for token in first.legal}
+        # Some formats begin a reply as they do a call.
+        shared = () if self._calls.calls else self._framing.reply_opening[:1]
+        calling = sum(
+            w for token, w in weights.items() if token in openings and token not in shared
+        )
+        return calling / (sum(weights.values()) + first.rest)
+
+    def _send(self, call: WrittenCall) -> None:
+        index, send = len(self._made), self._on_text or (lambda _: None)
+        if self._sent is None:
+            send((CallStart(index, call.id, call.name), False))
+        if text := call.arguments[self._sent :]:
+            send((CallText(index, text), False))
+        self._sent = None if call.is_whole else len(call.arguments)
+        if call.is_whole and self._on_text:
+            send((CallDone(index, call.id, call.name, json.loads(call.arguments)), False))
+
+    def _result(self, outcome: Outcome) -> Result:
+        withheld = tuple(ToolCall(c.id, c.name, json.loads(c.arguments)) for c in self._withheld)
+        if not self._made:
+            result = super()._result(outcome)
+            chance = 1 - (self._doubt if withheld else self._chance_of_calling())
+            if not self._constraint.is_free_text:  # the first decision is then among its own
+                chance = (result.probability or 0.0) * (chance if withheld else 1.0)
+            return dataclasses.replace(result, probability=chance, withheld_calls=withheld)
+        odds = self._calls.odds
+        assert odds
+        chance = odds.probability(self._writer.tokens, since=self._calls.prose_end)
+        load: dict[str, Any] = {
+            name: tool.parameters.load for name, tool in self._toolset.named.items()
+        }
+        return Result(
+            None,
+            "",
+            "tool_calls" if outcome == "whole" else "length",
+            self._stats(),
+            reasoning=self._reasoning,
+            prose=self._prose + self._calls.text,
+            tool_calls=tuple(ToolCall(c.id, c.name, load[c.name](c.arguments)) for c in self._made),
+            probability=chance * (1 - self._judge.refusal if self._judge else 1.0),
+            withheld_calls=withheld,
+        )

@@ -1,0 +1,79 @@
+"""Checks the caller's messages, and gives them one form: OpenAI's, with parsed arguments."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import itertools
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tokentrie.checks import check_text
+from tokentrie.errors import InputError
+from tokentrie.interrupts import checkpoint
+from tokentrie.prompting.samples import Message
+from tokentrie.result import ToolCall
+
+
+def checked_messages(prompt: object) -> list[Message]:
+    if not isinstance(prompt, list | tuple) or not prompt:
+        raise InputError("the prompt must be a string, or a list of messages or of token ids")
+    return [_message(each, f"message {index}") for index, each in enumerate(prompt)]
+
+
+def _message(message: object, name: str) -> Message:
+    checkpoint()
+    if not isinstance(message, Mapping):
+        raise InputError(f"{name} must be a dict with a role and content")
+    role, content = check_text(f"the role of {name}", message.get("role")), message.get("content")
+    if isinstance(content, list | tuple):
+        if not all(isinstance(part, Mapping) and part.get("type") == "text" for part in content):
+            raise InputError(f"{name} has a part that is not text")
+        texts = [check_text(f"the text of {name}", part.get("text")) for part in content]
+        content = "\n".join(itertools.dropwhile(lambda text: not text, texts))  # as llama-server
+    fields = {key: value for key, value in message.items() if value is not None}
+    if calls := fields.pop("tool_calls", None):
+        if not isinstance(calls, list | tuple):
+            raise InputError(f"the tool_calls of {name} must be a list")
+        fields["tool_calls"] = [_call(call, f"a tool call of {name}") for call in calls]
+        content = content or ""
+    if role == "tool":
+        check_text(f"the tool_call_id of {name}", fields.get("tool_call_id", ""))
+    role = "system" if role == "developer" else role
+    return {**fields, "role": role, "content": check_text(f"the content of {name}", content)}
+
+
+def _call(call: Any, what: str) -> Message:
+    match call:
+        case ToolCall(call_id, name, given):
+            arguments: Any = given
+        case {"function": {"name": name, "arguments": arguments}} | {
+            "name": name,
+            "arguments": arguments,
+        }:
+            call_id = call.get("id") or ""
+        case _:
+            raise InputError(f"{what} must be a ToolCall, or hold a function's name and arguments")
+    try:
+        if not isinstance(arguments, str):
+            arguments = json.dumps(arguments, ensure_ascii=False, default=_as_json)
+        arguments = json.loads(check_text(f"the arguments of {what}", arguments) or "{}") or {}
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"the arguments of {what} are not JSON data: {error}") from None
+    if not isinstance(arguments, dict):
+        raise InputError(f"the arguments of {what} must be an object")
+    function = {"name": check_text(f"the name of {what}", name), "arguments": arguments}
+    call_id = check_text(f"the id of {what}", call_id)
+    return {"id": call_id, "type": "function", "function": function}
+
+
+def _as_json(value: Any) -> object:
+    """Undoes the loading of a Python function's arguments, well enough for the model to read."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
