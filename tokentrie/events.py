@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
 
 from tokentrie.json_scanner import Path
 
@@ -15,11 +15,23 @@ def field_name(path: Path) -> str:
     return "".join(steps).removeprefix(".")
 
 
+class Logprob(NamedTuple):
+    """A token, and the log of its probability among those that the constraint allowed."""
+
+    data: bytes
+    """It may be part of a character, and is empty for the token that ends an answer."""
+    logprob: float
+    top: tuple[Logprob, ...] = ()
+    """The likeliest tokens in its place, best first."""
+
+
 @dataclass(frozen=True, slots=True)
 class Text:
     """The next piece of the answer, as written."""
 
     text: str
+    logprobs: tuple[Logprob, ...] = field(default=(), repr=False, kw_only=True)
+    """Of the tokens that begin in it, if the request asks for them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]] | Sequence[int]
 
 MAX_STOPS: Final = 64
+MAX_LOGPROBS: Final = 20
+MAX_BIAS: Final = 100
+MAX_BIASED_TOKENS: Final = 65_536
 
 
 class ConstraintOptions(TypedDict, total=False):
@@ -43,6 +46,11 @@ class Options(ConstraintOptions, total=False):
     top_k: int | None
     top_p: float | None
     min_p: float | None
+    frequency_penalty: float | None
+    presence_penalty: float | None
+    repeat_penalty: float | None
+    logit_bias: Mapping[int, float] | None
+    logprobs: int | None
     seed: int | None
     stop: str | Sequence[str] | None
     prefill: str | None
@@ -51,6 +59,7 @@ class Options(ConstraintOptions, total=False):
     thinking: Literal["auto", "on", "off"] | None
     thinking_budget: int | None
     raw: bool | None
+    describe: bool | None
     on_limit: Literal["raise", "close"] | None
     speculate: bool | None
     withhold: bool | None
@@ -74,6 +83,11 @@ class Settings:
     top_k: int = 0
     top_p: float = 1.0
     min_p: float = 0.0
+    frequency_penalty: float = 0.0
+    presence_penalty: float = 0.0
+    repeat_penalty: float = 1.0
+    logit_bias: Mapping[int, float] | None = None
+    logprobs: int | None = None
     seed: int | None = None
     stop: Sequence[str] = ()
     prefill: str = ""
@@ -82,6 +96,7 @@ class Settings:
     thinking: str = "auto"
     thinking_budget: int = 512
     raw: bool = False
+    describe: bool = False
     on_limit: str = "raise"
     speculate: bool = True
     withhold: bool = True
@@ -95,6 +110,13 @@ class Settings:
         check_number("top_k", self.top_k, 0, 2**31 - 1, whole=True)
         check_number("top_p", self.top_p, 0, 1)
         check_number("min_p", self.min_p, 0, 1)
+        check_number("frequency_penalty", self.frequency_penalty, -2, 2)
+        check_number("presence_penalty", self.presence_penalty, -2, 2)
+        check_number("repeat_penalty", self.repeat_penalty, 0.01, 100)
+        if self.logit_bias is not None:
+            object.__setattr__(self, "logit_bias", _checked_bias(self.logit_bias))
+        if self.logprobs is not None:
+            check_number("logprobs", self.logprobs, 0, MAX_LOGPROBS, whole=True)
         check_number("seed", 0 if self.seed is None else self.seed, -(2**63), 2**64 - 1, whole=True)
         check_number("timeout", self.timeout, 0, math.inf)
         check_text("prefill", self.prefill)
@@ -116,10 +138,20 @@ class Settings:
             raise InputError("cancel must be a threading.Event")
 
 
+def _checked_bias(bias: object) -> dict[int, float]:
+    if not isinstance(bias, Mapping) or len(bias) > MAX_BIASED_TOKENS:
+        raise InputError(f"logit_bias must map up to {MAX_BIASED_TOKENS} token ids to numbers")
+    for token, amount in bias.items():
+        check_number("each token id of logit_bias", token, 0, math.inf, whole=True)
+        check_number("each value of logit_bias", amount, -MAX_BIAS, MAX_BIAS)
+    return dict(bias)
+
+
 _CLOSED: Final[dict[str, tuple[object, ...]]] = {
     "thinking": ("auto", "on", "off"),
     "on_limit": ("raise", "close"),
     "raw": (True, False),
+    "describe": (True, False),
     "speculate": (True, False),
     "withhold": (True, False),
 }

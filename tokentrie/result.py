@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from tokentrie.events import CallEvent, FieldEvent, Reasoning, Text
+from tokentrie.events import CallEvent, FieldEvent, Logprob, Reasoning, Text
 
 
 @dataclass(slots=True)
@@ -28,6 +28,8 @@ class Stats:
     """Our kernels that run this model, such as `matmul-avx2`; empty for stock llama.cpp.
     `matmul-stock` or `attention-stock` follows them if some such nodes were left to llama.cpp."""
     threads: int = 0
+    reasoning_tokens: int = 0
+    """Those of the forced and sampled tokens that were reasoning."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,8 @@ class Result:
     """For each quoted value, its start and end in the user's text."""
     withheld_calls: tuple[ToolCall, ...] = ()
     """Calls that the model wrote, but that the user does not seem to have asked for."""
+    logprobs: tuple[Logprob, ...] = ()
+    """For the tokens of `prose` and `text`, if the request asks for them."""
 
 
 Event: TypeAlias = Text | Reasoning | FieldEvent | CallEvent | Result

@@ -19,6 +19,11 @@ REQUESTS = [
     Request("Send two messages.", skeleton=REPLY, **CLOSE),
     Request("What colour is grass?", choices=["red", "green", "greenish", "blue"]),
     Request("Give a version.", regex=r"v[0-9]{1,2}\.[0-9]{1,3}"),
+    Request(
+        "Say: the cat sat on the mat, the cat sat on the mat.",
+        **{"frequency_penalty": 0.5, "repeat_penalty": 1.2, "logit_bias": {9: 2}, "logprobs": 2},
+        max_tokens=12,
+    ),
 ]
 needs_kernels = pytest.mark.skipif(not EXACT, reason="this processor lacks one of our kernels")
 
@@ -33,9 +38,9 @@ def check_every_way_agrees(sdk, requests):
     assert not any(result.stats.reused_tokens or result.stats.drafted_tokens for result in slow)
     fast = [sdk.generate(request.prompt, **request.options) for request in requests]
     streamed = [list(sdk.stream(request.prompt, **request.options))[-1] for request in requests]
-    expected = [(result.text, result.finish_reason, result.confidence) for result in slow]
+    expected = [(r.text, r.finish_reason, r.confidence, r.logprobs) for r in slow]
     for results in (fast, streamed, sdk.generate_many(requests)):
-        assert [(r.text, r.finish_reason, r.confidence) for r in results] == expected
+        assert [(r.text, r.finish_reason, r.confidence, r.logprobs) for r in results] == expected
     return slow, streamed
 
 

@@ -16,7 +16,8 @@ from tokentrie.options import Options
 
 CHUNK_LINES: Final = 64
 
-_OPTIONS: Final = {*Options.__optional_keys__, "system"} - {"task"}  # data must not name files
+# Data must not name files, and lines have no place for tokens.
+_OPTIONS: Final = {*Options.__optional_keys__, "system"} - {"task", "logit_bias", "logprobs"}
 _KNOWN: Final = {*_OPTIONS, "prompt", "messages", "id"}
 _MOST_NOTED_KEYS: Final = 20
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+import math
 import time
 from collections.abc import Callable
 from typing import TypeAlias
@@ -11,6 +13,7 @@ from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.wrappers import OpenEnded, take_back
 from tokentrie.decode.choosing import best_choice, can_score
 from tokentrie.decode.confidence import field_confidence
+from tokentrie.decode.logprobs import TokenLog
 from tokentrie.decode.loop import Outcome, Writer
 from tokentrie.decode.passage import Passage
 from tokentrie.decode.preamble import Framing, Preamble
@@ -24,7 +27,7 @@ from tokentrie.errors import (
     InputError,
     TokenLimitError,
 )
-from tokentrie.events import CallEvent, Reasoning, Text
+from tokentrie.events import CallEvent, Logprob, Reasoning, Text
 from tokentrie.options import Settings
 from tokentrie.result import Result, Stats
 
@@ -54,6 +57,8 @@ class Answer:
         if settings.lazy and not self._trigger:
             raise InputError("the constraint opens with no fixed text; pass the trigger as lazy=")
         writer.check_room()
+        if settings.logprobs is not None:
+            writer.log = TokenLog(writer.vocabulary, settings.logprobs)
         stops = settings.stop if constraint.is_free_text else ()
         sink = self._sink(Text, has_fields=constraint.has_fields)
         self._passage = Passage(settings.max_tokens, stops, sink)
@@ -72,6 +77,7 @@ class Answer:
         opening, lead = settings.prefill, b""
         if not settings.raw:
             self._reasoning = yield from self._preamble.reason(self._sink(Reasoning), constraint)
+            writer.stats.reasoning_tokens = writer.stats.forced_tokens + writer.stats.sampled_tokens
         elif self._framing.heals:
             lead = take_back(writer.tokens, writer.vocabulary)
         if not constraint.tools:  # otherwise the model may yet choose to call
@@ -84,10 +90,11 @@ class Answer:
         self._passage.flush()
         if outcome == "cut" and not constraint.is_free_text:
             raise self._limit_error(self._passage.text)
-        return functools.partial(self._result, outcome)
+        return functools.partial(self._finish, outcome)
 
     def _write_answer(self, lead: bytes, opening: str) -> Job[Outcome]:
-        if opening or self._settings.temperature or not (yield from self._choose(lead)):
+        by_token = opening or self._settings.temperature or self._settings.logit_bias
+        if by_token or not (yield from self._choose(lead)):
             return (yield from self._write_into(self._passage, lead, opening))
         return "whole"
 
@@ -130,8 +137,16 @@ class Answer:
             writer, self._scorer, choices, write_one, lead=lead, raw=raw
         )
         writer.stats.first_token_seconds = time.perf_counter() - writer.started
+        if writer.log:
+            writer.log.begin_passage()
+            chance = math.log(self._scored) if self._scored else -math.inf
+            writer.log.add(Logprob(best.encode(), chance))
         self._passage.add(best.encode())
         return True
+
+    def _finish(self, outcome: Outcome) -> Result:
+        result, log = self._result(outcome), self._writer.log
+        return dataclasses.replace(result, logprobs=tuple(log.released)) if log else result
 
     def _result(self, outcome: Outcome) -> Result:
         constraint, passage, probability = self._constraint, self._passage, self._scored
@@ -169,5 +184,8 @@ class Answer:
     def _sink(
         self, kind: type[Text | Reasoning], *, has_fields: bool = False
     ) -> Callable[[str], None] | None:
-        on_text = self._on_text
+        on_text, log = self._on_text, self._writer.log
+        if log and kind is Text:
+            send = on_text or (lambda _: None)
+            return lambda text: send((Text(text, logprobs=log.release(text)), has_fields))
         return on_text and (lambda text: on_text((kind(text), has_fields)))

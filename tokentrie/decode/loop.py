@@ -12,6 +12,7 @@ from tokentrie.constraints.endings import Ending
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.constraints.wrappers import heal
 from tokentrie.decode.drafts.tree import Decision, Drafter
+from tokentrie.decode.logprobs import TokenLog
 from tokentrie.decode.openers import picks_for, rejoined
 from tokentrie.decode.passage import Choice, Passage
 from tokentrie.decode.query import Job, Query, Rows
@@ -38,6 +39,8 @@ class Writer:
         self.tokens = list(prompt)
         self.stats = Stats(prompt_tokens=len(prompt))
         self.limit, self.vocabulary, self.started = limit, vocabulary, started
+        self.log: TokenLog | None = None
+        """Set it to learn how likely each token was."""
         self._drafter = drafter
         self._evaluated = 0
         self._guesses: list[Decision] = []  # of the last pass, with its rows and those it used
@@ -50,6 +53,8 @@ class Writer:
 
     def open(self, text: bytes, then: Matcher, passage: Passage) -> Matcher:
         """Feeds the model text that it did not write, and heals the end."""
+        if self.log:
+            self.log.begin_passage()
         # It may begin inside a character.
         shown = with_escapes(text.decode(errors="surrogateescape"), self.vocabulary)
         tokens = self.vocabulary.tokenize(shown.encode(errors="surrogateescape"))
@@ -76,7 +81,7 @@ class Writer:
         if ending and not ending.find(matcher, passage.budget - len(run), thorough=True):
             ending = None
         decision: Decision | None = None
-        self._guesses = []
+        self._guesses, penalties = [], sampler.penalties
         if self._drafter:
             self._drafter.guesser.begin(self.tokens, run)
         while self._force(run, passage):
@@ -88,7 +93,8 @@ class Writer:
             self._reached.add(decision.row)
             matcher, allowed, logits = decision.matcher, decision.allowed, self._rows[decision.row]
             span = matcher.span
-            picked = sampler.pick(allowed, span, logits, len(self.tokens))
+            weighed = penalties.applied(allowed, logits) if penalties else logits
+            picked = sampler.pick(allowed, span, weighed, len(self.tokens))
             token = rejoined(picked, matcher, allowed, self.vocabulary)
             after = matcher.after(token)
             if after is None:  # an end token
@@ -109,10 +115,14 @@ class Writer:
             start = passage.length
             if passage.odds:
                 passage.odds.note(len(self.tokens), token, allowed, logits, given=passage.hidden)
+            if self.log:
+                self.log.chosen(token, allowed, logits, passage.hidden)
             self.stats.sampled_tokens += self._append((token,), passage)
             picks = picks_for(token, matcher, allowed, self.vocabulary)
             log_chance = sampler.log_chance(picks, allowed, span, logits)
             passage.choices.append(Choice(start, passage.length, log_chance))
+            if penalties:
+                penalties.count(token, allowed)
             self._learn(decision, token, run)
             matcher, decision = after, decision.children.get(token)
             if decision and decision.tokens[1:] == run:
@@ -157,6 +167,8 @@ class Writer:
         """Whether all of the run fits."""
         fitting = run[: passage.budget]
         if fitting:
+            if self.log:
+                self.log.forced(fitting, passage.hidden)
             self.stats.forced_tokens += self._append(fitting, passage)
         return len(fitting) == len(run)
 

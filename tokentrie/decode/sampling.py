@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tokentrie._mask import TokenSet, uniform
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.skeleton.span_samplers import SpanSamplerPlan
+from tokentrie.decode.penalties import Penalties
 from tokentrie.errors import InputError, ModelError
 from tokentrie.options import Settings
 
@@ -24,6 +25,7 @@ class Sampler:
     def __init__(self, settings: Settings, constraint: Constraint) -> None:
         self._seed = secrets.randbits(64) if settings.seed is None else settings.seed % 2**64
         self._closed_spans = constraint.spans.argmax
+        self.penalties = Penalties.of(settings, constraint.vocabulary)
         usual = _Rule(settings.temperature, settings.top_k, settings.top_p, settings.min_p)
         self._usual = usual
         self._rules = dict.fromkeys(constraint.spans.argmax, usual._replace(temperature=0))

@@ -151,4 +151,6 @@ class Answerer:
 def _checked(text: str, settings: Settings) -> Text:
     if name := next((name for name in _UNUSABLE if getattr(settings, name)), None):
         raise InputError(f"{name} cannot be used with a task")
+    if settings.logprobs is not None:
+        raise InputError("logprobs cannot be used with a task; its answers have a probability")
     return Text(text)

@@ -31,7 +31,7 @@ def fitted(
             messages = _in_words(messages, constraint)
         elif toolset:
             tools = toolset.definitions()
-            messages = _told(messages, wording.of_reply(constraint.source))
+            messages = told(messages, wording.of_reply(constraint.source))
     if any(each["role"] == "system" for each in messages):
         messages = _without_refused_system(messages, *dialect.shows_system)
     if any("tool_calls" in each for each in messages) and dialect.tool_use.most_calls == 1:
@@ -93,7 +93,7 @@ def _in_words(messages: list[Message], constraint: Constraint) -> list[Message]:
     return [*system, *described, *joined[len(system) :]]
 
 
-def _told(messages: list[Message], order: str) -> list[Message]:
+def told(messages: list[Message], order: str) -> list[Message]:
     if not order:
         return messages
     if messages[0]["role"] != "system":

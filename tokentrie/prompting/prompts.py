@@ -15,7 +15,7 @@ from tokentrie.errors import InputError, PromptTooLongError
 from tokentrie.options import Settings
 from tokentrie.prompting import wording
 from tokentrie.prompting.chat import Chat
-from tokentrie.prompting.conversation import fitted, turns
+from tokentrie.prompting.conversation import fitted, told, turns
 from tokentrie.prompting.dialect import Dialect
 from tokentrie.prompting.messages import checked_messages
 from tokentrie.prompting.samples import Message
@@ -57,6 +57,8 @@ class Prompts:
             messages, focus = described(prompt, constraint), prompt
         else:
             focus = (messages := self._conversation(prompt))[-1]["content"]
+            if settings.describe and not constraint.tools:  # it is described with the tools
+                messages = told(messages, wording.of_answer(constraint.source))
         tokens = self._tokens(messages, constraint, settings)
         if isinstance(prompt, str) and len(messages) > 1 and len(tokens) > self._limit // 2:
             tokens = self._tokens(messages[-1:], constraint, settings)  # no room for examples

@@ -145,6 +145,11 @@ def of_tools(toolset: Toolset, answer: Source) -> list[str]:
     ]
 
 
+def of_answer(answer: Source) -> str:
+    """For the caller's own messages. Worked examples would override what those ask for."""
+    return f"Answer in JSON of this form: {outline(answer)}" if isinstance(answer, Reading) else ""
+
+
 def of_reply(answer: Source) -> str:
     if not isinstance(answer, Reading):
         return ""
