@@ -105,7 +105,7 @@ def test_doctor_does_not_count_an_absent_optional_package(examine, monkeypatch):
     monkeypatch.setattr(importlib.metadata, "version", absent)
     run = examine()
     assert run.code == 0
-    assert "pip install 'tokentrie[server]'" in run.out
+    assert "pip install uvicorn" in run.out
 
 
 def test_bench(cli, model_options):
@@ -128,7 +128,13 @@ def test_serve_passes_its_arguments_on(cli, monkeypatch):
     monkeypatch.setenv("TOKENTRIE_API_KEY", "from-env")
     cli("serve", "--model", "m.gguf", "--no-kernels", "--allow-host", "a", "--allow-host", "b")
     cli("serve", "--host", "::1", "--port", 9, "--api-key", "given")
-    defaults = {"host": "127.0.0.1", "port": 8080, "api_key": None, "allowed_hosts": ()}
+    defaults = {
+        "host": "127.0.0.1",
+        "port": 8080,
+        "api_key": None,
+        "allowed_hosts": (),
+        "tasks": {},
+    }
     assert calls == [
         ((None, True), defaults),
         (("m.gguf", False), {**defaults, "api_key": "from-env", "allowed_hosts": ("a", "b")}),

@@ -36,6 +36,10 @@ def test_each_constraint_printed_whole_and_streamed(generate, option, text, patt
             ["--temperature", 2, "--top-k", 9, "--top-p", 0.9, "--min-p", 0.1, "--seed", 4],
             {"temperature": 2, "top_k": 9, "top_p": 0.9, "min_p": 0.1, "seed": 4},
         ),
+        (
+            ["--frequency-penalty", -2, "--presence-penalty", -2, "--repeat-penalty", 0.1],
+            {"frequency_penalty": -2, "presence_penalty": -2, "repeat_penalty": 0.1},
+        ),
     ],
 )
 @pytest.mark.usefixtures("repeatable")

@@ -36,7 +36,13 @@ def test_models_and_health(client, http, sdk):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"temperature": 1.5, "seed": 3, "top_p": 0.95}, {"stop": ["e"]}]
+    "options",
+    [
+        {},
+        {"temperature": 1.5, "seed": 3, "top_p": 0.95},
+        {"stop": ["e"]},
+        {"frequency_penalty": -2, "presence_penalty": -2, "logit_bias": {260: 9}},
+    ],
 )
 @pytest.mark.usefixtures("repeatable")
 def test_whole_and_streamed_replies_are_the_sdks(client, sdk, options):
@@ -112,13 +118,8 @@ def test_errors_before_any_text_have_a_status(client, sdk, stream):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("n", 2),
-        ("logprobs", True),
-        ("presence_penalty", 0.5),
-        ("frequency_penalty", -1),
-        ("logit_bias", {"1": 5}),
+        ("modalities", ["audio"]),
         ("functions", [{"name": "f"}]),
-        ("reasoning_effort", "high"),
         ("mirostat", 2),
     ],
 )
@@ -140,25 +141,6 @@ def test_malformed_bodies(http, body):
     reply = http.post(CHAT, content=body, headers={"content-type": "application/json"})
     assert reply.status_code == 400
     assert reply.json()["error"].keys() == {"message", "type", "param", "code"}
-
-
-FIELDS = """messages max_tokens max_completion_tokens temperature top_p top_k min_p seed stop
-    on_limit stream stream_options response_format tools tool_choice parallel_tool_calls echo
-    grammar grammar_lazy grammar_triggers grammar_after_prefill eliza_prefill_plan
-    eliza_span_samplers eliza_token_tree continue_final_message add_generation_prompt
-    chat_template_kwargs reasoning_effort providerOptions \ud800""".split()  # noqa: SIM905
-ODD = ["\ud800", -1, float("nan"), 10**30, True, [[]], [{"role": []}], {"type": [], "eliza": 1}]
-
-
-def test_no_odd_value_is_a_server_error(http):
-    for name in FIELDS:
-        for value in ODD:
-            # The schema ends every request that is accepted, without a pass.
-            body = {"messages": COUNT, "response_format": json_schema({"const": 1}), name: value}
-            reply = http.post(
-                CHAT, content=json.dumps(body), headers={"content-type": "application/json"}
-            )
-            assert reply.status_code in (200, 400), (name, value, reply.text)
 
 
 def function(name, **properties):

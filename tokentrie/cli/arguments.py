@@ -139,6 +139,9 @@ def _settings(parser: ArgumentParser) -> None:
     add("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")
     add("--top-p", type=float, metavar="P", help="draw from the likeliest tokens that add up to P")
     add("--min-p", type=float, metavar="P", help="drop tokens under P times the likeliest")
+    add("--frequency-penalty", type=float, metavar="X", help="for each use of a token; default: 0")
+    add("--presence-penalty", type=float, metavar="X", help="for a token once used; default: 0")
+    add("--repeat-penalty", type=float, metavar="X", help="as llama.cpp's; default: 1")
     add("--seed", type=int, metavar="N", help="makes sampling repeatable")
     add("--prefill", type=utf8, metavar="TEXT", help="the start of the answer")
     add("--stop", type=utf8, action="append", metavar="TEXT", help="ends free text; repeatable")
@@ -176,6 +179,12 @@ def _pull(parser: ArgumentParser) -> None:
 
 def _serve(parser: ArgumentParser) -> None:
     add = parser.add_argument
+    add(
+        "--task",
+        action="append",
+        metavar="NAME.task",
+        help="serve it as the model NAME; repeatable",
+    )
     add("--host", default="127.0.0.1", help="default: %(default)s; beyond loopback, set a key")
     add("--port", type=int, default=8080, help="default: %(default)s")
     add("--api-key", metavar="KEY", help="default: $TOKENTRIE_API_KEY, which `ps` does not show")

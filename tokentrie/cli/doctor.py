@@ -22,13 +22,13 @@ ROOM_FOR_DEFAULT_MODEL: Final = 600_000_000
 
 _REINSTALL_LLAMA: Final = "pip install --force-reinstall --no-cache-dir --no-deps llama-cpp-python"
 _BUILD_FLAGS: Final = {"avx2": "AVX2", "avx512f": "AVX512", "avx512vnni": "AVX512_VNNI"}
-_PACKAGES: Final = {  # what each is for, and what installs it
-    "llguidance": ("regexes, and schemas with bounds, patterns or unions", "llguidance"),
-    "pydantic": ("Pydantic models as schemas", "pydantic"),
-    "huggingface-hub": ("downloading models", "huggingface-hub"),
-    "gguf": ("converting safetensors", "gguf"),
-    "starlette": ("tokentrie serve", "'tokentrie[server]'"),
-    "uvicorn": ("tokentrie serve", "'tokentrie[server]'"),
+_PACKAGES: Final = {  # what each is for
+    "llguidance": "regexes, and schemas with bounds, patterns or unions",
+    "pydantic": "Pydantic models as schemas",
+    "huggingface-hub": "downloading models",
+    "gguf": "converting safetensors",
+    "starlette": "tokentrie serve",
+    "uvicorn": "tokentrie serve",
 }
 
 
@@ -132,11 +132,11 @@ def _kernels(disk: DiskCache, model_path: Path | None) -> Iterator[Finding]:
 
 
 def _packages() -> Iterator[Finding]:
-    for name, (use, requirement) in _PACKAGES.items():
+    for name, use in _PACKAGES.items():
         try:
             yield Finding(name, importlib.metadata.version(name))
         except importlib.metadata.PackageNotFoundError:
-            yield Finding(name, f"absent; for {use}: pip install {requirement}")
+            yield Finding(name, f"absent; for {use}: pip install {name}")
 
 
 def _cache(root: Path) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ try:
     from tokentrie.server.listener import serve
 except ModuleNotFoundError as error:
     raise MissingDependencyError(
-        f"the server needs {error.name}: pip install 'tokentrie[server]'"
+        f"the server needs {error.name}: pip install starlette uvicorn"
     ) from error
 
 __all__ = ["create_app", "serve"]

@@ -1,8 +1,8 @@
 """The routes."""
 
 import math
-import time
 from collections.abc import Sequence
+from typing import Final
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -15,48 +15,66 @@ from tokentrie.checks import check_number
 from tokentrie.errors import Error
 from tokentrie.sdk import SDK
 from tokentrie.server.bodies import MAX_BODY_BYTES
-from tokentrie.server.completions import MAX_QUEUE, Completions
+from tokentrie.server.chat import Chat
+from tokentrie.server.completions import Completion
+from tokentrie.server.endpoint import MAX_QUEUE, Endpoint, Queue
 from tokentrie.server.failures import error_response
 from tokentrie.server.guards import Access, Guard
+from tokentrie.server.models import Models, Tasks
+from tokentrie.server.responses import Responses
+
+_SUPPORTED: Final = (
+    "the server has POST /v1/chat/completions, /v1/responses and /v1/completions and "
+    "GET /v1/models, each also without /v1, and GET /health"
+)
 
 
 def create_app(
     sdk: SDK,
     *,
+    tasks: Tasks | None = None,
     api_key: str | None = None,
     allowed_hosts: Sequence[str] = (),
     max_queue: int = MAX_QUEUE,
     max_body_bytes: int = MAX_BODY_BYTES,
 ) -> Starlette:
-    """An ASGI app that serves `sdk`, which stays the caller's to close."""
+    """An ASGI app that serves `sdk`, which stays the caller's to close, and `tasks` by name."""
     access = Access(api_key, allowed_hosts)
     check_number("max_queue", max_queue, 0, math.inf, whole=True)
     check_number("max_body_bytes", max_body_bytes, 1, math.inf, whole=True)
-    name = sdk.model_path.stem
-    model = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "tokentrie"}
-    completions = Completions(sdk, name, max_queue, max_body_bytes)
+    models, queue = Models(sdk, tasks), Queue(max_queue, max_body_bytes)
 
     async def health(_: Request) -> Response:
         return JSONResponse({"status": "ok"})
 
     async def list_models(_: Request) -> Response:
-        return JSONResponse({"object": "list", "data": [model]})
+        return JSONResponse({"object": "list", "data": models.cards()})
 
     async def get_model(request: Request) -> Response:
-        if request.path_params["name"] != name:
-            raise HTTPException(404, f"the server's only model is {name!r}")
-        return JSONResponse(model)
+        return JSONResponse(models.card(request.path_params["name"]))
 
     async def fail(_: Request, error: Exception) -> Response:
         return error_response(error)
 
+    async def no_route(request: Request, error: Exception) -> Response:
+        assert isinstance(error, HTTPException)
+        message = f"{request.method} {request.scope['path']!r:.80} is not supported; {_SUPPORTED}"
+        return error_response(HTTPException(error.status_code, message, error.headers))
+
+    routes = [Route("/health", health)]
+    for root in ("/v1", ""):
+        routes += [
+            Route(f"{root}/chat/completions", Endpoint(Chat, models, queue), methods=["POST"]),
+            Route(f"{root}/responses", Endpoint(Responses, models, queue), methods=["POST"]),
+            Route(f"{root}/completions", Endpoint(Completion, models, queue), methods=["POST"]),
+            Route(f"{root}/models", list_models),
+            Route(f"{root}/models/{{name:path}}", get_model),
+        ]
     return Starlette(
-        routes=[
-            Route("/v1/chat/completions", completions, methods=["POST"]),
-            Route("/v1/models", list_models),
-            Route("/v1/models/{name:path}", get_model),
-            Route("/health", health),
-        ],
+        routes=routes,
         middleware=[Middleware(Guard, access)],
-        exception_handlers={HTTPException: fail, Error: fail, Exception: fail},
+        exception_handlers={
+            **dict.fromkeys((404, 405), no_route),
+            **dict.fromkeys((HTTPException, Error, Exception), fail),
+        },
     )

@@ -1,115 +1,74 @@
-"""`/v1/chat/completions`: answers a request, and stops if the client leaves."""
+"""`/v1/completions`: continues text as it is, with no chat template."""
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
-import functools
-import logging
-import threading
-from collections.abc import Callable
-from typing import Final
+from collections.abc import Sequence
+from itertools import accumulate
 
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
-from starlette.types import Receive, Scope, Send
-
-from tokentrie.errors import Error
+from tokentrie.errors import FieldError
+from tokentrie.events import Logprob, Text
+from tokentrie.options import Prompt
 from tokentrie.result import Result
-from tokentrie.sdk import SDK
-from tokentrie.server.bodies import Bodies
-from tokentrie.server.chat_request import ChatRequest, read_request
-from tokentrie.server.failures import describe
-from tokentrie.server.replies import Delta, Reply, server_event
-
-MAX_QUEUE: Final = 64
-
-_CHUNK_SECONDS: Final = 0.05
-"""Text is gathered for this long: each chunk takes a core from ggml, whose threads all wait."""
-_STREAM_HEADERS: Final = [
-    (b"content-type", b"text/event-stream; charset=utf-8"),
-    (b"cache-control", b"no-cache"),
-]
+from tokentrie.server import questions
+from tokentrie.server.fields import Fields, unsupported
+from tokentrie.server.replies import Choices, Delta, Json, token_logprob
 
 
-class Completions:
-    def __init__(self, sdk: SDK, model: str, max_queue: int, max_body_bytes: int) -> None:
-        self._sdk, self._model = sdk, model
-        self._max_queue, self._admitted = max_queue, 0
-        self._bodies = Bodies(max_body_bytes, budget=(max_queue + 1) * max_body_bytes)
+class Completion(Choices):
+    def __init__(self, fields: Fields, model: str) -> None:
+        usage = bool(fields.inside("stream_options").take("include_usage", bool))
+        super().__init__("cmpl-", ("text_completion", "text_completion"), model, usage=usage)
+        prompts = questions.repeated(fields, _prompts(fields.pop("prompt")))
+        echo, logprobs = fields.take("echo", bool), fields.pop("logprobs")
+        if echo and (logprobs is not None or not all(isinstance(each, str) for each in prompts)):
+            raise unsupported("echo", " with logprobs or a prompt of token ids")
+        schema = questions.read_format(fields, "response_format").get("schema")
+        self.question = questions.read_question(
+            fields, prompts, schema=schema, logprobs=logprobs, raw=True, prefill=""
+        )
+        self._echoes = [str(prompt) if echo else "" for prompt in prompts]
+        self._offsets = [len(prompt) if isinstance(prompt, str) else 0 for prompt in prompts]
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        http = Request(scope, receive)
-        with contextlib.suppress(ClientDisconnect):
-            body = await self._bodies.read(http)  # only a whole request takes a place in the queue
-            if self._admitted > self._max_queue:
-                raise HTTPException(429, "too many requests are waiting", {"retry-after": "1"})
-            self._admitted += 1
-            try:
-                await self._serve(http, body, send)
-            finally:
-                self._admitted -= 1
+    def _content(self, index: int, result: Result) -> Json:
+        text = self._echoes[index] + result.prose + result.text
+        return {"text": text, **self._logprobs(index, result.logprobs)}
 
-    async def _serve(self, http: Request, sent: bytearray, send: Send) -> None:
-        request = read_request(sent, http.headers.get("x-eliza-span-samplers"))
-        sent.clear()  # it is not needed while the request waits
-        reply, ready = Reply(request, self._model), asyncio.Event()
-        written: list[Delta] = []
+    def _nothing(self) -> Json:
+        return {"text": ""}
 
-        def on_text(event: Delta) -> None:
-            written.append(event)
-            ready.set()
+    def opening(self) -> bytes:
+        echoes = enumerate(self._echoes)
+        return b"".join(self.chunk(index, {"text": text}) for index, text in echoes if text)
 
-        job = asyncio.ensure_future(self._answer(request, on_text))
-        gone = asyncio.ensure_future(http.receive())  # after the body, only a disconnect can come
-        job.add_done_callback(lambda _: ready.set())
-        gone.add_done_callback(lambda _: job.cancel())
-        try:
-            await ready.wait()  # the status waits for the first text, so that errors get their own
-            if gone.done():
-                return None
-            if not request.stream or (job.done() and job.exception()):
-                return await JSONResponse(reply.whole(job.result()))(http.scope, http.receive, send)
-            await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
-            body, more = reply.opening(), True
-            while more and not gone.done():
-                more = not job.done()
-                body += reply.pieces(written) + (b"" if more else _ending(reply, job))
-                written.clear()
-                ready.clear()
-                await send({"type": "http.response.body", "body": body, "more_body": more})
-                body = b""
-                if more:
-                    await asyncio.wait([job], timeout=_CHUNK_SECONDS)
-                    await ready.wait()
-        finally:
-            job.cancel()
-            gone.cancel()
+    def piece(self, index: int, event: Delta) -> bytes:
+        assert isinstance(event, Text)  # a raw prompt has no reasoning and no tools
+        return self.chunk(index, {"text": event.text, **self._logprobs(index, event.logprobs)})
 
-    async def _answer(self, request: ChatRequest, on_text: Callable[[Delta], None]) -> Result:
-        sdk, options = self._sdk, request.options
-        if not request.eliza.is_empty:
-            left = threading.Event()
-            try:
-                compile = functools.partial(sdk.compile, cancel=left)
-                options |= await asyncio.to_thread(request.eliza.options, compile, options)
-            finally:
-                left.set()
-        if not request.stream:
-            return await sdk.agenerate(request.messages, **options)
-        async for event in sdk.astream(request.messages, **options):
-            if isinstance(event, Delta):
-                on_text(event)
-        assert isinstance(event, Result)
-        return event
+    def _logprobs(self, index: int, entries: Sequence[Logprob]) -> Json:
+        if "logprobs" not in self.question.options:
+            return {}
+        tokens = [*map(token_logprob, entries)]
+        begun = (sum(byte >> 6 != 0b10 for byte in each.data) for each in entries)  # characters
+        *offsets, self._offsets[index] = accumulate(begun, initial=self._offsets[index])
+        tops = [
+            {each["token"]: each["logprob"] for each in (*token["top_logprobs"], token)}
+            for token in tokens
+        ]
+        return {
+            "logprobs": {
+                "tokens": [token["token"] for token in tokens],
+                "token_logprobs": [token["logprob"] for token in tokens],
+                "top_logprobs": tops,
+                "text_offset": offsets,
+            }
+        }
 
 
-def _ending(reply: Reply, job: asyncio.Future[Result]) -> bytes:
-    """A failed stream ends with an error event, and neither a finish reason nor `[DONE]`."""
-    try:
-        return reply.ending(job.result())
-    except Exception as error:
-        if not isinstance(error, Error):
-            logging.getLogger(__name__).exception("a stream failed")
-        return server_event(describe(error)[1])
+def _prompts(given: object) -> list[Prompt]:
+    def is_prompt(each: object) -> bool:
+        return isinstance(each, str) or (isinstance(each, list) and {*map(type, each)} == {int})
+
+    prompts = [given] if is_prompt(given) else given
+    if not (isinstance(prompts, list) and prompts and all(map(is_prompt, prompts))):
+        raise FieldError("prompt", "must be a string, a list of token ids, or a list of either")
+    return prompts

@@ -33,7 +33,8 @@ def describe(error: Exception) -> tuple[int, dict[str, Any]]:
             status, HTTPStatus(status).name.lower()
         )
     elif isinstance(error, errors.FieldError):
-        status, code, message, field = 400, error.code, str(error), error.field
+        code, message, field = error.code, str(error), error.field
+        status = 404 if code == "model_not_found" else 400
     elif isinstance(error, errors.Error):
         status, code = next(row[1:] for row in _KINDS if isinstance(error, row[0]))
         message = str(error)

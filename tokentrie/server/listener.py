@@ -13,6 +13,7 @@ from tokentrie.errors import InputError
 from tokentrie.sdk import SDK
 from tokentrie.server.app import create_app
 from tokentrie.server.guards import Access, is_outside
+from tokentrie.server.models import Tasks
 
 SHUTDOWN_SECONDS: Final = 5
 """For clients that are slow to send or to read."""
@@ -31,6 +32,7 @@ class _Server(uvicorn.Server):
 def serve(
     sdk_factory: Callable[[], SDK],
     *,
+    tasks: Tasks | None = None,
     host: str = "127.0.0.1",
     port: int = 8080,
     api_key: str | None = None,
@@ -40,14 +42,15 @@ def serve(
     Access(api_key, allowed_hosts)
     with listen(host, port, has_key=api_key is not None) as listener, sdk_factory() as sdk:
         config = uvicorn.Config(
-            create_app(sdk, api_key=api_key, allowed_hosts=[*allowed_hosts, host]),
+            create_app(sdk, tasks=tasks, api_key=api_key, allowed_hosts=[*allowed_hosts, host]),
             log_level="warning",
             proxy_headers=False,
             ws="none",
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
-        print(f"Serving {sdk.model_path.stem} at {url}", file=sys.stderr, flush=True)
+        names = ", ".join([sdk.model_path.stem, *(tasks or ())])
+        print(f"Serving {names} at {url}", file=sys.stderr, flush=True)
         _Server(config, sdk).run([listener])
 
 

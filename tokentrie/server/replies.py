@@ -1,105 +1,149 @@
-"""Results as OpenAI's completions and chunks."""
+"""What the replies of the three routes share."""
+
+from __future__ import annotations
 
 import json
 import secrets
 import time
-from collections.abc import Iterable
-from itertools import groupby, starmap
-from typing import Any, TypeAlias
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, Final, Protocol, TypeAlias
 
-from tokentrie.events import CallStart, CallText, Reasoning, Text
-from tokentrie.result import Result, Stats
-from tokentrie.server.chat_request import ChatRequest
+from tokentrie.constraints.payload import present
+from tokentrie.events import CallStart, CallText, Logprob, Reasoning, Text
+from tokentrie.result import Result, ToolCall
+from tokentrie.server.questions import Question
 
 Delta: TypeAlias = Text | Reasoning | CallStart | CallText
+Json: TypeAlias = dict[str, Any]
+
+_LEAST_LOGPROB: Final = -9999.0  # OpenAI's stand-in for minus infinity, which JSON lacks
 
 
-def server_event(data: object) -> bytes:
-    return f"data: {json.dumps(data)}\n\n".encode()
+class Exchange(Protocol):
+    """One request, read in a route's protocol, and the writing of its reply."""
+
+    question: Question
+
+    def whole(self, results: Sequence[Result]) -> Json: ...
+
+    def opening(self) -> bytes: ...
+
+    def piece(self, index: int, event: Delta) -> bytes:
+        """`index` tells which of the answers it belongs to."""
+
+    def ending(self, results: Sequence[Result]) -> bytes: ...
+
+    def failure(self, body: Json) -> bytes:
+        """The end of a stream that has no valid answer."""
 
 
-class Reply:
-    def __init__(self, request: ChatRequest, model: str) -> None:
-        self._started_calls = 0
-        self._head = {
-            "id": f"chatcmpl-{secrets.token_hex(12)}",
-            "created": int(time.time()),
-            "model": model,
-        }
-        self._repeated, self._include_usage = request.repeated, request.include_usage
+class Choices:
+    """A reply that lists its answers as `choices`, as chat and plain completions do."""
 
-    def whole(self, result: Result) -> dict[str, Any]:
-        content = (result.prose + result.text)[self._repeated :]
-        message: dict[str, Any] = {"role": "assistant", "content": content, "refusal": None}
-        if result.reasoning:
-            message["reasoning_content"] = result.reasoning
-        if result.tool_calls:
-            message |= {"content": content or None, "tool_calls": _tool_calls(result)}
-        choice = _choice(result.finish_reason, message=message)
-        usage = _usage(result.stats)
-        return {**self._head, "object": "chat.completion", "choices": [choice], "usage": usage}
+    def __init__(self, prefix: str, kinds: tuple[str, str], model: str, *, usage: bool) -> None:
+        """`kinds` names a whole reply and a chunk. `usage` is whether a stream reports it."""
+        self._head = {"id": new_id(prefix), "created": int(time.time()), "model": model}
+        self._kind, self._chunk_kind = kinds
+        self._streams_usage = usage
 
-    def opening(self) -> bytes:
-        return self._delta({"role": "assistant", "content": ""})
+    @abstractmethod
+    def _content(self, index: int, result: Result) -> Json:
+        """The route's own fields of a whole choice."""
 
-    def pieces(self, events: Iterable[Delta]) -> bytes:
-        chunks = []
-        for kind, group in groupby(events, type):
-            run: list[Any] = list(group)
-            if kind is CallStart:
-                chunks += [self._call(e.index, _tool_call(e.id, e.name, "")) for e in run]
-                self._started_calls += len(run)
-                continue
-            text = "".join(event.text for event in run)
-            if kind is CallText:
-                chunks.append(self._call(run[0].index, {"function": {"arguments": text}}))
-                continue
-            if kind is Text:
-                text, self._repeated = text[self._repeated :], max(0, self._repeated - len(text))
-            if text:
-                chunks.append(
-                    self._delta({"content" if kind is Text else "reasoning_content": text})
-                )
-        return b"".join(chunks)
+    @abstractmethod
+    def _nothing(self) -> Json:
+        """The same of a chunk that adds no text."""
 
-    def ending(self, result: Result) -> bytes:
-        unsent = list(enumerate(_tool_calls(result)))[self._started_calls :]  # a task streams none
-        chunks = [*starmap(self._call, unsent), self._delta({}, result.finish_reason)]
-        if self._include_usage:
-            chunks.append(self._chunk([], _usage(result.stats)))
+    def whole(self, results: Sequence[Result]) -> Json:
+        choices = [
+            _choice(index, self._content(index, result), result)
+            for index, result in enumerate(results)
+        ]
+        return {**self._head, "object": self._kind, "choices": choices, "usage": _usage(results)}
+
+    def ending(self, results: Sequence[Result]) -> bytes:
+        chunks = [self.chunk(at, self._nothing(), result) for at, result in enumerate(results)]
+        if self._streams_usage:
+            chunks.append(self._event([], _usage(results)))
         return b"".join([*chunks, b"data: [DONE]\n\n"])
 
-    def _call(self, index: int, part: dict[str, Any]) -> bytes:
-        return self._delta({"tool_calls": [{"index": index, **part}]})
+    def failure(self, body: Json) -> bytes:
+        return server_event(body)
 
-    def _delta(self, delta: dict[str, Any], finish_reason: str | None = None) -> bytes:
-        return self._chunk([_choice(finish_reason, delta=delta)])
+    def chunk(self, index: int, content: Json, result: Result | None = None) -> bytes:
+        return self._event([_choice(index, content, result)])
 
-    def _chunk(self, choices: list[dict[str, Any]], usage: object = None) -> bytes:
-        chunk = {**self._head, "object": "chat.completion.chunk", "choices": choices}
-        return server_event({**chunk, "usage": usage} if self._include_usage else chunk)
-
-
-def _choice(finish_reason: str | None, **content: object) -> dict[str, Any]:
-    return {"index": 0, **content, "logprobs": None, "finish_reason": finish_reason}
+    def _event(self, choices: list[Json], usage: Json | None = None) -> bytes:
+        chunk = {**self._head, "object": self._chunk_kind, "choices": choices}
+        return server_event({**chunk, "usage": usage} if self._streams_usage else chunk)
 
 
-def _tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
-    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+def _choice(index: int, content: Json, result: Result | None) -> Json:
+    choice = {"index": index, "logprobs": None, "finish_reason": None, **content}
+    return (
+        choice | {"finish_reason": result.finish_reason, **findings(result)} if result else choice
+    )
 
 
-def _tool_calls(result: Result) -> list[dict[str, Any]]:
-    return [
-        _tool_call(call.id, call.name, json.dumps(call.arguments, ensure_ascii=False))
-        for call in result.tool_calls
-    ]
-
-
-def _usage(stats: Stats) -> dict[str, Any]:
-    written = stats.forced_tokens + stats.sampled_tokens
+def _usage(results: Sequence[Result]) -> Json:
+    read = sum(result.stats.prompt_tokens for result in results)
+    written = sum(map(written_tokens, results))
+    reasoning = sum(result.stats.reasoning_tokens for result in results)
     return {
-        "prompt_tokens": stats.prompt_tokens,
+        "prompt_tokens": read,
         "completion_tokens": written,
-        "total_tokens": stats.prompt_tokens + written,
-        "prompt_tokens_details": {"cached_tokens": min(stats.reused_tokens, stats.prompt_tokens)},
+        "total_tokens": read + written,
+        "prompt_tokens_details": {"cached_tokens": sum(map(cached_tokens, results))},
+        "completion_tokens_details": {"reasoning_tokens": reasoning},
     }
+
+
+def written_tokens(result: Result) -> int:
+    return result.stats.forced_tokens + result.stats.sampled_tokens
+
+
+def cached_tokens(result: Result) -> int:
+    return min(result.stats.reused_tokens, result.stats.prompt_tokens)
+
+
+def findings(result: Result) -> Json:
+    """What the SDK knows of an answer beyond OpenAI's protocol."""
+    withheld = [{"name": c.name, "arguments": arguments_of(c)} for c in result.withheld_calls]
+    return present(
+        probability=result.probability,
+        confidence=result.confidence or None,
+        sources=result.sources or None,
+        withheld_calls=withheld or None,
+    )
+
+
+def token_logprob(entry: Logprob) -> Json:
+    def alone(each: Logprob) -> Json:
+        token, logprob = each.data.decode(errors="backslashreplace"), each.logprob
+        return {"token": token, "bytes": list(each.data), "logprob": max(logprob, _LEAST_LOGPROB)}
+
+    return {**alone(entry), "top_logprobs": [*map(alone, entry.top)]}
+
+
+def replayed(result: Result) -> Iterator[Delta]:
+    """The events that would have streamed it."""
+    if result.reasoning:
+        yield Reasoning(result.reasoning)
+    if text := result.prose + result.text:
+        yield Text(text, logprobs=result.logprobs)
+    for index, call in enumerate(result.tool_calls):
+        yield CallStart(index, call.id, call.name)
+        yield CallText(index, arguments_of(call))
+
+
+def arguments_of(call: ToolCall) -> str:
+    return json.dumps(call.arguments, ensure_ascii=False)
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}{secrets.token_hex(12)}"
+
+
+def server_event(data: Json, name: str = "") -> bytes:
+    return ((name and f"event: {name}\n") + f"data: {json.dumps(data)}\n\n").encode()

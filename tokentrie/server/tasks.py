@@ -1,0 +1,60 @@
+"""Answers with a saved task."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import os
+from typing import Any
+
+from tokentrie.errors import GenerationError, InputError
+from tokentrie.learning.forms import form_of
+from tokentrie.learning.task import Task
+from tokentrie.options import Prompt
+from tokentrie.result import Result
+from tokentrie.sdk import SDK
+from tokentrie.server.answering import Answerer, Compile, Listener
+from tokentrie.server.replies import replayed
+
+
+class TaskAnswerer(Answerer):
+    def __init__(self, sdk: SDK, task: Task | str | os.PathLike[str]) -> None:
+        super().__init__(sdk)
+        loaded = task if isinstance(task, Task) else Task.load(task)
+        # Replies hold JSON, not the Python types that it may have been learned with.
+        self._task = dataclasses.replace(loaded, typed=None)
+        sdk.warm("", task=self._task)  # a task that does not fit the model fails now
+
+    async def _answer(
+        self, prompt: Prompt, options: dict[str, Any], on_text: Listener | None
+    ) -> Result:
+        (kind,) = self._task.constraint
+        if kind == "tools" and (options.get("tool_choice") == "none" or _ends_with_result(prompt)):
+            # A task reads only the user's text, so it would make the same calls again.
+            reply = options | {"tool_choice": "none"} if "tools" in options else options
+            return await super()._answer(prompt, reply, on_text)
+        own = {name: value for name, value in options.items() if name not in ("raw", kind)}
+        result = await self._sdk.agenerate(prompt, task=self._task, **own)
+        if kind in options:
+            result = await self._compiling(functools.partial(_fitted, result, kind, options[kind]))
+        if on_text:
+            for event in replayed(result):
+                on_text(event)
+        return result
+
+
+def _ends_with_result(prompt: Prompt) -> bool:
+    return isinstance(last := prompt[-1] if prompt else None, dict) and last["role"] == "tool"
+
+
+def _fitted(result: Result, kind: str, source: object, compile: Compile) -> Result:
+    """Clients make their schemas strict, so these may ask for nulls that the task leaves out."""
+    form = form_of({kind: source}, lambda given: compile(**given))
+    calls = [{"name": call.name, "arguments": call.arguments} for call in result.tool_calls]
+    try:
+        text = form.text(form.draft(calls if form.makes_calls else result.value))
+    except InputError as error:
+        message = f"the task's answer does not fit the request's {kind}: {error}"
+        raise GenerationError(message, result.text) from None
+    return form.finish(dataclasses.replace(result, value=json.loads(text), text=text))
