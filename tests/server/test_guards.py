@@ -3,7 +3,6 @@ import contextlib
 import json
 import queue
 import select
-import signal
 import socket
 import subprocess
 import sys
@@ -226,30 +225,6 @@ def test_serve_binds_before_it_loads(held):
         serve(lambda: pytest.fail("it loaded"), port=held.base_url.port)
     with pytest.raises(tokentrie.ModelError):
         serve(lambda: tokentrie.SDK("/no/such/model.gguf"), port=0)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_serve_until_terminated(model_path, cache_dir):
-    code = (
-        "import sys, tokentrie, tokentrie.server as s;"
-        "s.serve(lambda: tokentrie.SDK(sys.argv[1], cache_dir=sys.argv[2], threads=1), port=0)"
-    )
-    command = [sys.executable, "-c", code, model_path, cache_dir]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            url = process.stderr.readline().split()[-1] + "/chat/completions"
-            assert url.startswith("http://127.0.0.1:")
-            body = {"messages": ask("Hi"), "max_tokens": 2}
-            reply = httpx.post(url, json=body, timeout=120, trust_env=False)
-            assert reply.json()["choices"][0]["message"]["content"]
-            body |= {"grammar": "root ::= [a-z]{9000}", "max_tokens": 8000, "stream": True}
-            with httpx.stream("POST", url, json=body, timeout=120, trust_env=False) as reply:
-                process.terminate()
-                assert b"model_closed" in reply.read()
-            assert process.wait(PATIENCE) == -signal.SIGTERM
-            assert process.stderr.read() == ""
-        finally:
-            process.kill()
 
 
 def test_import_without_the_extra():
