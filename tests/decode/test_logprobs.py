@@ -59,12 +59,14 @@ def test_a_stop_string_has_none(sdk):
     assert spelled(result.logprobs) == result.text == " 7, 8"
 
 
-def test_calls_have_none(sdk):
+def test_calls_have_none_and_a_reply_has_its_own(sdk):
     def ring(): ...
 
     result = sdk.generate("Ring.", tools=[ring], tool_choice="ring", logprobs=1)
     assert result.tool_calls
     assert result.logprobs == ()
+    result = sdk.generate("How many legs has a cat?", tools=[ring], logprobs=0, max_tokens=20)
+    assert spelled(result.logprobs) == result.prose + result.text
 
 
 def test_a_choice_that_is_scored_whole_is_one_entry(sdk):

@@ -85,6 +85,22 @@ def test_content_parts_in_a_continued_message(http):
     assert continued([{"type": "text", "text": text}]) == continued(text) != ""
 
 
+def test_a_tool_with_zods_email_schema_does_not_block_a_greeting(http):
+    pattern = r"^(?!\.)(?!.*\.\.)[\w'+.\-]*[\w+-]@(?:[a-zA-Z\d][a-zA-Z\d\-]*\.)+[a-zA-Z]{2,}$"
+    address = {"type": "string", "format": "email", "pattern": pattern}
+    to = {"type": "array", "minItems": 1, "items": address}
+    functions = [
+        {
+            "name": "lamp_on",
+            "description": "Turn on the lamp in one room.",
+            "parameters": record(room=STRING),
+        },
+        {"name": "send_mail", "description": "Send a mail.", "parameters": record(to=to)},
+    ]
+    tools = [{"type": "function", "function": function} for function in functions]
+    assert content(http, messages=ask("Hello!"), tools=tools, max_tokens=24)
+
+
 def test_llama_servers_form_of_a_bias(http, sdk):
     (cat,), (dog,) = sdk.tokenize(" cat"), sdk.tokenize(" dog")
     body = {"prompt": "cat cat cat cat cat", "max_tokens": 1}
