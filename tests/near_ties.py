@@ -11,7 +11,7 @@ import random
 import pytest
 
 from tokentrie._mask import TokenSet
-from tokentrie.decode.answer import MOST_SCORED_CHOICES
+from tokentrie.decode.choosing import MOST_SCORED_CHOICES
 from tokentrie.decode.sampling import Sampler
 from tokentrie.decode.scoring import Scorer
 
@@ -50,12 +50,12 @@ def _overturn_near_ties(request):
     def contrary_scores(self, prompt, choices, stats, **options):
         if len(choices) <= MOST_SCORED_CHOICES:
             options["only_best"] = False  # or the runner-up may be left out
-        found = yield from scores(self, prompt, choices, stats, **options)
+        found, chance = yield from scores(self, prompt, choices, stats, **options)
         if len(found) > 1:
             best, second = sorted(found, key=found.get, reverse=True)[:2]
             if is_overturned((best, second), found[best] - found[second], self._vocabulary.size):
                 found[best], found[second] = found[second], found[best]
-        return found
+        return found, chance
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Sampler, "pick", contrary_pick)
