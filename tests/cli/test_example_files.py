@@ -41,7 +41,8 @@ SAVED = {
     "other names": "Sheet 1\n" + CLEAN.replace("text,label", "What was said, Team "),
     "no header": CLEAN.removeprefix("text,label\n"),
     "joined": CLEAN.replace("Hello", "text,label\nHello"),
-    "spaces and case": CLEAN.replace("Hello,a", " Hello , A\xa0"),
+    "spaces and case": CLEAN.replace("Hello,a", " Hello , A.\xa0"),
+    "fenced": f"```csv\n{CLEAN}```\n",
     "objects": "\n\n".join(map(json.dumps, OBJECTS)),
     "array": json.dumps(OBJECTS, indent=2),
     "pairs": "\n".join(map(json.dumps, PAIRS)),
@@ -111,6 +112,34 @@ def test_options_settle_what_a_file_leaves_open(read, capsys):
     assert examples.pairs() == [("A café", {"kg": 1.25})]
     examples = read("a,b,label\none,two,x\n", "--text", "B", "--expected", "label")
     assert examples.pairs() == [("two", "x")]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["31/01/2025", "03/05/2025"], ["2025-01-31", "2025-05-03"]),
+        (["1/31/25", "3/5/25"], ["2025-01-31", "2025-03-05"]),
+        (["31 Jan 2025", "2025-05-03"], ["2025-01-31", "2025-05-03"]),
+        (["$1,200.50", "1.5E+03"], [1200.5, 1500]),
+        (["1\xa0200,5 €", "0,125"], [1200.5, 0.125]),
+        (["+4712345678", "12345678"], ["+4712345678", "12345678"]),
+    ],
+)
+def test_a_column_shows_its_own_notation(read, cells, values):
+    examples = read("text;x\n" + "".join(f"Say {at};{cell}\n" for at, cell in enumerate(cells)))
+    assert [value["x"] for _, value in examples.pairs()] == values
+
+
+def test_a_date_is_neither_guessed_nor_changed_where_it_is_a_quote(read, capsys):
+    with pytest.raises(InputError):
+        read("text,due\nBy 3 May,03/05/2025\n")
+    assert "--date-order day or --date-order month" in capsys.readouterr().err
+    assert read("text,due\nBy 03/05/2025,03/05/2025\n").pairs()[0][1] == {"due": "03/05/2025"}
+
+
+def test_a_slip_among_numbers_does_not_widen_the_schema(read):
+    schema = read("text,n\na,1\nb,2\nc,3\nd,#DIV/0!\n").constraint["schema"]
+    assert schema["properties"]["n"] == {"type": ["integer", "null"]}
 
 
 def test_bad_rows_are_named_as_a_spreadsheet_numbers_them(read, capsys):

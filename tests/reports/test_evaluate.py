@@ -7,6 +7,9 @@ import pytest
 
 import tokentrie
 from tokentrie import ExampleError, ExampleWarning, Task
+from tokentrie.learning.examples import HeldOut
+from tokentrie.learning.plan import Written
+from tokentrie.learning.reports.scoring import cross_validated
 
 ROOMS = ["hall", "attic"]
 NAMES = ["Ottoline", "Barnaby", "Cressida", "Lysander", "Perpetua", "Thaddeus", "Isolde", "Evander"]
@@ -51,10 +54,6 @@ def test_the_report_is_saved_without_any_text(visits, tmp_path):
 
 
 def test_keys_that_are_someones_words_are_not_saved():
-    from tokentrie.learning.examples import HeldOut
-    from tokentrie.learning.plan import Written
-    from tokentrie.learning.reports.scoring import cross_validated
-
     held_out = [HeldOut(0, "Isolde owes 3", {"Isolde": 3}, {"Isolde": 3}, 0.5, {})]
     assert [*cross_validated(held_out, {"schema": {"type": "object"}}, Written()).fields] == ["*"]
 
@@ -90,7 +89,6 @@ def ring(room: Literal["hall"]): ...
     ids=lambda each: next(iter(each)) if isinstance(each, dict) else "",
 )
 def test_any_constraint_can_be_evaluated(tiny, options, expected):
-    options = {k: v for k, v in options.items() if k in tokentrie.options.Options.__optional_keys__}
     assert tiny.evaluate([("Well?", expected)], **options).accuracy == 1
     assert tiny.evaluate([("Well?", expected)], constraint=tiny.compile(**options)).accuracy == 1
 

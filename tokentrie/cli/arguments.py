@@ -114,6 +114,7 @@ def _examples(parser: ArgumentParser) -> None:
     add("--expected", type=utf8, action="append", metavar="COLUMN", help="repeat for each field")
     add("--encoding", metavar="NAME", help="such as cp1252; default: UTF-8 or UTF-16")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , where 1,234 leaves it open")
+    add("--date-order", choices=("day", "month"), help="which comes first in 03/05/2025")
     add("--skip-bad", action="store_true", help="go on without the examples that cannot be used")
     add = parser.add_argument_group("report").add_argument
     add("--html", metavar="FILE", help="also write it as a page")

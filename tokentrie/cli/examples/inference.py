@@ -2,6 +2,7 @@
 
 import collections
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, Final, TypeAlias
 
@@ -14,8 +15,18 @@ _MOST_KEYS: Final = 256  # with more, they are data and not the names of fields
 _TYPES: Final = {bool: "boolean", str: "string", dict: "object", list: "array", float: "number"}
 
 
+def label_key(text: str) -> str:
+    """Equal for "Late  fee." and "late fee"."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
+def are_mostly(truths: Sequence[bool]) -> bool:
+    """So that the rest are likelier slips than meant."""
+    return any(truths) and 4 * sum(truths) >= 3 * len(truths)
+
+
 def repeated_share(values: Sequence[str]) -> float:
-    counts = collections.Counter(value.strip().casefold() for value in values)
+    counts = collections.Counter(map(label_key, values))
     return sum(count for count in counts.values() if count > 1) / (len(values) or 1)
 
 
@@ -59,6 +70,8 @@ def _schema(examples: Pairs, depth: int, *, is_field: bool = False) -> dict[str,
     if are_labels(filled):
         return {"enum": sorted({value for _, value in filled}) + [None] * has_null}
     types = {_type(value) for _, value in filled}
+    if are_mostly([not isinstance(value, str) for _, value in filled]):
+        types.discard("string")  # the constraint then names the rows with "#DIV/0!" or "4"
     types -= {"integer"} if "number" in types else set()
     is_nullable = has_null or (is_field and not types.isdisjoint({"string", "integer", "number"}))
     names = sorted(types) + ["null"] * is_nullable

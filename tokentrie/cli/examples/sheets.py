@@ -16,10 +16,12 @@ from tokentrie.errors import InputError
 from tokentrie.learning.examples import MAX_EXAMPLES
 
 MAX_BYTES: Final = 256 << 20
+MAX_COLUMNS: Final = 1000
 
 _DELIMITERS: Final = ",;\t|"
 _ROWS_TO_JUDGE: Final = 1000
-_JSON_START: Final = re.compile(r'\s*(?:(?://|#|```).*\s+)*(?:\{|\[\s*[{[\]]|\[\s*")')
+_FENCE: Final = re.compile(r"\A```\w*$|^```\n*\Z", re.MULTILINE)
+_JSON_START: Final = re.compile(r'\s*(?:(?://|#).*\n\s*)*+(?:\{|\[\s*[{[\]]|\[\s*")')
 
 
 @dataclasses.dataclass
@@ -48,9 +50,12 @@ def read_sheet(name: str, encoding: str | None, text_columns: Collection[str]) -
         data = file.read(MAX_BYTES + 1)
     with inputs.blaming(name):
         text = _decoded(data, encoding)
+        text = _FENCE.sub("", text)  # around what was copied from a chat
         sheet = _json(text) if _JSON_START.match(text) else _csv(text, text_columns)
         if not sheet.rows and not sheet.faults:
             raise InputError("there are no examples")
+        if len(sheet.columns) > MAX_COLUMNS:
+            raise InputError(f"there can be at most {MAX_COLUMNS} columns or keys")
     return sheet
 
 

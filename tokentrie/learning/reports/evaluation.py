@@ -36,9 +36,11 @@ class Evaluation:
             task = given["task"] if isinstance(given["task"], Task) else read_task(given["task"])
             self._form = form_of(task.constraint, compile)
             terms, makes_calls = learned_terms(task.learned.plan), self._form.makes_calls
+            self._only_calls = makes_calls
         else:
             constraint = compile(given)
             terms, makes_calls = terms_of(constraint.source), constraint.tools is not None
+            self._only_calls = makes_calls and constraint.source is None  # no schema beside them
             kinds = given.keys() & {"schema", "choices", "skeleton", "tools", "grammar"}
             if len(kinds) == 1:
                 with contextlib.suppress(InputError):  # what cannot be learned has no form
@@ -90,7 +92,7 @@ class Evaluation:
         return checked, problems
 
     def _value(self, result: Result, expected: Any) -> Any:
-        if result.tool_calls or (self._scorer.makes_calls and isinstance(result.value, str)):
+        if result.tool_calls or self._only_calls:
             return as_data(result.tool_calls)
         if not self._form:
             return as_data(result.value)

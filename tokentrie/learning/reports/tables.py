@@ -55,7 +55,7 @@ def summary(report: Report) -> list[str]:
         lines.append(f"A request takes {1000 * median:.1f} ms (median); 95% take at most "
                      f"{1000 * slow:.1f} ms.")  # fmt: skip
     if (error := report.calibration_error) is not None:
-        lines.append(f"The calibration error of `probability` is {error:.3f}.")
+        lines.append(f"The calibration error of the probabilities is {error:.3f}.")
     return lines
 
 
