@@ -75,6 +75,15 @@ def test_the_requests_own_schema_holds_too(client):
         client.chat.completions.create(**request, logprobs=True)
 
 
+@pytest.mark.parametrize("choice", ["required", {"type": "function", "name": "Lamp"}])
+def test_a_typed_answer_may_be_asked_for_as_a_forced_call(client, choice):
+    request = {"model": "lamp", "input": TEXT, "tools": [openai.pydantic_function_tool(Lamp)]}
+    (call,) = client.responses.parse(**request, tool_choice=choice).output
+    assert call.parsed_arguments == Lamp(room="hall")
+    with pytest.raises(openai.BadRequestError, match="learned for schema"):
+        client.responses.parse(**request)
+
+
 def test_a_task_calls_and_the_model_replies_to_the_result(client):
     request = {"model": "switch", "tools": [openai.pydantic_function_tool(Lamp)]}
     with client.responses.stream(input=TEXT, **request) as stream:

@@ -6,16 +6,19 @@ import dataclasses
 import functools
 import json
 import os
-from typing import Any
+from typing import Any, Final
 
+from tokentrie.constraints.tools.definitions import callable_tools, load_tools
 from tokentrie.errors import GenerationError, InputError
 from tokentrie.learning.forms import form_of
 from tokentrie.learning.task import Task
 from tokentrie.options import Prompt
-from tokentrie.result import Result
+from tokentrie.result import Result, ToolCall
 from tokentrie.sdk import SDK
 from tokentrie.server.answering import Answerer, Compile, Listener
 from tokentrie.server.replies import replayed
+
+_ABOUT_CALLS: Final = ("tool_choice", "parallel_tool_calls")
 
 
 class TaskAnswerer(Answerer):
@@ -34,10 +37,17 @@ class TaskAnswerer(Answerer):
             # A task reads only the user's text, so it would make the same calls again.
             reply = options | {"tool_choice": "none"} if "tools" in options else options
             return await super()._answer(prompt, reply, on_text)
-        own = {name: value for name, value in options.items() if name not in ("raw", kind)}
+        # Many clients ask for a typed answer as a forced call.
+        tool = _forced_tool(options) if kind == "schema" else None
+        asked = "tools" if tool else kind
+        left_out = ("raw", asked, *(_ABOUT_CALLS if tool else ()))
+        own = {name: value for name, value in options.items() if name not in left_out}
         result = await self._sdk.agenerate(prompt, task=self._task, **own)
-        if kind in options:
-            result = await self._compiling(functools.partial(_fitted, result, kind, options[kind]))
+        if tool:
+            result = dataclasses.replace(result, tool_calls=(ToolCall("", tool, result.value),))
+        if asked in options:
+            fit = functools.partial(_fitted, result, asked, options[asked])
+            result = await self._compiling(fit)
         if on_text:
             for event in replayed(result):
                 on_text(event)
@@ -46,6 +56,13 @@ class TaskAnswerer(Answerer):
 
 def _ends_with_result(prompt: Prompt) -> bool:
     return isinstance(last := prompt[-1] if prompt else None, dict) and last["role"] == "tool"
+
+
+def _forced_tool(options: dict[str, Any]) -> str | None:
+    if (choice := options.get("tool_choice", "auto")) == "auto":
+        return None
+    offered = callable_tools(load_tools(options["tools"]), choice)
+    return offered[0].name if len(offered) == 1 else None
 
 
 def _fitted(result: Result, kind: str, source: object, compile: Compile) -> Result:
