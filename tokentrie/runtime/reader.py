@@ -68,9 +68,7 @@ class Reader:
 
     def read(self, texts: Sequence[Sequence[int]], layers: Sequence[int]) -> NDArray[np.float32]:
         """One pass. Returns layers by tokens by width. `layers` are in the order that they run."""
-        context, threads = self._pointer or self._open(), self._beside.take_threads()
-        self.threads = threads
-        count = sum(map(len, texts))
+        context, count = self._pointer or self._open(), sum(map(len, texts))
         assert len(texts) <= self.most_texts
         assert count <= self.most_tokens
         self._tokens[:count] = [token for text in texts for token in text]
@@ -85,10 +83,9 @@ class Reader:
             self._hook.begin_pass(())
         if memory := llama.llama_get_memory(context):
             llama.llama_memory_clear(memory, False)
-        self._pool.lend(context, threads)
-        run = llama.llama_encode if self._is_encoder else llama.llama_decode
         self.model.file.check()
-        status = run(context, self._batch)
+        with self._beside.threads_for(context, self._pool, count) as self.threads:
+            status = llama.llama_decode(context, self._batch)  # which encodes, without a cache
         self.model.file.check()  # it may have been overwritten during the pass
         if status:
             raise ModelError(f"llama.cpp could not read a text (status {status}): {take_errors()}")
