@@ -17,8 +17,9 @@ from tokentrie.decode.answer import Answer, Piece
 from tokentrie.decode.query import Job
 from tokentrie.errors import InputError
 from tokentrie.events import Text as TextEvent
-from tokentrie.learning.calibration import corrected, gist
+from tokentrie.learning.calibration import gist
 from tokentrie.learning.classifier import classify
+from tokentrie.learning.excerpts import excerpt, is_long
 from tokentrie.learning.features import Text
 from tokentrie.learning.filling import Filler
 from tokentrie.learning.forms import Form
@@ -75,17 +76,29 @@ class Answerer:
             self._checked.set()
         return True
 
-    def _read(self, text: Text) -> Job[Stats]:
+    def _read(self, text: Text) -> Job[tuple[Text, float, Stats]]:
+        """Gives what was read, and how like the examples the text is."""
         yield from self.prepare()
-        started, layers = time.perf_counter(), self._learned.layers
+        started, learned, layers = time.perf_counter(), self._learned, self._learned.layers
+        part = (
+            (yield from excerpt(text, learned, self._readers)) if is_long(text, learned) else None
+        )
+        text = part.text if part else text
         passes = yield from read_all([text], self._readers, layers)
+        familiar = learned.familiarity(gist(text, layers))
+        if part:  # among many sentences, one may look familiar by chance
+            familiar, passes = (familiar + part.familiarity) / 2, passes + part.passes
         used = [self._readers[source] for source in layers]
-        return Stats(
-            prompt_tokens=max(int(sizes.sum()) for sizes in text.sizes.values()),
-            passes=passes,
-            model_seconds=time.perf_counter() - started,
-            kernels=tuple(dict.fromkeys(name for reader in used for name in reader.kernels)),
-            threads=used[0].threads,
+        return (
+            text,
+            familiar,
+            Stats(
+                prompt_tokens=max(int(sizes.sum()) for sizes in text.sizes.values()),
+                passes=passes,
+                model_seconds=time.perf_counter() - started,
+                kernels=tuple(dict.fromkeys(name for reader in used for name in reader.kernels)),
+                threads=used[0].threads,
+            ),
         )
 
     def answer(
@@ -103,13 +116,11 @@ class Answerer:
         on_text: Callable[[Piece], None] | None,
     ) -> Job[Callable[[], Result]]:
         learned, form, load = self._learned, self.form, self._loading.constraint.load
-        stats = yield from self._read(text)
+        text, familiar, stats = yield from self._read(text)
         draft = self._filler.fill(text, learned.heads, learned.layers)
-        familiar = learned.familiarity(gist(text, learned.layers))
         text.states.clear()  # many requests may wait for their turn, or for their caller
         is_open = has_gaps(draft.value)
         notes: dict[str, Any] = {
-            "probability": familiar * corrected(learned.correction, draft.chance, is_open),
             "confidence": {name: familiar * each for name, each in draft.confidence.items()},
             "sources": draft.sources,
         }
@@ -125,11 +136,13 @@ class Answerer:
 
         def finish() -> Result:
             result = written() if is_open else Result(load(whole), whole, "stop", stats)
+            chance = familiar * learned.correction(draft.chance)
             if is_open:
+                chance *= learned.writing(result.probability or 0)
                 result.stats.passes += stats.passes
                 result.stats.model_seconds += stats.model_seconds
             result.stats.total_seconds = time.perf_counter() - started
-            return self._loading.finish(dataclasses.replace(result, **notes))
+            return self._loading.finish(dataclasses.replace(result, probability=chance, **notes))
 
         return finish
 
@@ -139,7 +152,7 @@ class Answerer:
         return self._rank(plan, checked) if isinstance(plan, Branch) else None
 
     def _rank(self, plan: Branch, text: Text) -> Job[list[tuple[str, float]]]:
-        yield from self._read(text)
+        text, _, _ = yield from self._read(text)
         views = text.views(self._learned.layers, text.whole)
         found = np.exp(classify(self._learned.heads[plan.head], views), dtype=float)
         labels = [option.value for option in plan.options if isinstance(option, Fixed)]

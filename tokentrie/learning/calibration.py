@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -14,46 +14,53 @@ from tokentrie.learning.features import ENCODER, MODEL, Layers, Text
 from tokentrie.learning.fitting import Integers, Linear, cross_entropy, log_chances, minimize
 from tokentrie.learning.words import Floats, text_spelling, unit
 
-UNCORRECTED: Final = (1.0, -1.0, 0.0)
-
 _GROUP_SIZE: Final = 8
 _MOST_GROUPS: Final = 128
-_STUBBORNNESS: Final = 2.0
+_STUBBORNNESS: Final = (4.0, 1.0)  # of the slope and the offset, against few held-out answers
 
 
-def _evidence(chance: float, has_gaps: bool) -> Floats:
+def _log_odds(chance: float) -> float:
     chance = min(max(chance, 1e-4), 1 - 1e-4)
-    return np.array([math.log(chance / (1 - chance)), has_gaps, 1], np.float32)
+    return math.log(chance / (1 - chance))
 
 
-def corrected(weights: Sequence[float], chance: float, has_gaps: bool) -> float:
-    return math.exp(log_chances(_evidence(chance, has_gaps) @ weights, exclusive=False))
+class Correction(NamedTuple):
+    """Platt's scaling: a line from the log odds that are claimed to those that hold."""
+
+    slope: float = 1.0
+    offset: float = 0.0
+
+    def __call__(self, chance: float) -> float:
+        return (1 + math.tanh((self.slope * _log_odds(chance) + self.offset) / 2)) / 2
 
 
-def fit_correction(answers: Sequence[tuple[float, bool, bool]]) -> list[float]:
-    """Platt's scaling, from each held-out answer's chance, whether it had gaps, and was right."""
+def fit_correction(answers: Sequence[tuple[float, bool]]) -> Correction:
+    """From each held-out answer's chance, and whether it was right."""
     if not answers:
-        return list(UNCORRECTED)
-    rows = np.stack([_evidence(chance, has_gaps) for chance, has_gaps, _ in answers])
-    doubt, start = 1 / (len(answers) + 2), np.array(UNCORRECTED, np.float32)
-    targets = np.array([1 - doubt if right else doubt for *_, right in answers], np.float32)
-    pull = _STUBBORNNESS * np.array([2, 0.05, 1], np.float32)
+        return Correction()
+    rows = np.array([[_log_odds(chance), 1] for chance, _ in answers], np.float32)
+    doubt, start = 1 / (len(answers) + 2), np.array(Correction(), np.float32)
+    targets = np.array([1 - doubt if right else doubt for _, right in answers], np.float32)
+    pull = np.array(_STUBBORNNESS, np.float32)
 
     def objective(weights: Floats) -> tuple[float, Floats]:
         loss, slopes = cross_entropy(rows @ weights, targets, exclusive=False)
         away = weights - start
         return loss + float(pull @ away**2) / 2, slopes @ rows + pull * away
 
-    slope, *rest = minimize(objective, start, gain=1e-6).tolist()
-    return [max(slope, 0.05), *rest]
+    slope, offset = minimize(objective, start, gain=1e-6).tolist()
+    return Correction(max(slope, 0.05), offset)
+
+
+def gist_layer(layers: Layers) -> tuple[str, int]:
+    source = ENCODER if ENCODER in layers else MODEL
+    return source, layers[source][-1]
 
 
 def gist(text: Text, layers: Layers) -> Floats:
     """What a text is about, as a direction."""
-    if ENCODER in layers:
-        return text.pool((ENCODER, layers[ENCODER][-1]), text.whole)[0]
-    mean = text.pool((MODEL, layers[MODEL][-1]), text.whole)[0]
-    return unit(np.concatenate([mean, text_spelling(text.words)]))
+    mean: Floats = text.pool(gist_layer(layers), text.whole)[0]
+    return mean if ENCODER in layers else unit(np.concatenate([mean, text_spelling(text.words)]))
 
 
 @dataclass(frozen=True, slots=True)

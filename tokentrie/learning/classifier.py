@@ -23,7 +23,7 @@ from tokentrie.learning.fitting import (
 )
 from tokentrie.learning.words import Floats
 
-_SHRINKAGE: Final = 3e-3  # added to a covariance whose trace is 1
+_SHRINKAGE: Final = 1.5e-3  # added to a covariance whose trace is 1
 _PENALTY: Final = 0.05
 _STUBBORNNESS: Final = 1.0  # of the mixture, against few held-out examples
 

@@ -5,6 +5,7 @@ Saved tasks name conversions, so a name must keep its meaning.
 
 import collections
 import functools
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeAlias
@@ -20,6 +21,7 @@ Conversion: TypeAlias = str
 
 _COPIES: Final = ("verbatim", "lower", "upper", "title")
 _LONGEST_WORDS: Final = 9  # of a number, a date or a time
+_WIDENING: Final = 3  # words on each side
 _ISO_DATE: Final = re.compile(r"(\d{4})-\d\d-\d\d")
 _ISO_TIME: Final = re.compile(r"\d\d:\d\d(:00Z?|:\d\d)?")
 # Seconds in each unit of time, by how its names begin.
@@ -48,15 +50,18 @@ def _time(text: str, setting: str) -> str | None:
 
 def _duration(text: str, unit: str) -> float | None:
     """Such as "an hour and 10 minutes", counted in units of that many seconds."""
-    total, count = 0.0, list[str]()
+    total, latest, count = 0.0, 0, list[str]()
     for word in re.findall(r"[\d.,]+|[^\W\d]+", folded(text)):
         if seconds := next((size for name, size in _UNITS if name.match(word)), 0):
+            latest = seconds
             spoken = " ".join(count[count[:1] == ["and"] :]).removesuffix(" an").removesuffix(" a")
             if (number := read_number(spoken) or read_number(spoken, ",")) is None:
                 return None
             total, count = total + number * seconds, []
         else:
             count.append(word)
+    if count == ["and", "a", "half"]:
+        total, count = total + latest / 2, []
     total /= int(unit)
     return None if count or not total else int(total) if total.is_integer() else total
 
@@ -117,8 +122,28 @@ def _fitting(value: object, years: Sequence[str]) -> list[Conversion]:
     return found
 
 
+def _is_trimmed(text: Text, words: Stretch) -> bool:
+    """Whether it has no punctuation at its ends, but for a sign or an area code's bracket."""
+    start, first = words[0], text.words[words[0]][0]
+    is_hyphen = first == "-" and start and text.places[start - 1][1] == text.places[start][0]
+    opens = first.isalnum() or (first in "+-(" and not is_hyphen)
+    return opens and text.words[words[1] - 1][-1].isalnum()
+
+
+def wider(
+    text: Text, words: Stretch, room: Stretch, conversions: Sequence[Conversion]
+) -> list[Stretch]:
+    """The spans of which these words may be only a part, as in "twenty-two", the longest first."""
+    if any(each == NAME or each.partition(" ")[0] in (*_COPIES, "digits") for each in conversions):
+        return []
+    starts = range(max(room[0], words[0] - _WIDENING), words[0] + 1)
+    stops = range(words[1], min(room[1], words[1] + _WIDENING) + 1)
+    spans = (each for each in itertools.product(starts, stops) if each != words)
+    return sorted((each for each in spans if _is_trimmed(text, each)), key=lambda s: s[0] - s[1])
+
+
 def _occurrences(text: Text, words: Stretch, value: Any, conversion: Conversion) -> list[Stretch]:
-    """The longest spans that convert to the value, but for words that add nothing to it."""
+    """The spans that convert to the value, and are no part of a longer one that converts."""
     first, last = words
     if conversion in _COPIES:
         if not isinstance(value, str) or not value:
@@ -136,20 +161,16 @@ def _occurrences(text: Text, words: Stretch, value: Any, conversion: Conversion)
     for start in range(first, last):
         # "two" in "twenty two", or "5" in "5.50", is no number of its own.
         for stop in range(min(last, start + _LONGEST_WORDS), max(start, covered), -1):
-            quote = text.quote((start, stop))
-            if not (quote[0].isalnum() or quote[0] in "+-(") or not quote[-1].isalnum():
+            if not _is_trimmed(text, (start, stop)):
                 continue
+            quote = text.quote((start, stop))
             if conversion == NAME:
                 if name_key(quote) == name_key(str(value)):
                     found.append((start, covered := stop))
             elif (read := convert(conversion, quote)) is not None:
-                is_hyphen = (
-                    quote[0] == "-" and start and text.places[start - 1][1] == text.places[start][0]
-                )
-                if not is_hyphen:
-                    covered = stop
-                    found += [(start, stop)] * (read == value)
-                    break
+                covered = stop
+                found += [(start, stop)] * (read == value)
+                break
     # "a" means 1 only where nothing else does.
     return sorted(found, key=lambda span: text.quote(span).lower() in ("a", "an"))
 

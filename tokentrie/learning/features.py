@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -41,8 +41,9 @@ _SHARED_PASS_TOKENS: Final = 128  # an encoder's attention costs the square of a
 class Text:
     """`states` has a row for each word, and one each for what comes before and after them."""
 
-    def __init__(self, string: str) -> None:
-        self.string, self.places = string, find_words(string, MAX_WORDS + 1)
+    def __init__(self, string: str, places: list[Stretch] | None = None) -> None:
+        """With `places`, it has only those words of the string."""
+        self.string, self.places = string, places or find_words(string, MAX_WORDS + 1)
         if len(self.places) > MAX_WORDS:
             raise InputError(f"a task reads at most {MAX_WORDS} words and punctuation marks")
         self.words = [string[start:stop] for start, stop in self.places]
@@ -50,7 +51,7 @@ class Text:
         self.states: dict[tuple[str, int], NDArray[Any]] = {}
         self.sizes: dict[str, Floats] = {}
         """The tokens in each row."""
-        self._pooled: dict[tuple[str, int], list[Floats]] = {}
+        self._pooled: dict[tuple[str, int], Floats] = {}
 
     def characters(self, words: Stretch) -> Stretch:
         return self.places[words[0]][0], self.places[words[1] - 1][1]
@@ -65,30 +66,36 @@ class Text:
         kept = self.states.items() if keeps_words else ()
         self.states = {key: rows.astype(np.float16, copy=False) for key, rows in kept}
 
-    def can_pool(self, words: Stretch) -> bool:
-        return words == self.whole or bool(self.states)
-
-    def pool(self, key: tuple[str, int], words: Stretch) -> list[Floats]:
-        """The mean, and of the encoder's output also the highest and the lowest values."""
-        if words == self.whole and key in self._pooled:
+    def pool(self, key: tuple[str, int], words: Stretch, skipped: Collection[int] = ()) -> Floats:
+        """Three rows: the mean, the highest and the lowest values."""
+        is_whole = words == self.whole and not skipped
+        if is_whole and key in self._pooled:
             return self._pooled[key]
-        rows = slice(words[0] and words[0] + 1, words[1] + 1 + (words[1] == self.whole[1]))
+        around = range(words[0] and words[0] + 1, words[1] + 1 + (words[1] == self.whole[1]))
+        rows = [row for row in around if row - 1 not in skipped] or [0]
         states = self.states[key][rows].astype(np.float32, copy=False)
-        pooled = [unit(self.sizes[key[0]][rows] @ states)]
-        if key[1] < 0:
-            pooled += [unit(states.max(0)), unit(states.min(0))]
-        if words == self.whole:
+        pooled = unit(np.stack([self.sizes[key[0]][rows] @ states, states.max(0), states.min(0)]))
+        if is_whole:
             self._pooled[key] = pooled
         return pooled
 
-    def views(self, layers: Layers, words: Stretch) -> list[Blocks]:
-        """For classifiers: what the encoder makes of the words, and all else."""
-        means = [self.pool((MODEL, layer), words)[0] for layer in layers.get(MODEL, ())]
-        views = [[(mean, 1 / len(means), False) for mean in means]]
-        views[0].append((text_spelling(self.words[slice(*words)]), 1, True))
-        if ENCODER in layers:
-            mean, highest, lowest = self.pool((ENCODER, layers[ENCODER][-1]), words)
-            views.append([(mean, 1, False), (highest, 0.5, False), (lowest, 0.5, False)])
+    def views(
+        self, layers: Layers, words: Stretch, quoted: Collection[int] | None = None
+    ) -> list[Blocks]:
+        """For classifiers: the spelling, and each pooled layer.
+
+        Names and titles vary far more than the words that decide a label, and would drown them.
+        So where words may be `quoted`, each view is given again without those.
+        """
+        keys = [(MODEL, layer) for layer in layers.get(MODEL, ())]
+        keys += [(ENCODER, layers[ENCODER][end]) for end in (0, -1) if ENCODER in layers]
+        views: list[Blocks] = []
+        for skipped in [()] if quoted is None else [(), quoted]:
+            kept = [self.words[at] for at in range(*words) if at not in skipped]
+            views.append([(text_spelling(kept), 1, True)])
+            for key in keys:
+                mean, highest, lowest = self.pool(key, words, skipped)
+                views.append([(mean, 1, False), (highest, 0.5, False), (lowest, 0.5, False)])
         return views
 
     def rows(self, layers: Layers, words: Stretch) -> Blocks:
@@ -114,9 +121,9 @@ class _Window(NamedTuple):
 
 
 def _windows(text: Text, reader: Reader) -> Iterator[_Window]:
-    spelled, end = [], -1
+    spelled, end = list[list[int]](), text.places[0][0] if text.places else 0
     for (start, stop), word in zip(text.places, text.words, strict=True):
-        gap = "" if start == end else "\n" if "\n" in text.string[max(end, 0) : start] else " "
+        gap = "\n" if "\n" in text.string[end:start] else "" if spelled and start == end else " "
         spelled.append(reader.spell(gap + word)[:_WORD_TOKENS] or reader.closing)
         end = stop
     room = reader.most_tokens - len(reader.opening) - len(reader.closing)

@@ -13,7 +13,7 @@ import numpy as np
 from tokentrie.constraints.schema.shapes import ANY_TEXT, Path
 from tokentrie.events import field_name
 from tokentrie.learning.classifier import classify
-from tokentrie.learning.conversions import NAME, convert, name_key
+from tokentrie.learning.conversions import NAME, convert, name_key, wider
 from tokentrie.learning.features import Layers, Text
 from tokentrie.learning.fitting import Linear
 from tokentrie.learning.forms import Form
@@ -29,10 +29,11 @@ from tokentrie.learning.plan import (
     Tagged,
     Written,
     children,
+    members,
 )
-from tokentrie.learning.tagger import Mark, Marking, tag
+from tokentrie.learning.tagger import Mark, Marking, marked, tag
 from tokentrie.learning.validity import Shapes, constants_of, has_gaps, under
-from tokentrie.learning.words import Stretch
+from tokentrie.learning.words import Floats, Stretch
 
 _UNREADABLE: Final = 3.0  # log odds against a span that the model must turn into a value
 
@@ -55,13 +56,6 @@ class _Place(NamedTuple):
     markings: Sequence[tuple[Marking, float]] = ()
 
 
-def _quotes(node: Node) -> Iterator[Quoted]:
-    if isinstance(node, Quoted):
-        yield node
-    for child in children(node) if isinstance(node, Record) else ():
-        yield from _quotes(child)
-
-
 class Filler:
     """A plan beside the shapes of its constraint."""
 
@@ -74,7 +68,7 @@ class Filler:
 
     def _bind(self, node: Node, shapes: Shapes) -> None:
         if isinstance(node, Tagged):
-            self.quotes[node] = {quoted.kind: quoted for quoted in _quotes(node.body)}
+            self.quotes[node] = {q.kind: q for q in members(node.body) if isinstance(q, Quoted)}
         elif isinstance(node, Quoted):
             self.shapes[node] = under(shapes, 0) if node.is_list else shapes
             self._names[node] = {name_key(str(each)): each for each in constants_of(shapes) if each}
@@ -139,16 +133,16 @@ class _Filling:
             case Fixed():
                 return self._note(node.value, place)
             case Record():
-                members = {}
+                filled = {}
                 for key, child in node.fields.items():
                     path = (*place.path, int(key) if node.is_list else key)
                     if (member := self.value(child, place._replace(path=path))) is not ABSENT:
-                        members[key] = member
-                return list(members.values()) if node.is_list else members
+                        filled[key] = member
+                return list(filled.values()) if node.is_list else filled
             case Tagged():
                 return self.value(node.body, self._tagged(node, place))
             case Branch():
-                logs = classify(self.heads[node.head], self.text.views(self.layers, place.words))
+                logs = self._classify(node, place)
                 best = int(logs.argmax())
                 return self.value(node.options[best], self._after(math.exp(logs[best]), place))
             case Labels():
@@ -156,6 +150,11 @@ class _Filling:
             case Items():
                 return self._items(node, place)
         return node
+
+    def _classify(self, node: Branch | Labels, place: _Place) -> Floats:
+        quoted = marked(place.markings[0][0], place.words[0]) if node.sees_spans else None
+        views = self.text.views(self.layers, place.words, quoted)
+        return classify(self.heads[node.head], views, exclusive=isinstance(node, Branch))
 
     def _after(self, chance: float, place: _Place) -> _Place:
         self.draft.chance *= chance
@@ -167,8 +166,7 @@ class _Filling:
         return value
 
     def _labels(self, node: Labels, place: _Place) -> Any:
-        views = self.text.views(self.layers, place.words)
-        chances = np.exp(classify(self.heads[node.head], views, exclusive=False), dtype=float)
+        chances = np.exp(self._classify(node, place), dtype=float)
         count = min(max(int((chances > 0.5).sum()), node.fewest), node.most)
         picked = np.isin(np.arange(len(chances)), np.argsort(-chances, kind="stable")[:count])
         chance = np.where(picked, chances, 1 - chances).prod()
@@ -206,14 +204,27 @@ class _Filling:
         if not own[0]:
             return self.value(node.otherwise, place)
         values: list[Any] = []
-        for start, stop, _ in own[0]:
-            words = place.words[0] + start, place.words[0] + stop
-            value = self.filler.value_of(node, self.text.quote(words))
+        for mark in own[0]:
+            words, value = self._read(node, mark, place)
             path = (*place.path, len(values)) if node.is_list else place.path
             if value not in values:
                 values.append(Written() if value is None else value)
                 self.draft.sources[field_name(path)] = self.text.characters(words)
         return self._note(values if node.is_list else values[0], place)
+
+    def _read(self, node: Quoted, mark: Mark, place: _Place) -> tuple[Stretch, Any]:
+        """The words of a span and its value. A number that the tagger cut short is read whole."""
+        (first, last), marks = place.words, place.markings[0][0]
+        words = first + mark.start, first + mark.stop
+        value = self.filler.value_of(node, self.text.quote(words))
+        room = (
+            max([first, *(first + each.stop for each in marks if each < mark)]),
+            min([last, *(first + each.start for each in marks if each > mark)]),
+        )
+        for longer in wider(self.text, words, room, node.conversions):
+            if (other := self.filler.value_of(node, self.text.quote(longer))) is not None:
+                return (words, value) if other == value else (longer, other)
+        return words, value
 
     def _items(self, node: Items, place: _Place) -> list[Any]:
         (first, last), cuts = place.words, []

@@ -42,7 +42,9 @@ def _json_parts(draft: Any) -> Iterator[Part]:
     else:
         is_object = isinstance(draft, dict)
         for index, key in enumerate(draft):
-            yield (", " if index else "[{"[is_object]) + is_object * f"{shapes.spell(key)}: "
+            yield ", " if index else "[{"[is_object]
+            if is_object:
+                yield f"{shapes.spell(key)}: "
             yield from _json_parts(draft[key] if is_object else key)
         yield "]}"[is_object]
 

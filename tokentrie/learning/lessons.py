@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import random
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final, NamedTuple, TypeAlias
 
@@ -14,13 +14,16 @@ import numpy as np
 from tokentrie.learning.classifier import fit_classifier
 from tokentrie.learning.features import Layers, Text
 from tokentrie.learning.fitting import Linear
-from tokentrie.learning.tagger import Mark, Marking, fit_tagger
+from tokentrie.learning.tagger import Mark, Marking, fit_tagger, marked
 from tokentrie.learning.words import Stretch
 
 MOST_TAGGED_WORDS: Final = 25_000
 """A tagger learns from this many words: those around its spans first, and then others."""
 
 _PASSAGE_WORDS: Final = 64
+
+Claim: TypeAlias = tuple[int, list[Stretch]]
+"""A kind, and the places where its span may be."""
 
 
 class Sample(NamedTuple):
@@ -43,17 +46,28 @@ class Choosing:
     samples: list[Sample]
     labels: int
     exclusive: bool = True
+    beside: Tagging | None = None
+    """The tagger whose spans it is told."""
 
     @property
     def needs_words(self) -> bool:
         return any(sample.words != sample.text.whole for sample in self.samples)
 
+    def _quoted(self, sample: Sample) -> set[int] | None:
+        if not self.beside:
+            return None
+        return marked(_marking(self.beside.claims_of(sample), 0), 0)
+
     def fit(self, layers: Layers, held: int) -> list[Linear]:
-        samples = [each for each in self.samples if each.text.can_pool(each.words)]
+        samples = [
+            each
+            for each in self.samples
+            if each.text.states or (each.words == each.text.whole and not self._quoted(each))
+        ]
         targets = np.zeros((len(samples), self.labels), np.float32)
         for row, sample in zip(targets, samples, strict=True):
             row[sample.value] = 1
-        views = (sample.text.views(layers, sample.words) for sample in samples)
+        views = (each.text.views(layers, each.words, self._quoted(each)) for each in samples)
         folds = np.array([sample.fold for sample in samples])
         return fit_classifier(views, targets, folds, held, exclusive=self.exclusive)
 
@@ -64,16 +78,18 @@ def overlaps(one: Stretch, others: Collection[Stretch]) -> bool:
 
 @dataclass
 class Tagging:
-    """Each sample's value is a list of claims: a kind, and the places where its span may be."""
+    """Each sample's value is a list of claims."""
 
     samples: dict[tuple[int, Stretch], Sample] = field(default_factory=dict)
     kinds: int = 0
     needs_words = True
 
-    def claims(self, sample: Sample) -> list[tuple[int, list[Stretch]]]:
-        key = sample.example, sample.words
-        claims: list[Any] = self.samples.setdefault(key, sample.of([])).value
-        return claims
+    def claim(self, sample: Sample, claims: Iterable[Claim]) -> None:
+        self.samples[sample.example, sample.words] = sample.of([*self.claims_of(sample), *claims])
+
+    def claims_of(self, sample: Sample) -> list[Claim]:
+        known = self.samples.get((sample.example, sample.words))
+        return known.value if known else []
 
     def fit(self, layers: Layers, held: int) -> list[Linear]:
         samples = [sample for sample in self.samples.values() if sample.text.states]
@@ -96,7 +112,7 @@ def _size(sample: Sample) -> int:
     return sample.words[1] - sample.words[0] + 2
 
 
-def _marking(claims: Sequence[tuple[int, list[Stretch]]], first: int) -> Marking:
+def _marking(claims: Sequence[Claim], first: int) -> Marking:
     """Values with the fewest places choose first, and of those the longest."""
     taken: dict[Stretch, int] = {}
     for kind, places in sorted(claims, key=lambda c: (len(c[1]), c[1][0][0] - c[1][0][1])):

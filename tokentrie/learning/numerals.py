@@ -106,21 +106,30 @@ def read_number(text: str, decimal_mark: str = ".") -> float | None:
 
 def _total(values: Sequence[float | None], multipliers: int = 100) -> float | None:
     total = group = 0.0
-    last = None  # the word before, unless "and" or a multiplier was
+    last, is_joined = None, False  # the word before unless it multiplied, and whether "and" came
     for value in values:
         if value is None:
-            last = None
+            is_joined = True
         elif value == _DOZEN:
-            group = (group or 1) * 12
+            group, last = (group or 1) * 12, None
         elif value >= (1000 if multipliers == 100 else 10_000):
             total, group, last = total + (group or 1) * value, 0, None
         elif value >= multipliers and multipliers == 10:  # Chinese counts each place by itself
             group, last = group + ((last or 1) * value - (last or 0)), None
         elif value >= multipliers:
             group, last = (group or 1) * value, None
-        elif last and last < 20 and (last, value // 7) != (10, 1):  # only French adds to ten
-            return None
+        elif last is None or _follows(last, value, is_joined):
+            group, last, is_joined = group + value, value, False
         else:
-            group, last = group + value, value
+            return None
     total += group
     return int(total) if total.is_integer() else total
+
+
+def _follows(last: float, value: float, is_joined: bool) -> bool:
+    """As in "twenty two", "dix-sept", "two and a half" and "dreiundzwanzig", not "two and five"."""
+    if last >= 20:
+        return value < 20
+    if is_joined:
+        return value == 0.5 or (last < 10 and value >= 20)
+    return last == 10 and 7 <= value <= 9

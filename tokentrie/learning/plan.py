@@ -31,6 +31,8 @@ class Branch:
 
     head: int
     options: list[Node]
+    sees_spans: bool = False
+    """Whether it is told which words the nearest `Tagged` above has marked."""
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +44,7 @@ class Labels:
     fewest: int
     most: int
     otherwise: Node
+    sees_spans: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -106,6 +109,15 @@ def walk(node: Node) -> Iterator[Node]:
         yield from walk(child)
 
 
+def members(node: Node) -> Iterator[Node]:
+    """The node, or what fills its fields if it is a record."""
+    if isinstance(node, Record):
+        for child in node.fields.values():
+            yield from members(child)
+    else:
+        yield node
+
+
 def top_fields(node: Node) -> dict[str, Node]:
     """Those of the answer, if it is always an object."""
     node = node.body if isinstance(node, Tagged) else node
@@ -118,17 +130,17 @@ def to_json(node: Node) -> dict[str, Any]:
 
 
 def from_json(data: dict[str, Any]) -> Node:
-    members = _converted(data, from_json)
-    node: Node = _NODES[members.pop("node")](**members)
+    parts = _converted(data, from_json)
+    node: Node = _NODES[parts.pop("node")](**parts)
     return ABSENT if isinstance(node, Absent) else node
 
 
-def _converted(members: dict[str, Any], convert: Any) -> dict[str, Any]:
-    result = dict(members)
-    for name in members.keys() & {"otherwise", "body"}:
-        result[name] = convert(members[name])
-    if "options" in members:
-        result["options"] = [*map(convert, members["options"])]
-    if "fields" in members:
-        result["fields"] = {key: convert(each) for key, each in members["fields"].items()}
+def _converted(parts: dict[str, Any], convert: Any) -> dict[str, Any]:
+    result = dict(parts)
+    for name in parts.keys() & {"otherwise", "body"}:
+        result[name] = convert(parts[name])
+    if "options" in parts:
+        result["options"] = [*map(convert, parts["options"])]
+    if "fields" in parts:
+        result["fields"] = {key: convert(each) for key, each in parts["fields"].items()}
     return result

@@ -29,6 +29,7 @@ from tokentrie.learning.plan import (
     Record,
     Tagged,
     Written,
+    members,
 )
 from tokentrie.learning.validity import Shapes, constants_of, in_order, tags_of, under
 
@@ -78,7 +79,14 @@ class Planner:
         return len(self.lessons) - 1
 
     def _tagged(self, tagging: Tagging, body: Node) -> Node:
-        return Tagged(self._head(tagging), body) if tagging.kinds else body
+        if not tagging.kinds:
+            return body
+        for node in members(body):
+            if isinstance(node, Branch | Labels):
+                lesson = self.lessons[node.head]
+                assert isinstance(lesson, Choosing)
+                node.sees_spans, lesson.beside = True, tagging
+        return Tagged(self._head(tagging), body)
 
     def _scope(self, samples: Samples, shapes: Shapes) -> Node:
         """The quoted values of samples that all take the same path share one tagger."""
@@ -132,12 +140,12 @@ class Planner:
         crowded = sum(
             all(overlaps(place, taken) for place in found)
             for sample, each in zip(samples, places, strict=True)
-            for taken in [[claim[0] for _, claim in tagging.claims(sample) if len(claim) == 1]]
+            for taken in [[claim[0] for _, claim in tagging.claims_of(sample) if len(claim) == 1]]
             for found in each
         )
         own = Tagging() if 4 * crowded > count else tagging  # one tagger's spans cannot overlap
         for sample, each in zip(samples, places, strict=True):
-            own.claims(sample).extend((own.kinds, found) for found in each)
+            own.claim(sample, [(own.kinds, found) for found in each])
         own.kinds += 1
         rest = [sample for sample, each in zip(samples, places, strict=True) if not each]
         need = 0 if rest or is_closed else math.log(len(samples) + 2)
@@ -284,10 +292,10 @@ class Planner:
         for key in in_order(counts, [shape]):
             values = [sample.value.get(key, ABSENT) for sample in samples]
             nothing = None if None in values else ABSENT
-            members = [
+            own = [
                 s.of(nothing if v is ABSENT else v) for s, v in zip(samples, values, strict=True)
             ]
-            fields[key] = self._node(members, under([shape], key), tagging)
+            fields[key] = self._node(own, under([shape], key), tagging)
         return Record(fields)
 
     def _list(self, samples: Samples, shape: Shape, tagging: Tagging) -> Node:
@@ -309,7 +317,7 @@ class Planner:
                 mingled += 1
                 continue
             items += [sample._replace(words=words, value=item) for words, item in found]
-            cuts.claims(sample).extend((0, [(at, at + 1)]) for (at, _), _ in found[1:])
+            cuts.claim(sample, [(0, [(at, at + 1)]) for (at, _), _ in found[1:]])
         if 3 * mingled > len(samples) or all(
             map(_is_scalar, itertools.chain(*(s.value for s in samples)))
         ):

@@ -34,6 +34,11 @@ class Mark(NamedTuple):
 Marking: TypeAlias = tuple[Mark, ...]
 
 
+def marked(marking: Marking, first: int) -> set[int]:
+    """The words in its spans, for a stretch that begins at the word `first`."""
+    return {first + at for start, stop, _ in marking for at in range(start, stop)}
+
+
 def _scores(seen: Floats) -> Floats:
     """Adds what each word's neighbours say of it. The first and last rows are only neighbours."""
     parts = seen.reshape(len(seen), 3, 3, -1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tokentrie.errors import Problem
-    from tokentrie.learning.calibration import Familiarity
+    from tokentrie.learning.calibration import Correction, Familiarity
     from tokentrie.learning.examples import HeldOut
     from tokentrie.learning.features import Layers
     from tokentrie.learning.fitting import Linear
@@ -26,7 +26,12 @@ class Learned:
     heads: list[Linear]
     layers: Layers
     familiarity: Familiarity
-    correction: list[float]
+    correction: Correction
+    """Of the heads' chance that all they fill is right."""
+    writing: Correction
+    """Of the model's chance that all it writes is right."""
+    longest: int
+    """The most words in an example."""
     shown: list[tuple[str, str]]
     """Texts and their answers, for the model to follow where it writes a field."""
     origins: dict[str, Origin]

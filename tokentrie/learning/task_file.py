@@ -18,7 +18,7 @@ import numpy as np
 from tokentrie.cache import MemoryCache, content_key, file_identity
 from tokentrie.errors import InputError, TaskError
 from tokentrie.learning import plan
-from tokentrie.learning.calibration import Familiarity
+from tokentrie.learning.calibration import Correction, Familiarity
 from tokentrie.learning.conversions import is_known
 from tokentrie.learning.fitting import Linear
 from tokentrie.learning.readers import Origin, Weights
@@ -57,6 +57,8 @@ def to_bytes(task: Task, *, with_encoder: bool) -> list[bytes]:
         "heads": [*map(head, learned.heads)],
         "familiarity": head(learned.familiarity.groups),
         "correction": learned.correction,
+        "writing": learned.writing,
+        "longest": learned.longest,
         "shown": learned.shown,
         "origins": {source: origin(each) for source, each in learned.origins.items()},
         "report": to_saved(task.report),
@@ -110,7 +112,9 @@ def _task(contents: dict[str, Any], blobs: memoryview) -> Task:
         [*map(head, contents["heads"])],
         {source: [*map(int, each)] for source, each in contents["layers"].items()},
         Familiarity(head(contents["familiarity"])),
-        contents["correction"],
+        Correction(*contents["correction"]),
+        Correction(*contents["writing"]),
+        int(contents["longest"]),
         [(text, answer) for text, answer in contents["shown"]],
         {source: origin(entry) for source, entry in contents["origins"].items()},
     )

@@ -66,6 +66,13 @@ class _Fit(NamedTuple):
     """For the held-out samples."""
 
 
+class _Answer(NamedTuple):
+    value: Any
+    """As plain JSON, or None if the model failed to give one."""
+    chance: float
+    """The model's own, for the parts that it wrote."""
+
+
 def checked_samples(examples: Sequence[tuple[str, Any]], form: Form) -> list[Sample]:
     """Each with its fold. Folds get alike shares of each kind of answer, and equal texts one."""
     texts, values, problems = [], [], []
@@ -140,25 +147,43 @@ class Trainer:
         strangers = np.stack([calibration.gist(text, fit.layers) for text in self._strangers])
         folds = np.array([sample.fold for sample in self.samples])
         familiarity = calibration.fit_familiarity(gists, folds, self._held, strangers)
+        fitting = {
+            sample.example: _fits(draft.value, sample.value, gaps_fit=True)
+            for sample, draft in zip(self._tested, fit.drafts, strict=True)
+        }
+        correction = calibration.fit_correction(
+            [(d.chance, right) for d, right in zip(fit.drafts, fitting.values(), strict=True)]
+        )
         answers = self._answers(fit)
-        outcomes = [
-            (draft.chance, has_gaps(draft.value), same(value, self._plain(sample)))
-            for sample, draft, value in answers
-        ]
-        correction = calibration.fit_correction(outcomes)
+        writing = calibration.fit_correction(
+            [
+                (written.chance, same(written.value, self._plain(sample)))
+                for sample, draft, written in answers
+                if has_gaps(draft.value) and fitting[sample.example]
+            ]
+        )
         held_out = [
             HeldOut(
                 sample.example,
                 sample.text.string,
                 self._plain(sample),
                 value,
-                calibration.corrected(correction, *outcome[:2]),
+                correction(draft.chance) * (writing(chance) if has_gaps(draft.value) else 1),
                 draft.confidence,
             )
-            for (sample, draft, value), outcome in zip(answers, outcomes, strict=True)
+            for sample, draft, (value, chance) in answers
         ]
-        heads = list(fit.heads[-1])
-        learned = Learned(self._plan, heads, fit.layers, familiarity, correction, self._shown(), {})
+        learned = Learned(
+            plan=self._plan,
+            heads=list(fit.heads[-1]),
+            layers=fit.layers,
+            familiarity=familiarity,
+            correction=correction,
+            writing=writing,
+            longest=max(len(sample.text.words) for sample in self.samples),
+            shown=self._shown(),
+            origins={},
+        )
         return learned, sorted(held_out, key=lambda each: each.index)
 
     def _plain(self, sample: Sample) -> Any:
@@ -244,7 +269,7 @@ class Trainer:
                 theirs = {}
                 with contextlib.suppress(InputError):
                     written = self._written(sample, gaps, self._shown(sample, is_needed=True))
-                    theirs = self._agreement(self.form.draft(written), sample)
+                    theirs = self._agreement(self.form.draft(written.value), sample)
                 wins.update(key for key in weak if theirs.get(key) and not ours[key])
                 losses.update(key for key in weak if ours[key] and not theirs.get(key))
                 tick()
@@ -282,37 +307,37 @@ class Trainer:
                 break
         return shown
 
-    def _written(self, sample: Sample, draft: Any, shown: list[tuple[str, str]]) -> Any:
-        """The plain value of the answer, or None if the model fails to give one."""
+    def _written(self, sample: Sample, draft: Any, shown: list[tuple[str, str]]) -> _Answer:
         constraint = dataclasses.replace(self.form.around(draft), load=self.form.plain)
         settings = Settings(max_tokens=64 + len(self.form.text(sample.value)), thinking="off")
         try:
-            return self.run(
-                self.write(sample.text.string, shown, constraint, settings).run()
-            )().value
+            result = self.run(self.write(sample.text.string, shown, constraint, settings).run())()
         except (GenerationError, PromptTooLongError):
             checkpoint()  # a cancel or a deadline is no failure of the model's
-            return None
+            return _Answer(None, 0)
+        return _Answer(result.value, result.probability or 0)
 
-    def _answers(self, fit: _Fit) -> list[tuple[Sample, Draft, Any]]:
+    def _answers(self, fit: _Fit) -> list[tuple[Sample, Draft, _Answer]]:
         """The held-out answers. Samples are in random order, so stopping early favours none."""
         answers, left = [], _MOST_WRITTEN
         gaps = sum(has_gaps(draft.value) for draft in fit.drafts)
         with self.progress(min(gaps, left), "generating") as tick:
             for sample, draft in zip(self._tested, fit.drafts, strict=True):
                 if not has_gaps(draft.value):
-                    value = self.form.plain(self.form.text(draft.value))
+                    answer = _Answer(self.form.plain(self.form.text(draft.value)), 1)
                 elif (left := left - 1) >= 0:
-                    value = self._written(sample, draft.value, self._shown(sample))
+                    answer = self._written(sample, draft.value, self._shown(sample))
                     tick()
                 else:
                     break
-                answers.append((sample, draft, value))
+                answers.append((sample, draft, answer))
         return answers
 
 
-def _fits(draft: Any, expected: Any) -> bool:
-    """Whether the learned parts of a draft are right. A draft that is all gap has none that are."""
+def _fits(draft: Any, expected: Any, *, gaps_fit: bool = False) -> bool:
+    """Whether a draft's learned parts are right. By default only a string's gap is no mistake."""
+    if isinstance(draft, Written):
+        return gaps_fit or (draft.is_string and isinstance(expected, str))
     if not has_gaps(draft):
         return same(draft, expected)
     if isinstance(draft, dict) and isinstance(expected, dict):
@@ -320,5 +345,5 @@ def _fits(draft: Any, expected: Any) -> bool:
     elif isinstance(draft, list) and isinstance(expected, list) and len(draft) == len(expected):
         members = (pair for pair in zip(draft, expected, strict=True))
     else:
-        return isinstance(expected, str) and isinstance(draft, Written) and draft.is_string
-    return all(_fits(*pair) for pair in members)
+        return False
+    return all(_fits(*pair, gaps_fit=gaps_fit) for pair in members)

@@ -3,6 +3,7 @@
 A place in an answer has a list of shapes, of which its value must have one.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Final, TypeAlias
 
@@ -116,7 +117,10 @@ class Validity(Relations):
             return draft
         for shape in shapes:
             if isinstance(draft, dict) and self._has_keys(shape, draft):
-                parts: Any = {k: self.mended(v, under([shape], k)) for k, v in draft.items()}
+                keys = in_order([*draft, *getattr(shape, "required", ())], [shape])
+                parts: Any = {
+                    key: self.mended(draft.get(key, Written()), under([shape], key)) for key in keys
+                }
             elif isinstance(draft, list) and self._has_length(shape, len(draft)):
                 parts = [self.mended(item, under([shape], at)) for at, item in enumerate(draft)]
             else:
@@ -129,10 +133,9 @@ class Validity(Relations):
         if not isinstance(shape, Object):
             return isinstance(shape, Anything)
         return (
-            all(key in draft for key in shape.required)
-            and all(map(shape.under, draft))
-            and len(draft) <= (shape.most or len(draft))
-            and all(draft[key] == tag for key, tag in tags_of(shape).items())
+            all(map(shape.under, draft))
+            and len({*draft, *shape.required}) <= (shape.most or math.inf)
+            and all(draft.get(key) == tag for key, tag in tags_of(shape).items())
         )
 
     @staticmethod
