@@ -4,7 +4,15 @@ from random import Random
 
 import pytest
 
-from tests.constraints.languages import VOCABULARY, accepts, check, random_answer
+from tests.constraints.languages import (
+    CONTROL,
+    MARKER,
+    VOCABULARY,
+    accepts,
+    check,
+    random_answer,
+    token,
+)
 from tokentrie.constraints.gbnf.lowering import compile_gbnf
 from tokentrie.constraints.matcher import FREE_SPAN
 from tokentrie.errors import ConstraintError
@@ -39,6 +47,9 @@ def grammar(source):
         ('root ::= ("a"?)* "b"{2,} [-x]{0,1}', ["bb", "aabbb-"], ["ab", "bbxx"]),
         (r'root ::= "\x41\u00e9\U0001F600\[" . [a-]', ["Aé😀[\n-"], ["Aé😀[\nb"]),
         ('start ::= "x"\r\nroot ::= "a"\r\nroot ::= "#" start # last wins', ["#x"], ["a", "x"]),
+        ('\ufeffroot ::=\n  "a"\n  two_b\n  | "c"\ntwo_b\n  ::= "bb"', ["abb", "c"], ["a", "cbb"]),
+        ('root ::= word "," word\nword ::= [a-z]+ (= [,] | "")', ["a,bc"], ["a,"]),
+        (r"""root ::= "\'\/\f" [\^\.]""", ["'/\f^", "'/\f."], ["'/\fa"]),
         (
             PLANNER,
             ['{"action":"REPLY","parameters":{ "a" : {"b":1.5} },"thought":"é\\n"}'],
@@ -48,6 +59,21 @@ def grammar(source):
 )
 def test_grammars(source, accepted, rejected):
     check(grammar(source), accepted, rejected)
+
+
+def test_a_named_token_is_not_spelled_by_others():
+    language = grammar(f'root ::= (<[{token("username")}]> | <think> | <[48-49,55]>) "!"')
+    assert set(language.start().allowed()) == {token("username"), MARKER, *b"017"}
+    check(language, ["username!", "<think>!", "7!"], ["user!", "2!"])
+
+
+def test_a_negated_token_is_any_other_that_keeps_the_answer_text():
+    language, random = grammar('root ::= !<think>{2} !<think>* <think> "a"'), Random(0)
+    assert language.start().after(MARKER) is None
+    assert language.start().after(CONTROL) is None
+    check(language, ["ab<think>a", "username 😀<think>a"], ["a<think>a", "xy<think><think>a"])
+    for _ in range(5):
+        assert len(random_answer(grammar("root ::= !<[97]>{20}"), random)) >= 20
 
 
 def test_a_long_alternative_does_not_make_the_shortest_answer_long():
@@ -96,12 +122,17 @@ def test_classes_hold_exactly_their_characters():
         ("", "'root'"),
         ("root ::= missing", "'missing'"),
         ('start: "lark"', "line 1"),
-        ('root ::= "a"\n| "b"', "line 2"),
+        ('root ::= "a"\n"b")', "line 2"),
         ('root ::= "a', "line 1"),
         (r'root ::= "\q"', "escape"),
         ('root ::= "\ud800"', "surrogate"),
         ('root ::= "a"{3,1}', "counts"),
-        ("root ::= <think>", "tokens"),
+        ("root ::= <thought>", "'<thought>' is not one token"),
+        (f"root ::= <[{CONTROL}]>", "control token"),
+        ("root ::= <[200]>", "part of a character"),
+        ("root ::= !<[99999]>", "does not have"),
+        ("root ::= <[9-7]>", "token ids"),
+        ("root ::= <[0-99999999999999999999]>", "over 4000000 tokens"),
         ('root ::= "a" loop\nloop ::= "b" loop', "'loop' can never end"),
         ('root ::= "a"? other\nother ::= root "b" | "c"', "left-recursive"),
         ("root ::= " + "(" * 5000, "nested"),

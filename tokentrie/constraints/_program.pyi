@@ -22,6 +22,8 @@ class Program:
     def byte_range(self, first: int, last: int, then: int) -> int: ...
     def tokens(self, tokens: Sequence[int], then: int) -> int:
         """Exactly these token ids. No token crosses into them, and `after_bytes` cannot."""
+    def token_range(self, first: int, last: int, then: int) -> int:
+        """Any one token with an id from `first` to `last`."""
     def either(self, nodes: Sequence[int]) -> int: ...
     def call(self, rule: int, then: int, span: int = -1) -> int:
         """Run `rule`, whose decisions then report `span` (by default, the caller's)."""

@@ -84,6 +84,11 @@ cdef class Program:
             then = self.emit(RANGE, FIRST_TOKEN + token, FIRST_TOKEN + token, then)
         return then
 
+    def token_range(self, int32_t first, int32_t last, int32_t then):
+        if not 0 <= first <= last < 1 << 30:
+            raise ValueError("the range is empty or holds no token ids")
+        return self.emit(RANGE, FIRST_TOKEN + first, FIRST_TOKEN + last, then)
+
     def either(self, nodes):
         if not nodes:
             raise ConstraintError("the constraint allows no answer")

@@ -251,8 +251,11 @@ cdef class States:
         return any_legal
 
     cdef list named_tokens(self, int32_t state):
+        cdef const Instruction* waiting
         cdef Py_ssize_t i
-        symbols = {
-            self.code[thread_of(self, state, i)[0]].first for i in range(thread_count(self, state))
-        }
-        return [symbol - FIRST_TOKEN for symbol in symbols if symbol >= FIRST_TOKEN]
+        cdef set tokens = set()
+        for i in range(thread_count(self, state)):
+            waiting = self.code + thread_of(self, state, i)[0]
+            if waiting.first >= FIRST_TOKEN:
+                tokens.update(range(waiting.first - FIRST_TOKEN, waiting.last - FIRST_TOKEN + 1))
+        return list(tokens)

@@ -12,18 +12,21 @@ from typing import Final
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints._automaton import Automaton
 from tokentrie.constraints._program import END, Program
-from tokentrie.constraints.gbnf.syntax import Characters, Choice, Item, Repeat, parse_gbnf
-from tokentrie.constraints.matcher import FREE_SPAN
+from tokentrie.constraints.gbnf.syntax import Characters, Choice, Item, Repeat, Tokens, parse_gbnf
+from tokentrie.constraints.gbnf.tokens import WithTokens, named_ids, writable_ranges
+from tokentrie.constraints.matcher import FREE_SPAN, Language
 from tokentrie.errors import ConstraintError
 from tokentrie.interrupts import checkpoint
 
 MAX_NODES: Final = 2_000_000
 MAX_SHORTEST_ANSWER: Final = 2_000_000  # bytes
+MAX_LISTED_TOKENS: Final = 4_000_000
 
+_BEYOND_ASCII: Final = ((0x80, 0xD7FF), (0xE000, 0x10FFFF))
 _LAST_OF_LENGTH: Final = (0x7F, 0x7FF, 0xFFFF)  # In UTF-8.
 
 
-def compile_gbnf(source: str, vocabulary: Vocabulary) -> Automaton:
+def compile_gbnf(source: str, vocabulary: Vocabulary) -> Language:
     rules = {name: _as_loop(name, choice) for name, choice in parse_gbnf(source).items()}
     rules = {name: rules[name] for name in _reachable(rules)}
     finite = _rules_that_end(rules, empty=False)
@@ -44,9 +47,10 @@ def compile_gbnf(source: str, vocabulary: Vocabulary) -> Automaton:
             f"the grammar's rule {error.args[1][0]!r} is left-recursive, other than by starting "
             "an alternative with its own name"
         ) from None
-    builder = _Builder(rules)
+    builder = _Builder(rules, vocabulary)
     entry = builder.program.call(builder.entries["root"], END, FREE_SPAN)
-    return Automaton(builder.program, entry, vocabulary)
+    automaton = Automaton(builder.program, entry, vocabulary)
+    return WithTokens(automaton, vocabulary) if builder.token_sets else automaton
 
 
 def _as_loop(name: str, choice: Choice) -> Choice:
@@ -137,8 +141,10 @@ def _utf8_ranges(first: int, last: int) -> Iterator[list[tuple[int, int]]]:
 
 
 class _Builder:
-    def __init__(self, rules: dict[str, Choice]) -> None:
-        self.program = Program()
+    def __init__(self, rules: dict[str, Choice], vocabulary: Vocabulary) -> None:
+        self.program, self._vocabulary = Program(), vocabulary
+        self.token_sets: dict[Tokens, int] = {}
+        self._listed = 0
         self.entries = {name: self.program.placeholder() for name in rules}
         self._classes: dict[tuple[tuple[int, int], ...], int] = {}
         for name, rule in rules.items():
@@ -158,6 +164,8 @@ class _Builder:
             return self._call(self.entries[item], then)
         if isinstance(item, Characters):
             return self._call(self._class(tuple(item.ranges)), then)
+        if isinstance(item, Tokens):
+            return self._call(self._tokens(item), then)
         if isinstance(item, Repeat):
             return self._repeat(item, then)
         nodes = []
@@ -176,6 +184,24 @@ class _Builder:
                     nodes[-1] = self.program.byte_range(first, last, nodes[-1])
             self._classes[ranges] = self.program.either(nodes)
         return self._classes[ranges]
+
+    def _tokens(self, item: Tokens) -> int:
+        if item not in self.token_sets:
+            self._listed += (
+                self._vocabulary.size
+                if item.negated
+                else sum(ids.stop - ids.start for ids in item.ids)
+            )
+            if self._listed > MAX_LISTED_TOKENS:
+                raise ConstraintError(f"the grammar names over {MAX_LISTED_TOKENS} tokens")
+            vocabulary, program = self._vocabulary, self.program
+            ranges = writable_ranges(item, vocabulary)
+            nodes = [program.token_range(ids[0], ids[-1], END) for ids in ranges]
+            # A character for which the model has no whole token counts as one.
+            if item.negated and vocabulary.spell(named_ids(item, vocabulary)).isascii():
+                nodes.append(self._class(_BEYOND_ASCII))
+            self.token_sets[item] = program.either(nodes)
+        return self.token_sets[item]
 
     def _repeat(self, repeat: Repeat, then: int) -> int:
         program, rule = self.program, self._node(repeat.item, END)

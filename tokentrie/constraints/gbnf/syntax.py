@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from dataclasses import dataclass
+from string import punctuation
 from typing import Final, TypeAlias
 
 from tokentrie.errors import ConstraintError
@@ -15,17 +16,21 @@ MAX_GROUP_DEPTH: Final = 64
 MAX_REPEATS: Final = 100_000
 
 _MAX_STACKED_REPEATS: Final = 2
-_SPACE: Final = re.compile(r"(?:[ \t]|#[^\r\n]*)*+")
-_SPACE_AND_LINES: Final = re.compile(r"(?:[ \t\r\n]|#[^\r\n]*)*+")
-_NAME: Final = re.compile(r"[A-Za-z0-9-]+")
+_SPACE: Final = re.compile(r"(?:[ \t\r\n]|#[^\r\n]*)*+")
+_NAME: Final = re.compile(r"[A-Za-z0-9_-]++")
+_HEAD: Final = re.compile(f"({_NAME.pattern}){_SPACE.pattern}::=")
+_NAMED_TOKEN: Final = re.compile(r"(!?)(?:<\[([^]]*)\]>|(<[^>]*>))")
+_IDS: Final = re.compile(r"\s*([0-9]{1,20})\s*(?:-\s*([0-9]{1,20})\s*)?")
 _QUOTED: Final = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.S)
 _CLASS: Final = re.compile(r"\[(\^?)((?:[^\]\\]|\\.)*+)\]", re.S)
 _CHARACTER: Final = r"\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\.|."
 _RANGE: Final = re.compile(f"({_CHARACTER})(?:-({_CHARACTER}))?", re.S)
 _COUNTS: Final = re.compile(r"[*+?]|\{\s*([0-9]{1,20})\s*(?:(,)\s*([0-9]{1,20})?\s*)?\}")
-_ESCAPES: Final = {"t": "\t", "r": "\r", "n": "\n", **{mark: mark for mark in '\\"[]-'}}
+_ESCAPES: Final = dict(
+    zip("trnabfve0" + punctuation, "\t\r\n\a\b\f\v\x1b\0" + punctuation, strict=True)
+)
 _TOKEN: Final = re.compile(
-    rf'#[^\r\n]*|{_QUOTED.pattern}|{_CLASS.pattern}|["\[].*|::=|[\w-]+|\S', re.S
+    rf'#[^\r\n]*|{_QUOTED.pattern}|{_CLASS.pattern}|<[^>]*>|["\[].*|::=|[\w-]+|\S', re.S
 )
 _SURROGATES: Final = (0xD800, 0xDFFF)
 
@@ -34,6 +39,15 @@ _SURROGATES: Final = (0xD800, 0xDFFF)
 class Characters:
     ranges: list[tuple[int, int]]
     """Sorted, apart, and without surrogates."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    """One token: any of those given by `ids` or by `text`, or if `negated` any other."""
+
+    ids: tuple[range, ...]
+    text: str
+    negated: bool
 
 
 @dataclass(slots=True)
@@ -48,7 +62,7 @@ class Choice:
     options: list[list[Item]]
 
 
-Item: TypeAlias = bytes | str | Characters | Repeat | Choice
+Item: TypeAlias = bytes | str | Characters | Tokens | Repeat | Choice
 """Bytes are literal text, and a string is the name of a rule."""
 
 
@@ -57,7 +71,7 @@ def parse_gbnf(source: str) -> dict[str, Choice]:
         raise ConstraintError(f"grammar must be a string, not {type(source).__name__}")
     if len(source) > MAX_GRAMMAR_LENGTH:
         raise ConstraintError(f"the grammar is over {MAX_GRAMMAR_LENGTH} characters long")
-    return _Parser(source).rules()
+    return _Parser(source.removeprefix("\ufeff")).rules()
 
 
 def gbnf_tokens(source: str) -> list[re.Match[str]]:
@@ -108,14 +122,14 @@ class _Parser:
         return found
 
     def rules(self) -> dict[str, Choice]:
-        rules = {}
-        while self._take(_SPACE_AND_LINES) and self._at < len(self._source):
-            name = self._take(_NAME)
-            if not (name and self._take(_SPACE) and self._skip("::=")):
-                raise self._error("expected a name of letters, digits and hyphens, then ::=")
-            rules[name[0]] = self._choice(0)
-            if self._source[self._at : self._at + 1] not in ("", "\r", "\n"):
-                raise self._error("expected the end of the rule")
+        rules: dict[str, Choice] = {}
+        while self._take(_SPACE) and self._at < len(self._source):
+            if not (head := self._take(_HEAD)):
+                wanted = "the end of the rule" if rules else "a rule's name, then ::="
+                raise self._error(f"expected {wanted}")
+            rules[head[1]] = self._choice(0)
+            if self._skip("(="):  # XGrammar's hint of what follows a rule changes no grammar.
+                self._group(0)
         for used in ("root", *self._used):
             if used not in rules:
                 raise ConstraintError(f"the grammar has no rule named {used!r}")
@@ -124,16 +138,16 @@ class _Parser:
     def _choice(self, depth: int) -> Choice:
         options: list[list[Item]] = []
         while not options or self._skip("|"):
-            self._take(_SPACE_AND_LINES)
+            self._take(_SPACE)
             options.append(self._sequence(depth))
         return Choice(options)
 
     def _sequence(self, depth: int) -> list[Item]:
-        space = _SPACE_AND_LINES if depth else _SPACE
+        """It runs over any number of lines, up to the next rule."""
         items = []
         while (item := self._item(depth)) is not None:
             stacked = 0
-            while self._take(space) and (counts := self._take(_COUNTS)):
+            while self._take(_SPACE) and (counts := self._take(_COUNTS)):
                 item, stacked = self._repeat(item, counts), stacked + 1
                 if stacked > _MAX_STACKED_REPEATS:
                     raise self._error("repeats are nested too deeply")
@@ -162,6 +176,8 @@ class _Parser:
                 return "".join(map(chr, points)).encode()
             except UnicodeEncodeError:
                 raise self._error("a surrogate is not a character") from None
+        if _HEAD.match(self._source, self._at) or self._source.startswith("(=", self._at):
+            return None
         if found := self._take(_NAME):
             self._used[found[0]] = None
             return found[0]
@@ -178,13 +194,23 @@ class _Parser:
         if self._skip("."):
             return Characters(_complement([_SURROGATES]))
         if self._skip("("):
-            choice = self._choice(self._deeper(depth))
-            if not self._skip(")"):
-                raise self._error("expected )")
-            return choice
-        if self._source.startswith(("<", "!<"), self._at):
-            raise self._error("rules that name tokens are not supported")
+            return self._group(depth)
+        if found := self._take(_NAMED_TOKEN):
+            ids = () if found[3] else tuple(map(self._ids, found[2].split(",")))
+            return Tokens(ids, found[3] or "", negated=bool(found[1]))
         return None
+
+    def _group(self, depth: int) -> Choice:
+        choice = self._choice(self._deeper(depth))
+        if not self._skip(")"):
+            raise self._error("expected )")
+        return choice
+
+    def _ids(self, written: str) -> range:
+        found = _IDS.fullmatch(written)
+        if not found or not (ids := range(int(found[1]), int(found[2] or found[1]) + 1)):
+            raise self._error("expected token ids, as in <[7]> or <[7,10-12]>")
+        return ids
 
     def _code_point(self, written: str) -> int:
         if character := _character(written):
