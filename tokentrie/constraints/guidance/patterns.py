@@ -1,52 +1,35 @@
-"""Rewrites regular expressions, as JavaScript and Python write them, for llguidance's engine.
+"""Rewrites regular expressions for llguidance's engine.
 
-That engine matches whole texts and has no anchors or lookaheads, but it can intersect and negate.
+That engine matches whole texts and has no anchors or lookarounds, but it can intersect and negate.
+So a lookahead becomes a condition on all that follows it, and a lookbehind one on what precedes it.
+The result means exactly what the pattern does, and so may itself be negated.
 """
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Final, TypeAlias
+from dataclasses import replace
+from itertools import takewhile
+from typing import Final, NamedTuple
 
+from tokentrie.constraints.guidance.pattern_syntax import (
+    ANY_CHARACTER,
+    BOUNDARY,
+    ENDS,
+    LOOKAHEADS,
+    LOOKBEHINDS,
+    STARTS,
+    Branch,
+    Piece,
+    atom,
+    parse_pattern,
+)
 from tokentrie.errors import ConstraintError
 from tokentrie.interrupts import checkpoint
 
-MAX_PATTERN_LENGTH: Final = 100_000
-MAX_GROUP_DEPTH: Final = 50
-MAX_OPERATORS: Final = 2_000
-"""Groups and repeats: llguidance takes quadratic time over a run of optional parts."""
+MAX_ASSERTIONS: Final = 200
+"""Anchors and lookarounds, each counted for every alternative that leads to it."""
 
-_ESCAPE: Final = (
-    r"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
-    r"|[pPux]\{[^{}]*\}|[pP]\w|x\w\w|u\w{4}|U\w{8}|0\d*|.)"
-)
-_CLASS_ITEM: Final = re.compile(rf"{_ESCAPE}|\[:\^?[a-z]+:\]|.", re.S)
-_TOKEN: Final = re.compile(
-    rf"{_ESCAPE}|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*+\]|\[\^\]"
-    r"|\(\?(?:P?<\w+>|<?[=!]|[a-zA-Z-]*[:)])|(?:[*+?]|\{(?:\d++,?\d*+|,\d+)\})[?+]?|.",
-    re.S,
-)
-_SHORTHANDS: Final = {
-    "d": "[0-9]",
-    "D": "[^0-9]",
-    "w": "[0-9A-Za-z_]",
-    "W": "[^0-9A-Za-z_]",
-    "S": r"[^\s\x{feff}]",
-}
-_STARTS: Final = ("^", r"\A")
-_ENDS: Final = ("$", r"\Z", r"\z")
-_LOOKAHEADS: Final = ("(?=", "(?!")
-_ANY_CHARACTER: Final = r"[\x00-\x{10ffff}]"
-
-
-@dataclass(slots=True)
-class _Group:
-    opening: str
-    branches: list[list["_Item"]]
-    anchored: bool = False
-
-
-_Item: TypeAlias = str | _Group
+_NOTHING: Final = "/(?:)/"
+_WORD: Final = Piece(r"\w")
 
 
 def terminal(pattern: str, *, search: bool, spelled: Callable[[str], str] = str) -> str:
@@ -55,166 +38,156 @@ def terminal(pattern: str, *, search: bool, spelled: Callable[[str], str] = str)
     With `search`, as in JSON Schema, the pattern may match anywhere unless it is anchored.
     `spelled` rewrites each literal and class, for a text that does not hold them as they are.
     """
-    if len(pattern) > MAX_PATTERN_LENGTH:
-        raise ConstraintError(f"the pattern is over {MAX_PATTERN_LENGTH} characters long")
-    if re.search(r"[\ud800-\udfff]", pattern):
-        raise ConstraintError("the pattern holds a lone surrogate")
-    root = _parse(pattern)
-    if _fixed_length(root) > MAX_PATTERN_LENGTH:
-        raise ConstraintError(f"the pattern's repeats ask for over {MAX_PATTERN_LENGTH} characters")
-    anything = spelled(_ANY_CHARACTER) + "*"
-    padding = before = anything if search else ""
-    lookaheads = []
-    items = root.branches[0]
-    while len(root.branches) == 1 and items:
-        item = items[0]
-        if item in _STARTS:
-            before = ""
-        elif isinstance(item, _Group) and item.opening in _LOOKAHEADS and not before:
-            body = _write(_Group(root.opening, item.branches), "", anything, spelled)
-            lookaheads.append(f"/{body}/" if item.opening == "(?=" else f"~/{body}/")
-        else:
-            break
-        del items[0]
-    return " & ".join([f"/{_write(root, before, padding, spelled)}/", *lookaheads])
+    writer = _Writer(spelled)
+    padding = writer.anything if search else ""
+    return writer.group(parse_pattern(pattern), _Place(padding, padding, ""))
 
 
-def _fixed_length(group: _Group) -> int:
-    """A bound on the text that can be forced in one go, all of which llguidance would write out."""
-    totals = []
-    for items in group.branches:
-        lengths = [0]
-        for item in items:
-            if isinstance(item, _Group):
-                lengths.append(_fixed_length(item))
-            elif not _is_repeat(item):
-                lengths.append(1)
-            elif count := re.match(r"\{(\d{1,18})", item):
-                lengths[-1] *= max(1, int(count[1]))
-        totals.append(sum(lengths))
-    return max(totals)
+class _Place(NamedTuple):
+    before: str | None
+    """All the text before; None where that is not known, as after a lookahead."""
+    after: str | None
+    """All the text after, up to the end; None inside a repeat, where that is not known."""
+    flags: str
 
 
-def _parse(pattern: str) -> _Group:
-    flags = re.match(r"\(\?([a-zA-Z]+)\)", pattern)
-    open_groups = [_Group(f"(?{flags[1]}:" if flags else "(?:", [[]])]
-    operators = 0
-    for found in _TOKEN.finditer(pattern, flags.end() if flags else 0):
-        token = found[0]
-        operators += token == ")" or _is_repeat(token)
-        if operators > MAX_OPERATORS:
-            raise ConstraintError(f"the pattern has over {MAX_OPERATORS} groups and repeats")
-        group = open_groups[-1]
-        if token == "|":
-            group.branches.append([])
-        elif token[0] == "(":
-            named = token == "(" or (token[-1] == ">")
-            open_groups.append(_Group("(?:" if named else token, [[]]))
-            group.branches[-1].append(open_groups[-1])
-            if len(open_groups) > MAX_GROUP_DEPTH:
-                raise ConstraintError(f"groups are nested over {MAX_GROUP_DEPTH} deep")
-        elif token == ")" and len(open_groups) > 1:
-            open_groups[-2].anchored |= open_groups.pop().anchored
-        elif token in ("[", ")", "\\"):
-            raise ConstraintError(f"the pattern has an unmatched {token}")
-        else:
-            group.anchored |= token in _STARTS or token in _ENDS
-            group.branches[-1].append(token)
-    if len(open_groups) > 1:
-        raise ConstraintError("the pattern has an unmatched ( or a flag that is not at its start")
-    return open_groups[0]
+def _joined(*parts: str | None) -> str:
+    return " ".join(filter(None, parts)) or _NOTHING
 
 
-def _write(
-    group: _Group,
-    before: str | None,
-    after: str | None,
-    spelled: Callable[[str], str],
-    dot_all: bool = False,
-) -> str:
-    """`before` and `after` pad each branch that has no anchor there; None where none may stand."""
-    if not re.fullmatch(r"\(\?[isu-]*:", group.opening):
-        raise ConstraintError(
-            f"{group.opening} is not supported here: lookaheads work at the very start of a "
-            "pattern only, lookbehinds not at all, and the flags are i and s"
+def _is_one_character(look: Piece) -> bool:
+    return all(
+        len(branch) == 1 and not (branch[0].branches or branch[0].repeat or branch[0].asserts)
+        for branch in look.branches or ()
+    )
+
+
+def _flags_in(group: Piece, flags: str) -> str:
+    on, _, off = group.text[2:-1].partition("-") if group.text[-1] == ":" else ("", "", "")
+    return "".join(flag for flag in "is" if flag in flags + on and flag not in off)
+
+
+def _unsupported(piece: Piece) -> ConstraintError:
+    return ConstraintError(f"{piece.text} is not supported at this place in a pattern")
+
+
+class _Writer:
+    """What it writes for a place covers `before` and `after` too, where they are known."""
+
+    def __init__(self, spelled: Callable[[str], str]) -> None:
+        self._spelled, self._assertions = spelled, 0
+        self.anything = f"/{spelled(ANY_CHARACTER)}*/"
+
+    def group(self, group: Piece, place: _Place) -> str:
+        if not group.asserts:
+            return _joined(
+                place.before, self._plain([replace(group, repeat="")], place), place.after
+            )
+        place = place._replace(flags=_flags_in(group, place.flags))
+        return f"({' | '.join(self._branch(each, place) for each in group.branches or ())})"
+
+    def _plain(self, pieces: Branch, place: _Place) -> str:
+        body = "".join(self._regex(piece, place.flags) for piece in pieces)
+        return body and f"/(?{'i' * ('i' in place.flags)}:{body})/"
+
+    def _regex(self, piece: Piece, flags: str) -> str:
+        checkpoint()
+        if piece.branches is None:
+            return self._spelled(atom(piece.text, "s" in flags)) + piece.repeat
+        flags = _flags_in(piece, flags)
+        branches = ("".join(self._regex(each, flags) for each in one) for one in piece.branches)
+        return f"{piece.text}{'|'.join(branches)}){piece.repeat}"
+
+    def _branch(self, pieces: Branch, place: _Place) -> str:
+        leading = list(takewhile(lambda piece: piece.text in (*STARTS, *LOOKAHEADS), pieces))
+        if starts := [piece for piece in leading if piece.text in STARTS]:
+            if place.before not in ("", self.anything):
+                raise _unsupported(starts[0])
+            place = place._replace(before="")
+            pieces = [each for each in leading if each not in starts] + pieces[len(leading) :]
+        done = list(takewhile(lambda piece: not piece.asserts, pieces))
+        head = " ".join(filter(None, [place.before, self._plain(done, place)]))
+        if len(done) == len(pieces):
+            return _joined(head, place.after)
+        piece, *rest = pieces[len(done) :]
+        if piece.text not in ENDS or rest or place.after not in ("", self.anything):
+            self._assertions += 1
+        if self._assertions > MAX_ASSERTIONS:
+            raise ConstraintError(f"the pattern has over {MAX_ASSERTIONS} anchors and lookarounds")
+        if piece.text in (*LOOKBEHINDS, BOUNDARY):
+            # Away from the start, only one character is sure to be known of what came before.
+            is_known = any(each.shortest for each in done) and _is_one_character(piece)
+            if piece.repeat or (place.before is None and not is_known):
+                raise _unsupported(piece)
+            return self._behind(piece, head, rest, place)
+        if piece.text in (*LOOKAHEADS, *ENDS):
+            return _joined(head, self._ahead(piece, rest, place, is_first=not head))
+        if piece.text in STARTS:
+            raise _unsupported(piece)
+        if place.before is None:
+            return _joined(head, self._asserting(piece, rest, place))
+        return self._asserting(piece, rest, place._replace(before=head))
+
+    def _ahead(self, piece: Piece, rest: Branch, place: _Place, *, is_first: bool) -> str:
+        """Up to the end of the text; in a repeat, up to the end of its group."""
+        is_local = piece.branches and _is_one_character(piece) and any(p.shortest for p in rest)
+        if piece.repeat or (place.after is None and not is_local):
+            raise _unsupported(piece)
+        place = place._replace(before="" if is_first and place.before == "" else None)
+        if piece.text in ENDS and not rest and place.after in ("", self.anything):
+            return ""
+        tail = self._branch(rest, place)
+        if piece.text in ENDS:
+            return f"({tail} & {_NOTHING})"
+        test = self.group(piece, place._replace(after=self.anything))
+        return f"({tail} & {'~' * (piece.text == '(?!')}{test})"
+
+    def _behind(self, piece: Piece, head: str, rest: Branch, place: _Place) -> str:
+        def side(test: Piece, follows: Branch) -> str:
+            ending = self.group(test, _Place(self.anything, None, place.flags))
+            passed = f"({_joined(head)} & {'~' * (test.text == '(?<!')}{ending})"
+            if place.before is None:
+                return _joined(passed, self._branch(follows, place))
+            return self._branch(follows, place._replace(before=passed))
+
+        if piece.text != BOUNDARY:
+            return side(piece, rest)
+        looks = {text: Piece(text, [[_WORD]], asserts=True) for text in (*LOOKAHEADS, *LOOKBEHINDS)}
+        ends = side(looks["(?<="], [looks["(?!"], *rest])
+        return f"({ends} | {side(looks['(?<!'], [looks['(?='], *rest])})"
+
+    def _asserting(self, group: Piece, rest: Branch, place: _Place) -> str:
+        """A group that holds an anchor or a lookaround, and all that follows it."""
+        if group.repeat in ("", "?"):
+            group = replace(group, branches=[*(group.branches or ()), *[[]] * bool(group.repeat)])
+            if place.after is not None:
+                after = self._branch(rest, place._replace(before=None)) if rest else place.after
+                return self.group(group, place._replace(after=after))
+            return _joined(
+                self.group(group, place), self._branch(rest, place._replace(before=None))
+            )
+        if tempered := self._tempered(group, rest, place):
+            return tempered
+        inner = self.group(group, _Place(None, None, place.flags))
+        return _joined(
+            place.before, inner + group.repeat, self._branch(rest, place._replace(before=None))
         )
-    if "s" in group.opening:
-        dot_all = "s" not in group.opening.partition("-")[2]
-    branches = []
-    for items in group.branches:
-        left, right = before, after
-        if left is not None and items and items[0] in _STARTS:
-            left, items = "", items[1:]
-        if right is not None and items and items[-1] in _ENDS:
-            right, items = "", items[:-1]
-        written = []
-        for index, item in enumerate(items):
-            checkpoint()
-            if isinstance(item, str):
-                written.append(_repeat(item) if _is_repeat(item) else spelled(_atom(item, dot_all)))
-                continue
-            first, last = item.anchored and index == 0, item.anchored and index == len(items) - 1
-            first = first and not (items[1:] and _is_repeat(items[1]))
-            edges = left if first else None, right if last else None
-            written.append(_write(item, *edges, spelled, dot_all))
-            left, right = None if first else left, None if last else right
-        if items and _is_repeat(items[0]):
-            raise ConstraintError(f"{items[0]} has nothing to repeat")
-        branches.append((left or "") + "".join(written) + (right or ""))
-    return group.opening + "|".join(branches) + ")"
 
-
-def _is_repeat(item: _Item) -> bool:
-    return isinstance(item, str) and item[0] in "*+?{" and item != "{"
-
-
-def _repeat(token: str) -> str:
-    if token[1:].endswith("+"):
-        raise ConstraintError("possessive repeats are not supported")
-    return token.replace("{,", "{0,")
-
-
-def _atom(token: str, dot_all: bool) -> str:
-    """A literal or a class."""
-    if token in _STARTS or token in _ENDS:
-        raise ConstraintError(f"{token} is supported only at the edge of a pattern")
-    if token == "[^]" or (token == "." and dot_all):
-        return _ANY_CHARACTER
-    if token == ".":
-        return r"[^\n]"
-    if token[0] == "[":
-        return _character_class(token)
-    return _character(token)
-
-
-def _character(token: str) -> str:
-    """One character or shorthand, written so that it means the same in a class and outside."""
-    if token[0] == "\\":
-        letter = token[1]
-        if letter in "bB123456789":
-            raise ConstraintError(f"{token}: word boundaries and backreferences are not supported")
-        if token == r"\0":
-            return r"\x00"
-        if letter == "u" and token[6:8] == r"\u":
-            return bytes.fromhex(token.replace(r"\u", "")).decode("utf-16-be")
-        if letter.isascii() and letter.isalnum():
-            return _SHORTHANDS.get(letter, token.replace("/", r"\/"))
-        token = letter
-    return token if len(token) > 1 or token.isalnum() else rf"\x{{{ord(token):x}}}"
-
-
-def _character_class(token: str) -> str:
-    opening = "[^" if token[1] == "^" else "["
-    items = _CLASS_ITEM.findall(token[len(opening) : -1])
-    items = [r"\x08" if item == r"\b" else item for item in items]
-    written, index = [], 0
-    while index < len(items):
-        first, *ahead = items[index : index + 3]
-        is_range = len(ahead) == 2 and ahead[0] == "-"
-        if is_range and not any(re.match(r"\\[dDwWsSpP]|\[:", end) for end in (first, ahead[1])):
-            written.append(f"{_character(first)}-{_character(ahead[1])}")
-            index += 3
-        else:
-            written.append(_character(first))
-            index += 1
-    return opening + "".join(written) + "]"
+    def _tempered(self, group: Piece, rest: Branch, place: _Place) -> str | None:
+        """`((?!word).)*$`, the usual way to say that a text does not hold a word."""
+        match group.branches, rest:
+            case [[Piece("(?!", [*words], "") as look, Piece(_, None, "", False) as one]], [end]:
+                is_plain = not any(each.asserts for word in words for each in word)
+                never_empty = all(any(each.shortest for each in word) for word in words)
+                if end.text in ENDS and place.after is not None and is_plain and never_empty:
+                    flags = _flags_in(group, place.flags)
+                    found = self.group(look, _Place(self.anything, self.anything, flags))
+                    run = self._plain(
+                        [replace(one, repeat=group.repeat)], place._replace(flags=flags)
+                    )
+                    return _joined(
+                        place.before,
+                        f"({run} & ~{found})",
+                        self._branch(rest, place._replace(before=None)),
+                    )
+        return None
