@@ -219,7 +219,7 @@ def test_bad_tools_are_refused(sdk, options, cause):
 
 def test_a_refused_keyword_names_its_tool_and_path(sdk):
     with pytest.raises(UnsupportedSchemaError, match="tool 'a'") as caught:
-        sdk.compile(tools=[definition("a", {"properties": {"x": {"not": {}}}})])
+        sdk.compile(tools=[definition("a", {"properties": {"x": {"$ref": "a.json"}}})])
     assert caught.value.path == "$.properties.x"
 
 

@@ -64,4 +64,4 @@ def test_unknown_keys_beside_real_fields_are_harmless():
 
 
 def test_a_tool_that_cannot_be_called_need_not_be_enforceable():
-    assert outline(read_leniently({"not": SCHEMA})) == "object"
+    assert outline(read_leniently({"$ref": "a.json"})) == "object"

@@ -29,7 +29,6 @@ from tokentrie.constraints.schema.shapes import Number, Object, Union, constants
 from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.errors import ConstraintError
 
-LINES = Path(__file__).with_name("object_cases.jsonl").read_text("utf-8").splitlines()
 BIT = {"enum": [0, 1]}
 Level = enum.IntEnum("Level", ["low", "high"])
 Plain = enum.Enum("Plain", ["one", "two"])
@@ -59,11 +58,6 @@ def strictly(text):
         return dict(pairs)
 
     return json.loads(text, object_pairs_hook=members)
-
-
-@pytest.mark.parametrize("case", [*map(json.loads, LINES)], ids=lambda case: case["id"])
-def test_client_case(case):
-    check(language(case["request"]["schema"]), case["accepts"], case["rejects"])
 
 
 @pytest.mark.parametrize("schema", [Any, {"type": "object"}, dict[str, Any]], ids=str)

@@ -12,7 +12,8 @@ from jsonschema import Draft202012Validator as Validator
 from tests.constraints.languages import VOCABULARY, accepts, check, random_answer, schema_language
 from tokentrie.constraints.guidance import llg
 from tokentrie.constraints.schema.formats import FORMAT_PATTERNS
-from tokentrie.constraints.schema.shapes import spell
+from tokentrie.constraints.schema.reader import read_schema
+from tokentrie.constraints.schema.shapes import resolved, spell
 from tokentrie.errors import ConstraintError
 
 # With the letters and digits that escapes are made of.
@@ -71,6 +72,60 @@ def test_random_patterns_mean_what_they_mean_in_python():
         schema = {"type": "string", "pattern": random_pattern(random), **lengths}
         satisfied += agree(schema, sample_texts(random), random)
     assert satisfied > 80
+
+
+def random_assertions(random, depth=0):
+    def inner():
+        return random_assertions(random, depth + 1)
+
+    plain = [
+        lambda: random.choice(["a", "b", "-", ".", "[ab]"]) + random.choice(["", "?", "*", "+"])
+    ]
+    flat = [
+        lambda: random.choice(["^", r"\Z", r"\b"]),
+        lambda: f"(?<{random.choice('=!')}{random.choice(['-', '[ab]', 'ab', 'a|b', '^a'])})",
+        lambda: f"((?!{random.choice(['a', 'a|-b', 'a?'])}).){random.choice('*+')}\\Z",
+    ]
+    nested = [
+        lambda: f"(?{random.choice('=!')}{inner()})",
+        lambda: f"({inner()}|{inner()}){random.choice(['', '', '?', '{1,2}'])}",
+    ]
+    kinds = plain * 9 + flat + nested * 2 * (depth < 2)
+    return "".join(random.choice(kinds)() for _ in range(random.randint(1, 4 - depth)))
+
+
+def test_random_lookarounds_mean_what_they_mean_in_python():
+    texts = ["".join(each) for size in range(5) for each in product("ab-", repeat=size)]
+    compiled = 0
+    for random in map(Random, range(200)):
+        test = {"pattern": random.choice(["", "^"]) + random_assertions(random)}
+        schema = {"enum": texts, **random.choice([test, test, {"not": test}])}
+        valid = set(filter(Validator(schema).is_valid, texts))
+        try:
+            assert set(resolved(read_schema(schema)).values) == valid, schema
+            compiled += 1
+        except ConstraintError as error:
+            assert not valid or "at this place" in str(error), schema  # noqa: PT017
+    assert compiled > 100
+
+
+@pytest.mark.parametrize(
+    ("pattern", "texts"),
+    [
+        (r"(?=.*\d)(?=.*[A-Z])\S{6,}", ["Secret1", "secret1", "Se1", "a Secret1"]),
+        (r"^(?:(?!-)[a-z\d-]{1,9}(?<!-)\.)+[a-z]{2,}$", ["a-b.c.org", "a.-b.org", "a-.org"]),
+        (r"^(?![_.])[\w.]+(?<![_.])(?<!bot)$", ["a.b", "_a", "a.", "robot"]),
+        (r"^P(?=\d|T)(\d+D)?(T(?=\d)(\d+H)?(\d+M)?)?$", ["P1D", "P1DT2M", "P", "P1DT"]),
+        (
+            r"^(?!^[-+.]*$)[+-]?0*(?:\d{0,2}$|(?=[\d.]{1,4}$)\d*\.\d*$)",
+            ["12", "1.25", ".", "1.255"],
+        ),
+        (r"^((?!admin).)*$", ["", "admi", "my admin"]),
+        (r"(?i)\bcat\b", ["a Cat.", "cat", "cats", "scat"]),
+    ],
+)
+def test_everyday_lookarounds(pattern, texts):
+    assert agree({"type": "string", "pattern": pattern}, texts, Random(0))
 
 
 def test_random_patterns_filter_an_enum():

@@ -66,6 +66,8 @@ def _limits(shape: Shape | None) -> list[str]:
         case Text():
             limits += [("format", name) for name in shape.formats if name not in _PICTURES]
             limits += [("pattern", pattern) for pattern in shape.patterns]
+            limits += [("not matching", pattern) for pattern in shape.unlike]
+            limits += [("not", spell(text)) for text in shape.excluded[:_MAX_VALUES]]
             limits.append(("maxLength", shape.longest))
         case Number():
             limits += [limit for limit in shape.limits if limit[0] in BOUNDS]
@@ -109,7 +111,8 @@ class _Outliner:
         return self._form(shape, (*outer, identity)), _limits(shape)
 
     def _described(self, shape: Described, outer: tuple[Hashable, ...]) -> tuple[str, list[str]]:
-        parts = [self._parts(option, outer) for option in shape.shown]
+        written = (self._parts(option, outer) for option in shape.shown)
+        parts = list({_noted(*part): part for part in written}.values())
         if shape.shares_notes:
             form = " | ".join(form for form, _ in parts)
             notes = [note for _, own in parts for note in own]

@@ -29,6 +29,10 @@ _tokenizers: Final[WeakKeyDictionary[Vocabulary, LLTokenizer]] = WeakKeyDictiona
 _tokenizers_lock: Final = threading.Lock()
 
 
+class NoTextError(ConstraintError):
+    """The grammar is well formed, but matches nothing."""
+
+
 def _library() -> ModuleType:
     try:
         import llguidance
@@ -86,7 +90,7 @@ def new_parser(tokenizer: LLTokenizer, lark: str) -> LLMatcher:
 def _failure(parser: LLMatcher) -> ConstraintError:
     lines = parser.get_error().splitlines()
     if lines[0] == "NoExtensionBias":
-        return ConstraintError("no text satisfies the constraint")
+        return NoTextError("no text satisfies the constraint")
     cause = next((line for line in lines if line.startswith("error: ")), lines[0])
     cause = re.sub(r"^(error: |at \d+\(\d+\): )", "", cause)  # A place in a text of our making.
     return ConstraintError(f"llguidance cannot enforce the constraint: {cause[:_MAX_MESSAGE]}")

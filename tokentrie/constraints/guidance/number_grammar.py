@@ -16,7 +16,7 @@ from tokentrie.constraints.json_rules import (
     MAX_INTEGER_DIGITS,
 )
 from tokentrie.constraints.schema.keywords import refusal
-from tokentrie.constraints.schema.shapes import Number
+from tokentrie.constraints.schema.shapes import NOT_WHOLE, Number
 
 _SCALE: Final[int] = 10**MAX_FRACTION_DIGITS  # Bounds are counted in units of the last digit.
 _PAST_LARGEST: Final[int] = 10**MAX_INTEGER_DIGITS
@@ -25,6 +25,8 @@ _INWARDS: Final = decimal.Context(prec=15, rounding=decimal.ROUND_CEILING)
 
 _INTEGER: Final = f"-?(?:0|[1-9][0-9]{{0,{MAX_INTEGER_DIGITS - 1}}})"
 _FRACTION: Final = rf"(?:\.[0-9]{{1,{MAX_FRACTION_DIGITS}}})?"
+# So few digits that no float rounds the fraction away.
+_SURELY_FRACTIONAL: Final = r"-?(?:0|[1-9][0-9]{0,8})\.[0-9]{0,5}[1-9]"
 _EXPONENT: Final = f"(?:[eE][+-]?[0-9]{{1,{MAX_EXPONENT_DIGITS}}})?"
 
 
@@ -40,6 +42,8 @@ def number_grammar(shape: Number) -> str:
             raise refusal(keyword, shape.path, f"numbers have at most {MAX_INTEGER_DIGITS} digits")
         if keyword == "multipleOf":
             steps.append(limit)
+        elif keyword == NOT_WHOLE:
+            plain = _SURELY_FRACTIONAL
         elif sign * limit > -_PAST_LARGEST:
             bound = _least(sign * limit, keyword.startswith("exclusive"), shape.integer)
             bounds[sign] = max(bound, bounds.get(sign, bound))

@@ -153,7 +153,7 @@ class SchemaGrammar:
         if not shape.fields and not shape.patterned:
             return self._symbol(shape.key or ANY_TEXT)
         try:
-            grammar = key_grammar(pattern, shape.patterned, shape.fields)
+            grammar = key_grammar(shape.key or ANY_TEXT, pattern, shape.patterned, shape.fields)
         except ConstraintError as error:
             raise refusal("patternProperties", shape.path, str(error)) from None
         return self._leaf(grammar, "patternProperties", shape.path)
@@ -174,8 +174,9 @@ class SchemaGrammar:
         if members:
             member = self._rule(*members)
             room = None if shape.most is None or shape.is_unordered else shape.most - len(fields)
-            first.append(f'{member} {_more(member, 0, room and room - 1)} "}}"')
-            after = self._rule(f'{_more(member, 0, room)} "}}"')
+            fewest = shape.fewest_unlisted
+            first.append(f'{member} {_more(member, max(0, fewest - 1), room and room - 1)} "}}"')
+            after = self._rule(f'{_more(member, fewest, room)} "}}"')
         for name, value in reversed(fields):
             member = self._rule(f'{json.dumps(spell(name))} ": " {self._symbol(value)} {after}')
             if name in shape.required:

@@ -2,11 +2,6 @@
 
 from typing import Final
 
-UNCONSTRAINED_FORMATS: Final = frozenset(
-    {"binary", "password", "path", "file-path", "directory-path", "string", "text", "textarea"}
-)
-"""Formats that any string satisfies."""
-
 _FOURTH: Final = "(?:0[48]|[2468][048]|[13579][26])"  # 04, 08, ... 96
 _YEAR: Final = r"(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])"
 _DAY_OF_YEAR: Final = (
@@ -62,6 +57,18 @@ def _uri() -> str:
     return f"{_SCHEME}(?:{authority}{_SEGMENTS}|{path}){_URI_TAIL}"
 
 
+def _regex() -> str:
+    """The everyday part of what both JavaScript and Python compile, with groups two deep."""
+    escape = r"\\[dDwWsSnrt.*+?^$|(){}\[\]\\/-]"
+    members = rf"(?:[A-Za-z\d_ .,:;@#%+*?!=/'\"()]|a-[b-z]|A-[B-Z]|[01]-[1-9]|{escape})+"
+    atom = rf"[^\\.*+?^$|(){{}}\[\]\n]|\.|{escape}|\[\^?{members}-?\]"
+    repeat = r"(?:[*+?]\??|\{\d{1,3},?\}|\{[01],[1-9]\d?\}|\{[2-9],[1-9]\d\}|\{2,[3-9]\})?"
+    body = rf"(?:(?:{atom}){repeat}|[|^$]|\\b)*"
+    for _ in range(2):
+        body = rf"(?:(?:{atom}|\((?:\?:)?{body}\)){repeat}|[|^$]|\\b)*"
+    return body
+
+
 def _uuid(version: str, variant: str) -> str:
     return f"{_HEX}{{8}}-{_HEX}{{4}}-{version}{_HEX}{{3}}-{variant}{_HEX}{{3}}-{_HEX}{{12}}"
 
@@ -84,9 +91,34 @@ FORMAT_PATTERNS: Final = {
         **{f"uuid{version}": _uuid(str(version), "[89abAB]") for version in range(1, 9)},
         "byte": r"(?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?",
         "json-pointer": "(?:/(?:[^~/]|~[01])*)*",
+        "relative-json-pointer": r"(?:0|[1-9]\d*)(?:#|(?:/(?:[^~/]|~[01])*)*)",
         "uri-reference": _URI_REFERENCE,
+        "uri-template": rf"(?:[\w!#$&()*+,./:;=?@~-]|%{_HEX}{{2}}|\{{[+#./;?&]?\w+(?:,\w+)*\}})*",
+        "regex": _regex(),
     }.items()
 }
+FORMAT_PATTERNS.update(  # Of the international forms, the ASCII part.
+    {
+        "idn-email": FORMAT_PATTERNS["email"],
+        "idn-hostname": FORMAT_PATTERNS["hostname"],
+        "iri": FORMAT_PATTERNS["uri"],
+        "iri-reference": FORMAT_PATTERNS["uri-reference"],
+    }
+)
+
+FORMAT_SIGNS: Final = {
+    "date": r"^\d{4}-\d\d-\d\d$",
+    "time": r"^\d\d:\d\d",
+    "date-time": r"^\d{4}-\d\d-\d\d[Tt ]",
+    "duration": "^[+-]?[Pp]",
+    "hostname": r"^[\w.-]+$",
+    "ipv4": r"^\d+(?:\.\d+){3}$",
+    "ipv6": f"^{_HEX}*:{_HEX}*:",
+    "uuid": f"^{_HEX}{{8}}-{_HEX}{{4}}-",
+    **dict.fromkeys(("email", "idn-email"), "@"),
+    **dict.fromkeys(("uri", "iri"), f"^{_SCHEME}"),
+}
+"""What every string of a format matches, also in the forms that are never generated."""
 
 
 def is_enforced(name: str) -> bool:

@@ -10,11 +10,13 @@ from tokentrie.errors import ConstraintError, UnsupportedSchemaError
 
 TYPES: Final = ("object", "array", "string", "number", "integer", "boolean", "null")
 BOUNDS: Final = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
-APPLICATORS: Final = frozenset({"$ref", "allOf", "anyOf", "oneOf", "extends"})
+DEPENDENCIES: Final = ("dependencies", "dependentRequired", "dependentSchemas")
+APPLICATORS: Final = frozenset(
+    {"$ref", "allOf", "anyOf", "oneOf", "extends", "not", "if", "contains", *DEPENDENCIES}
+)
 
 _REFUSED: Final = frozenset(
-    {"not", "if", "contains", "dependencies", "dependentRequired", "dependentSchemas"}
-    | {"unevaluatedItems", "unevaluatedProperties", "$dynamicRef", "$recursiveRef"}
+    {"$dynamicRef", "$recursiveRef"}
     | {"disallow", "divisibleBy", "maxDecimal", "minimumCanEqual", "maximumCanEqual"}
 )
 
@@ -54,6 +56,14 @@ def _is_type(value: Any) -> bool:
     return value in TYPES or (_is_list(value) and all(name in TYPES for name in value))
 
 
+def _are_dependencies(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and _are_texts(value)
+        and all(isinstance(each, dict | bool) or _are_texts(each) for each in value.values())
+    )
+
+
 _Check = tuple[Callable[[Any], bool], str]
 _COUNT: Final[_Check] = (lambda v: _is_number(v) and v >= 0 and v % 1 == 0, "a whole number")
 _SCHEMA: Final[_Check] = (lambda v: isinstance(v, (dict, bool)), "a schema")
@@ -76,7 +86,10 @@ _CHECKS: Final[dict[str, _Check]] = {
     **dict.fromkeys(("properties", "patternProperties"), _NAMED),
     **dict.fromkeys(("additionalProperties", "additionalItems", "propertyNames"), _SCHEMA),
     **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems"), _COUNT),
-    **dict.fromkeys(("minProperties", "maxProperties"), _COUNT),
+    **dict.fromkeys(("minProperties", "maxProperties", "minContains", "maxContains"), _COUNT),
+    **dict.fromkeys(("not", "if", "then", "else", "contains"), _SCHEMA),
+    **dict.fromkeys(("unevaluatedItems", "unevaluatedProperties"), _SCHEMA),
+    **dict.fromkeys(DEPENDENCIES, (_are_dependencies, "a map of schemas or of lists of names")),
 }
 
 KEYWORDS: Final = frozenset(_CHECKS) | _REFUSED
@@ -87,6 +100,7 @@ _MEMBER_KEYWORDS: Final = {
     "object": _NO_FIELD_LISTS | {"properties", "patternProperties", "extends"},
     "array": _NO_FIELD_LISTS | {"items", "prefixItems"},
 }
+_ABSENT: Final = object()
 _MAY_HOLD_ANYTHING: Final = ("definitions", "default", "example", "examples")
 _PROSE: Final = ("title", "description")
 _OTHER_ANNOTATIONS: Final = ("id", "deprecated", "readOnly", "writeOnly", "nullable")
@@ -96,18 +110,42 @@ _TYPE_NAME: Final = re.compile(
 _WHERE_FIELDS_GO: Final = 'fields go in {"type": "object", "properties": {NAME: {"type": ...}}}'
 
 
-def checked_keywords(schema: dict[str, Any], path: Path) -> list[str]:
-    """The constraining keywords of one schema, in order. Refuses those that cannot be enforced."""
+def checked(schema: Any, path: Path) -> tuple[dict[str, Any], list[str]]:
+    """One schema in standard form, and its constraining keywords in order."""
+    if schema == []:
+        return {}, []
+    if not isinstance(schema, dict):
+        raise ConstraintError(f"the schema at {json_path(path)} is not an object or a boolean")
     keywords = [keyword for keyword in schema if keyword in KEYWORDS]
     for keyword in keywords:
         if keyword in _REFUSED:
             raise refusal(keyword, path)
         is_valid, expected = _CHECKS[keyword]
         if not is_valid(schema[keyword]):
-            raise refusal(keyword, path, f"its value must be {expected}")
+            if (standard := _standard(keyword, schema[keyword])) is _ABSENT:
+                return checked({key: schema[key] for key in schema if key != keyword}, path)
+            if not is_valid(standard):
+                raise refusal(keyword, path, f"its value must be {expected}")
+            return checked({**schema, keyword: standard}, path)
     if len(keywords) < len(schema):
         _refuse_misplaced(schema, path, has_keywords=bool(keywords))
-    return keywords
+    return _with_marked_keys(schema) if "properties" in schema else schema, keywords
+
+
+def _standard(keyword: str, value: Any) -> object:
+    """What is meant by the ways in which some languages and vendors write a keyword."""
+    if value is None or (keyword == "required" and isinstance(value, bool)):
+        return _ABSENT  # Go writes null for an empty list or map, and SDKs for an unset field.
+    if value in ([], {}):
+        return {} if value == [] else []  # PHP and Lua have one type for lists and maps.
+    return value.lower() if keyword == "type" and isinstance(value, str) else value  # Gemini
+
+
+def _with_marked_keys(schema: dict[str, Any]) -> dict[str, Any]:
+    """Draft 3, and many a schema written by hand, has `"required": true` on the field itself."""
+    fields = schema["properties"].items()
+    marked = [name for name, each in fields if type(each) is dict and each.get("required") is True]
+    return {**schema, "required": [*schema.get("required", ()), *marked]} if marked else schema
 
 
 def looks_like_schema(value: object) -> bool:
@@ -127,6 +165,7 @@ def _unknown_keys(schema: dict[str, Any]) -> list[str]:
         key
         for key, value in schema.items()
         if key not in KEYWORDS
+        and not isinstance(key, tuple)
         and key not in _MAY_HOLD_ANYTHING
         and not str(key).startswith(("$", "x-", "_"))
         and (key not in _PROSE or isinstance(value, dict) or callable(value))

@@ -134,6 +134,8 @@ class Lowering:
         is_any_number = isinstance(key, Number) and not key.limits
         if shape.fields or shape.patterned or (key and not is_any_number) or shape.most is not None:
             self.exact = self._local = False
+        if shape.fewest_unlisted:
+            self.exact = self._local = False
         then = program.text(b": ", self._node(value, then))
         if isinstance(key, Number):
             return [program.text(b'"', self._node(key, program.text(b'"', then)))]

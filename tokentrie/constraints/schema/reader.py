@@ -1,44 +1,44 @@
-"""Checks a JSON Schema and reduces it to a shape: references followed, combinations multiplied."""
+"""Checks a JSON Schema and reduces it to a shape: references followed, combinations multiplied.
 
-import re
+A shape may leave out valid values, but holds no invalid one. So to prove that a schema does not
+apply, a second, loose reading is made, which errs on the other side.
+"""
+
+from __future__ import annotations
+
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from itertools import permutations
 from typing import Any, Final
-from urllib.parse import unquote
 
+from tokentrie.constraints.schema.applicators import (
+    Condition,
+    Denial,
+    Options,
+    unevaluated,
+    with_mark,
+)
+from tokentrie.constraints.schema.cases import MAX_CASES, union_of_cases
+from tokentrie.constraints.schema.conjunction import Choice, Conjunction, is_read_loosely, refused
 from tokentrie.constraints.schema.formats import is_enforced
-from tokentrie.constraints.schema.keywords import (
-    APPLICATORS,
-    KEYWORDS,
-    TYPES,
-    checked_keywords,
-    refusal,
-)
-from tokentrie.constraints.schema.kinds import (
-    BOOLEANS,
+from tokentrie.constraints.schema.keywords import refusal
+from tokentrie.constraints.schema.kinds import NULL, PLAIN, merge
+from tokentrie.constraints.schema.negation import loosened, violations
+from tokentrie.constraints.schema.objects import listed_names
+from tokentrie.constraints.schema.parts import (
     MAX_COUNT,
-    NULL,
+    Derived,
     Part,
-    read_array,
-    read_number,
-    read_object,
-    read_text,
+    denied,
+    identity,
 )
-from tokentrie.constraints.schema.relations import Relations
+from tokentrie.constraints.schema.relations import Relations, TooLargeError, are_tagged_apart
 from tokentrie.constraints.schema.shapes import (
-    ANY_TEXT,
     ANYTHING,
-    Array,
-    Constants,
     Described,
-    Number,
-    Object,
-    Path,
     Reference,
     Shape,
     bare,
-    constants,
     described_union,
     json_path,
     options_of,
@@ -48,17 +48,7 @@ from tokentrie.errors import ConstraintError
 MAX_DEPTH: Final = 100
 """Schemas within schemas, those reached through references included."""
 
-_PLAIN: Final[dict[str, Shape]] = {
-    "string": ANY_TEXT,
-    "integer": Number(integer=True),
-    "number": Number(integer=False),
-    "boolean": BOOLEANS,
-    "null": NULL,
-}
-_BEYOND_TYPE: Final = KEYWORDS - {"type"}
-_BEYOND_VALUES: Final = _BEYOND_TYPE - APPLICATORS - {"enum", "const"}
-_ONLY_NULL: Final[Part] = ({"type": "null"}, ())
-_EARLY_DRAFT: Final = re.compile(r"draft-0[0-3]")
+_ONLY_NULL: Final[Part] = (Derived(type="null"), ())
 
 
 def read_schema(schema: object) -> Shape:
@@ -77,57 +67,50 @@ def read_schema(schema: object) -> Shape:
     except RecursionError:
         raise ConstraintError("the schema is nested too deeply") from None
     if shape is None:
-        raise ConstraintError("no value satisfies the schema")
+        raise reader.dead_end or ConstraintError("no value satisfies the schema")
     return shape
 
 
-class _Conjunction:
-    """Everything that applies to one value."""
-
-    __slots__ = ("choices", "met", "parts", "reference", "seen", "waives_nullable")
-
-    def __init__(self, parts: Sequence[Part], choices: Sequence[Part]) -> None:
-        self.parts = list(parts)
-        self.choices = list(choices)  # The lists of options of each anyOf and oneOf.
-        self.reference: Path | None = None
-        self.seen: set[int] = set()
-        self.met: list[dict[str, Any]] = []  # Those with only annotations too; the outermost first.
-        self.waives_nullable = False
-
-
 class _Reader:
-    def __init__(self, root: Any, relations: Relations, endless: set[Hashable]) -> None:
-        self._root = root
-        self._relations = relations
+    def __init__(
+        self, root: Any, relations: Relations, endless: set[Hashable], *, is_loose: bool = False
+    ) -> None:
+        self.dead_end: ConstraintError | None = None
+        """Why the schema that was read last has no value, if that is known."""
+        self._root, self._relations, self._is_loose = root, relations, is_loose
         self._known: dict[Hashable, Reference | None] = dict.fromkeys(endless)
         self._finished: dict[Reference, Hashable] = {}
+        self._members: dict[Hashable, tuple[Shape | None, int]] = {}
         self._recursive = False
-        self._depth = 0
-        self._containers = 0
+        self._depth = self._containers = self._open_cases = 0
         self._without_null: dict[Shape | None, Shape | None] = {}
 
+    @cached_property
+    def _loose(self) -> _Reader:
+        return self if self._is_loose else _Reader(self._root, Relations(), set(), is_loose=True)
+
     def read(
-        self, schemas: list[Part], parts: Sequence[Part] = (), choices: Sequence[Part] = ()
+        self, schemas: list[Part], parts: Sequence[Part] = (), choices: Sequence[Choice] = ()
     ) -> Shape | None:
         """The values that satisfy all `schemas`, and the `parts` and `choices` gathered before."""
-        self._relations.spend(1 + len(parts) + len(choices))
+        self._relations.spend(1 + (len(parts) + len(choices)) // 4)
         if len(schemas) == 1 and not (parts or choices):
             schema = schemas[0][0]  # Most schemas are a bare scalar type.
             if type(schema) is dict and len(schema) == 1:
                 name = schema.get("type")
-                if type(name) is str and name in _PLAIN:
-                    return _PLAIN[name]
-        whole = _Conjunction(parts, choices)
-        if not all(self._gather(*part, whole) for part in schemas):
+                if type(name) is str and name in PLAIN:
+                    return PLAIN[name]
+        whole = Conjunction(self._root, self._relations, parts, choices)
+        if not whole.gather(schemas):
             return None
         self._depth += 1
-        if self._depth > MAX_DEPTH:
+        if self._depth - self._open_cases > MAX_DEPTH:
             raise ConstraintError(f"the schema is nested over {MAX_DEPTH} levels deep")
         shape = strict = self._split(whole) if whole.reference is None else self._share(whole)
         if any(schema.get("nullable") is True for schema in whole.met):
-            null = _Conjunction([*parts, _ONLY_NULL], choices)
+            null = Conjunction(self._root, self._relations, [*parts, _ONLY_NULL], choices)
             null.waives_nullable = True
-            if all(self._gather(*part, null) for part in schemas) and self._split(null):
+            if null.gather(schemas) and self._split(null):
                 shown = shape.shown if isinstance(shape, Described) else [shape]
                 if NULL not in shown:
                     shape = described_union([shape, NULL])
@@ -139,83 +122,29 @@ class _Reader:
         return shape
 
     def _read_member(self, schemas: list[Part]) -> Shape | None:
+        """Cases have most members in common. Each copy is lowered, though, so each is paid for."""
+        key = None
+        if self._open_cases or self._is_loose:
+            key = tuple(identity(part) for part in schemas if part[0] is not True)
+        if key in self._members:
+            shape, steps = self._members[key]
+            self._relations.spend(1 if self._is_loose else steps)
+            return shape
+        before, earlier = self._relations.steps, self.dead_end
         self._containers += 1
         shape = self.read(schemas)
         self._containers -= 1
+        if shape or self._open_cases:
+            self.dead_end = earlier
+        elif self.dead_end is earlier and type(schemas[0][0]) is dict:
+            place = json_path(schemas[0][1])
+            self.dead_end = ConstraintError(f"no value satisfies the schema at {place}")
+        if key is not None:
+            self._members[key] = shape, self._relations.steps - before
         return shape
 
-    def _gather(self, schema: Any, path: Path, whole: _Conjunction) -> bool:
-        if isinstance(schema, bool):
-            return schema
-        if not isinstance(schema, dict):
-            raise ConstraintError(f"the schema at {json_path(path)} is not an object or a boolean")
-        if whole.waives_nullable and schema.get("nullable") is True:
-            return True
-        whole.met.append(schema)
-        keywords = checked_keywords(schema, path)
-        if APPLICATORS.isdisjoint(keywords):
-            if keywords:
-                whole.parts.append((schema, path))
-            return True
-        if id(schema) in whole.seen:
-            raise refusal("$ref", path, "it refers to itself")
-        whole.seen.add(id(schema))
-        # Keys are written in the order declared, also where some are declared in an allOf.
-        own = "properties" if "properties" in schema else min(set(keywords) - APPLICATORS or [""])
-        for keyword in keywords:
-            inner: list[Part] = []
-            if keyword == own:
-                whole.parts.append((schema, path))
-            elif keyword == "$ref":
-                whole.reference, inner = path, [self._follow(schema[keyword], path)]
-            elif keyword == "allOf":
-                inner = [(each, (*path, keyword, at)) for at, each in enumerate(schema[keyword])]
-            elif keyword == "extends":
-                inner = self._bases(schema[keyword], path)
-            elif keyword in APPLICATORS:
-                whole.choices.append((schema[keyword], (*path, keyword)))
-            self._relations.spend(len(inner))
-            if not all(self._gather(*part, whole) for part in inner):
-                return False
-        whole.seen.remove(id(schema))
-        return True
-
-    def _bases(self, bases: object, path: Path) -> list[Part]:
-        """Draft 3's `extends` is `allOf` by an older name."""
-        if isinstance(bases, list | tuple):
-            return [(base, (*path, "extends", index)) for index, base in enumerate(bases)]
-        if not isinstance(bases, str):
-            return [(bases, (*path, "extends"))]
-        if bases.startswith("#"):
-            return [self._follow(bases, path)]
-        if not _EARLY_DRAFT.search(str(self._root.get("$schema"))):
-            return []  # Later it is no keyword, and a bare name is no schema.
-        raise refusal("extends", path, f"{bases!r:.80} is not a JSON pointer into this schema")
-
-    def _follow(self, reference: str, path: Path) -> Part:
-        address, _, pointer = reference.partition("#")
-        target, start, node = self._root, 0, self._root
-        for depth, step in enumerate(path, 1):  # A nested $id starts a document of its own.
-            node = node[step]
-            if isinstance(node, dict) and str(node.get("$id", "#"))[:1] not in "#/":
-                target, start = (node, depth) if isinstance(node["$id"], str) else (target, start)
-        own_address = str(target.get("$id", target.get("id", ""))).removesuffix("#")
-        if address not in ("", own_address) or pointer[:1] not in ("", "/"):
-            raise refusal("$ref", path, f"{reference!r} is not a JSON pointer into this schema")
-        steps = list(path[:start])
-        for escaped in unquote(pointer).split("/")[1:]:
-            name = escaped.replace("~1", "/").replace("~0", "~")
-            try:
-                steps.append(int(name) if isinstance(target, list | tuple) else name)
-                target = target[steps[-1]]
-            except (LookupError, TypeError, ValueError):
-                raise refusal("$ref", path, f"nothing is at {reference!r}") from None
-        return target, tuple(steps)
-
-    def _share(self, whole: _Conjunction) -> Shape | None:
-        whole.parts = list({id(part[0]): part for part in whole.parts}.values())
-        whole.choices = list({part[1]: part for part in whole.choices}.values())
-        key = tuple(path for _, path in whole.parts), tuple(path for _, path in whole.choices)
+    def _share(self, whole: Conjunction) -> Shape | None:
+        key = whole.identity()
         if key in self._known:
             reference = self._known[key]
             self._recursive |= reference is not None and reference not in self._finished
@@ -228,71 +157,82 @@ class _Reader:
             self._known[key] = None
         return self._known[key]
 
-    def _split(self, whole: _Conjunction) -> Shape | None:
-        if not whole.choices:
-            return self._merge(whole.parts) if whole.parts else ANYTHING
-        (listed, path), *later = whole.choices
-        options = [
-            self.read([(option, (*path, index))], whole.parts, later)
-            for index, option in enumerate(listed)
-        ]
-        shape = described_union(options)
-        if path[-1] == "oneOf" and not self._exclusive(options):
-            raise refusal("oneOf", path[:-1], "one value might satisfy two options; use anyOf")
+    def _split(self, whole: Conjunction) -> Shape | None:
+        parts, choices = whole.parts, whole.ordered_choices()
+        if self._is_loose:
+            choices = [each for each in choices if is_read_loosely(each)]
+        elif choices and not isinstance(choices[0], Options):
+            if not (context := self._loose.read([], parts)):
+                return None
+            while choices and self._cannot_hold(context, choices[0]):
+                if (
+                    isinstance(first := choices.pop(0), Condition)
+                    and first.otherwise[0] is not True
+                ):
+                    return self._cases(first, [with_mark(first.otherwise, parts)], parts, choices)
+        if not choices:
+            return self._merge(parts) if parts else ANYTHING
+        first, *later = choices
+        if isinstance(first, Denial):
+            ways = violations(self._root, first.test, listed_names(parts), self._relations)
+        elif isinstance(first, Condition):
+            met = with_mark(first.test, parts) + with_mark(first.then, parts)
+            ways = [met, [*with_mark(first.otherwise, parts), denied(first.test)]]
+        elif first.keyword == "contains":
+            ways = [[option] for option in first.listed]
+        else:
+            return self._options(first, parts, later)
+        return self._cases(first, ways, parts, later)
+
+    def _cannot_hold(self, context: Shape, choice: Choice) -> bool:
+        if isinstance(choice, Options):
+            return False
+        return self._loose._relations.excludes(context, self._loose._read_member([choice.test]))
+
+    def _cases(
+        self, choice: Choice, ways: list[list[Part]], parts: list[Part], later: list[Choice]
+    ) -> Shape | None:
+        self._open_cases += 1
+        try:
+            shape = union_of_cases([self.read(way, parts, later) for way in ways])
+        except TooLargeError as error:
+            raise refused(choice, f"with its cases multiplied out, {error}") from None
+        self._open_cases -= 1
+        if shape is None:
+            self.dead_end = refused(choice, "no value that can be generated satisfies it")
+        elif len(options_of(shape)) > MAX_CASES:
+            raise refused(choice, f"with the keywords beside it, it has over {MAX_CASES} cases")
         return shape
 
-    def _exclusive(self, options: list[Shape | None]) -> bool:
-        """Where several options are `nullable`, null is meant to be valid."""
-        options = [bare(self._without_null.get(option, option)) for option in options]
-        listed = [option.values for option in options if isinstance(option, Constants)]
-        if len(listed) == sum(map(bool, options)):
-            return sum(map(len, listed)) == len(set().union(*listed))
-        return all(self._relations.excludes(*pair) for pair in permutations(options, 2))
+    def _options(self, choice: Options, parts: list[Part], later: list[Choice]) -> Shape | None:
+        """An option of `oneOf` is kept to the values that fail those which it overlaps."""
+        branches = [with_mark(option, parts) for option in choice.listed]
+        options = [self.read(branch, parts, later) for branch in branches]
+        if choice.keyword == "anyOf" or self._is_loose:
+            return described_union(options)
+        # Where several options are `nullable`, null is meant to be valid.
+        written = [bare(self._without_null.get(option, option)) for option in options]
+        rivals = [self._loose.read([option], parts) for option in choice.listed]
+        if are_tagged_apart(rivals):
+            return described_union(options)
+        for index, own in enumerate(written):
+            overlapped = [
+                denied(choice.listed[at])
+                for at, rival in enumerate(rivals)
+                if at != index and not self._loose._relations.excludes(own, rival)
+            ]
+            if overlapped:
+                options[index] = self.read(branches[index] + overlapped, parts, later)
+        if any(written) and not any(options):
+            self.dead_end = refused(choice, "each value would satisfy two options; use anyOf")
+        return described_union(options)
 
     def _merge(self, parts: list[Part]) -> Shape | None:
-        names: Sequence[str] = TYPES
-        listed: Constants | None = None
-        for schema, _ in parts:
-            if "type" in schema:
-                given = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
-                given = [*given, "integer"] if "number" in given else given
-                names = [name for name in dict.fromkeys(given) if name in names]
-            for keyword in ("enum", "const"):
-                if keyword in schema:
-                    values = schema["enum"] if keyword == "enum" else [schema["const"]]
-                    self._relations.spend(len(values) // 8)
-                    if listed:
-                        values = [each for each in values if self._relations.admits(listed, each)]
-                    listed = constants(values)
-        if listed and "string" in names and all(type(value) is str for value in listed.values):
-            if all(_BEYOND_VALUES.isdisjoint(schema) for schema, _ in parts):
-                return listed if listed.values else None
-            names = ["string"]
-        if "number" in names:
-            names = [name for name in names if name != "integer"]
-        options = [self._of_type(name, parts) for name in names]
-        shape = described_union(options, shares_notes=True)
-        if not any("type" in schema for schema, _ in parts):
-            # Any type is valid, but the one that has keywords is the one that is meant.
-            meant = [option for option in options if option and _is_constrained(option)]
-            shape = shape and Described(options_of(shape), meant or [ANYTHING], shares_notes=True)
-        if listed:
-            valid = [each for each in listed.values.values() if self._relations.admits(shape, each)]
-            return constants(valid) if valid else None
-        return shape
-
-    def _of_type(self, name: str, parts: list[Part]) -> Shape | None:
-        if name == "object":
-            return read_object(
-                parts, self._read_member, self._relations, nested=self._containers > 0
-            )
-        if name == "array":
-            return read_array(parts, self._read_member)
-        if name == "string":
-            return read_text(parts)
-        if name in ("number", "integer"):
-            return read_number(parts, integer=name == "integer")
-        return _PLAIN[name]
+        if self._is_loose:
+            parts = [(loosened(schema), path) for schema, path in parts]
+        else:
+            parts = [*parts, *unevaluated(self._root, parts)]
+        return merge(parts, self._read_member, self._relations, nested=self._containers > 0)
 
     def endless_references(self) -> set[Hashable]:
         """The recursions that have no way out."""
@@ -311,17 +251,6 @@ class _Reader:
                 if reference not in finite and self._relations.is_finite(reference.target, finite):
                     finite.add(reference)
         return {key for reference, key in self._finished.items() if reference not in finite}
-
-
-def _is_constrained(shape: Shape) -> bool:
-    match shape:
-        case Object():
-            return bool(shape.fields or shape.key) or shape.unlisted() != [(None, ANYTHING)]
-        case Array():
-            return bool(shape.prefix or shape.fewest or shape.most) or shape.rest is not ANYTHING
-        case Number():
-            return bool(shape.limits)
-    return shape not in (ANY_TEXT, BOOLEANS, NULL)
 
 
 def _with_annotations(shape: Shape, schemas: list[dict[str, Any]]) -> Shape:

@@ -3,7 +3,7 @@
 import json
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from fractions import Fraction
 from typing import Any, Final
 
@@ -11,6 +11,7 @@ from tokentrie.constraints.guidance.text_grammar import TextTest
 from tokentrie.constraints.schema.keywords import refusal
 from tokentrie.constraints.schema.shapes import (
     ANYTHING,
+    NOT_WHOLE,
     Anything,
     Array,
     Constants,
@@ -21,6 +22,7 @@ from tokentrie.constraints.schema.shapes import (
     Text,
     Union,
     fingerprint,
+    resolved,
 )
 from tokentrie.errors import ConstraintError
 from tokentrie.interrupts import checkpoint
@@ -36,8 +38,13 @@ _HOLDS: Final[dict[str, Callable[[float, float], bool]]] = {
     "maximum": operator.le,
     "exclusiveMinimum": operator.gt,
     "exclusiveMaximum": operator.lt,
+    NOT_WHOLE: lambda value, step: value % step != 0,
     "multipleOf": lambda value, step: Fraction(str(value)) % Fraction(str(step)) == 0,
 }
+
+
+class TooLargeError(ConstraintError):
+    """The budget is spent."""
 
 
 def _within(count: int, fewest: int, most: int | None) -> bool:
@@ -48,28 +55,43 @@ class Relations:
     """Works within one budget, because unions and intersections multiply."""
 
     def __init__(self) -> None:
-        self._steps = 0
-        self._tests: dict[tuple[tuple[str, ...], ...], TextTest] = {}
+        self.steps = 0
+        self._tests: dict[Hashable, TextTest] = {}
 
     def spend(self, steps: int = 1) -> None:
         checkpoint()
-        self._steps += steps
-        if self._steps > MAX_STEPS:
-            raise ConstraintError(f"the schema is too large: it takes over {MAX_STEPS} steps")
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise TooLargeError(f"the schema is too large: it takes over {MAX_STEPS} steps")
 
     def matches(self, shape: Text, text: str) -> bool:
         if not _within(len(text), shape.shortest, shape.longest):
             return False
-        if not shape.patterns and not shape.formats:
+        if text in shape.excluded:
+            return False
+        if not (shape.patterns or shape.formats or shape.unlike):
             return True
+        return self._test(
+            Text(0, None, shape.patterns, shape.formats, shape.path, shape.unlike)
+        ).passes(text)
+
+    def has_texts(self, shape: Text, count: int) -> bool:
+        """Whether at least `count` strings are valid."""
+        if shape.has_only_lengths:
+            return shape.longest != 0 or count < 2
+        self.spend(20 * (count - 1))
+        return self._test(shape).has_texts(count)
+
+    def _test(self, shape: Text) -> TextTest:
         self.spend()
-        key = tuple(shape.patterns), tuple(shape.formats)
+        lists = shape.patterns, shape.formats, shape.unlike, shape.excluded
+        key = shape.shortest, shape.longest, *map(tuple, lists)
         if key not in self._tests:
             self.spend(20)
             if len(self._tests) >= _KEPT_TESTS:
                 self._tests.clear()
             self._tests[key] = TextTest(shape)
-        return self._tests[key].passes(text)
+        return self._tests[key]
 
     def admits(self, shape: Shape | None, value: Any) -> bool:
         """Whether `value` is valid."""
@@ -92,6 +114,7 @@ class Relations:
                 return (
                     _within(len(value), not shape.may_be_empty, shape.most)
                     and all(name in value for name in shape.required)
+                    and len(value.keys() - shape.fields.keys()) >= shape.fewest_unlisted
                     and all(self._admits_member(shape, *member) for member in value.items())
                 )
             case Union():
@@ -176,12 +199,32 @@ class Relations:
             case Array():
                 needed = [*shape.prefix, shape.rest][: shape.fewest]
                 return all(self.is_finite(item, finite) for item in needed)
+            case Object() if shape.fewest_unlisted and not self.is_finite(shape.other, finite):
+                return False
             case Object() if shape.required or shape.may_be_empty:
                 return all(self.is_finite(shape.fields[name], finite) for name in shape.required)
             case Object():
                 members = [*shape.fields.values(), *(value for _, value in shape.unlisted())]
                 return any(self.is_finite(member, finite) for member in members)
         return shape is not None
+
+
+def are_tagged_apart(shapes: list[Shape | None]) -> bool:
+    """Whether constants tell them apart, or those under one required key. It takes linear time."""
+    found = [_tags(shape) for shape in shapes if shape]
+    for name in found[0] if found else ():
+        listed = [tags[name].values for tags in found if name in tags]
+        if len(listed) == len(found) and sum(map(len, listed)) == len(set().union(*listed)):
+            return True
+    return False
+
+
+def _tags(shape: Shape) -> dict[str | None, Constants]:
+    whole = resolved(shape)
+    values: dict[str | None, Shape | None] = {None: whole}
+    if isinstance(whole, Object):
+        values = {name: resolved(whole.fields[name]) for name in whole.required}
+    return {name: value for name, value in values.items() if isinstance(value, Constants)}
 
 
 def _member(shape: Object, name: str, written: bool) -> Shape | None:

@@ -13,6 +13,8 @@ from typing import Any, Final, TypeAlias
 
 Path: TypeAlias = tuple[str | int, ...]
 
+NOT_WHOLE: Final = "not multipleOf"
+
 _dump: Final = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
@@ -34,7 +36,7 @@ class Constants:
 class Number:
     integer: bool
     limits: Sequence[tuple[str, float]] = ()
-    """Bounds and `multipleOf`, each with its keyword."""
+    """Bounds, `multipleOf` and `NOT_WHOLE`, each with its keyword."""
     path: Path = ()
 
 
@@ -45,6 +47,13 @@ class Text:
     patterns: Sequence[str] = ()
     formats: Sequence[str] = ()
     path: Path = ()
+    unlike: Sequence[str] = ()
+    """Patterns that must not match."""
+    excluded: Sequence[str] = ()
+
+    @property
+    def has_only_lengths(self) -> bool:
+        return not (self.patterns or self.formats or self.unlike or self.excluded)
 
 
 @dataclass(slots=True, eq=False)
@@ -75,6 +84,7 @@ class Object:
     key: Text | Number | None = None
     """What unlisted keys must be. A number is written in quotes."""
     may_be_empty: bool = True
+    fewest_unlisted: int = 0
     most: int | None = None
     path: Path = ()
     any_order: bool = False
@@ -171,6 +181,7 @@ def union(options: Sequence[Shape | None]) -> Shape | None:
                 values |= shape.values
             elif shape:
                 flat.append(shape)
+    flat = list(dict.fromkeys(flat))
     if values:
         flat.append(Constants(values))
     return Union(flat) if len(flat) > 1 else next(iter(flat), None)

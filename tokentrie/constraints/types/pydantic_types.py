@@ -17,8 +17,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import SchemaError, core_schema
 
 from tokentrie.constraints.json_rules import MAX_FRACTION_DIGITS, MAX_INTEGER_DIGITS
-from tokentrie.constraints.schema.formats import UNCONSTRAINED_FORMATS, is_enforced
-from tokentrie.constraints.schema.kinds import MAX_DISTINCT_CHOICES
+from tokentrie.constraints.schema.arrays import MAX_DISTINCT_CHOICES
 from tokentrie.constraints.schema.reader import read_schema
 from tokentrie.constraints.types.key_types import CONSTANT, KEY_TYPE, with_constant_keys
 from tokentrie.constraints.types.standard_types import legend
@@ -43,9 +42,6 @@ class _Generator(GenerateJsonSchema):
 
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
         result = super().generate_inner(schema)
-        name = result.get("format")
-        if isinstance(name, str) and not (is_enforced(name) or name in UNCONSTRAINED_FORMATS):
-            result["x-format"] = result.pop("format")  # The type's own validator checks it.
         if result.get("properties") == {}:
             result.setdefault("additionalProperties", False)  # Or it would be a free object.
         return result
