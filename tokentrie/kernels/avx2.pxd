@@ -6,6 +6,7 @@ cdef extern from "simd.h" nogil:
     # Unsigned bytes times signed ones, summed two by two into shorts. It saturates.
     vi i_pair_products(vi unsigned_bytes, vi signed_bytes)
     vi i_add_shorts(vi a, vi b)  # wraps around
+    vi i_sar_shorts(vi a, int bits)
     vi i_widen(vi a, vi b)  # the sum of each lane's two products of signed shorts
     void i_store(void* address, vi a)
     # The even or odd lanes of two vectors, in the order of pairs 0, 1, 4, 5, 2, 3, 6, 7.

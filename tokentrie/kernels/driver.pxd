@@ -4,7 +4,7 @@
 # Meanwhile the next tile is prefetched at an even pace, so that up to a dozen or so tokens cost no
 # more than reading the weights. A loop must give each token the same result whichever tokens run
 # with it, so that answers do not depend on the batch size.
-from tokentrie.kernels.simd cimport LANES, f_set, f_store, prefetch_far, vf
+from tokentrie.kernels.simd cimport LANES, STREAMS, f_set, f_store, prefetch_far, vf
 from tokentrie.kernels.tasks cimport (
     IQ4_NL, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Matmul,
 )
@@ -46,10 +46,10 @@ cdef struct Loop:  # what an instruction set supplies; `count` is a number of bl
 
 cdef inline void pace(Pacer* pacer, Py_ssize_t work) noexcept nogil:
     """Equal work takes equally many steps, so the branch is foreseen. A line may come twice."""
-    cdef Py_ssize_t at = pacer.done
-    pacer.done = min(at + work * pacer.rate, pacer.size)
-    while at < pacer.done:
-        prefetch_far(pacer.start + at)
+    cdef size_t at = pacer.done, part = <size_t>pacer.size // STREAMS
+    pacer.done = min(pacer.done + work * pacer.rate, pacer.size)
+    while at < <size_t>pacer.done:  # a line from each part in turn
+        prefetch_far(pacer.start + at // LINE % STREAMS * part + at // (LINE * STREAMS) * LINE)
         at += LINE
 
 

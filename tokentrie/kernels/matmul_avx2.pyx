@@ -9,7 +9,7 @@ others it is a scale for just the activations in that short, which keeps them fr
 from libc.stdint cimport int32_t, uintptr_t
 
 from tokentrie.kernels.avx2 cimport (
-    i_add_shorts, i_pair_products, i_store, i_widen, keep_in_memory, pinned,
+    i_add_shorts, i_pair_products, i_sar_shorts, i_store, i_widen, keep_in_memory, pinned,
 )
 from tokentrie.kernels.avx2_inputs cimport Graded, Plain, round_graded, round_plain
 from tokentrie.kernels.driver cimport (
@@ -17,17 +17,16 @@ from tokentrie.kernels.driver cimport (
     scratch_size,
 )
 from tokentrie.kernels.simd cimport (
-    f_fma, f_from_int, f_mul, f_set, i_add, i_and, i_load, i_or, i_set, i_shl, vf, vi,
+    f_fma, f_from_int, f_mul, f_set, i_add, i_load, i_load_quads, i_lookup, i_set, vf, vi,
 )
 from tokentrie.kernels.tasks cimport Q4_K, Q5_K, Q6_K, Matmul, MatmulKernel
 from tokentrie.kernels.unpack cimport (
-    SCALED, Block, byte_at, form_of, k_bytes, k_header, q6_k_bytes, q6_k_header, signed_byte_at,
-    unpack_blocks, zero_of,
+    SCALED, Block, form_of, k_bytes, k_header, q6_k_bytes, q6_k_header, unpack_blocks, zero_of,
 )
 
 cdef enum:
     VECTORS = 2
-    TOKENS = 5
+    TOKENS = 6
     WIDE_TOKENS = 4  # with weights that fill a byte, more registers are needed on the way
 
 
@@ -41,8 +40,13 @@ ctypedef fused Input:
     Plain
 
 
-cdef inline void store_shorts(vf* place, vi low, vi high) noexcept nogil:
-    i_store(place, i_or(i_and(low, i_set(0xFFFF)), i_shl(high, 16)))
+cdef inline vi two_bytes(const vi* words, int low, int high, const bint signs) noexcept nogil:
+    """Two bytes of one word of each lane, as shorts."""
+    cdef vi starts = i_load_quads(b"\0\0\0\0\4\4\4\4\10\10\10\10\14\14\14\14", 0)
+    cdef int picks = 0x800080 | low % 4 << 8 | high % 4 << 24  # 0x80 picks a zero
+    if signs:
+        return i_sar_shorts(i_lookup(words[low // 4], i_add(starts, i_set(picks))), 8)
+    return i_lookup(words[low // 4], i_add(starts, i_set(picks >> 8 | -0x80000000)))
 
 
 cdef inline void unpack_spans(
@@ -51,25 +55,21 @@ cdef inline void unpack_spans(
 ) noexcept nogil:
     cdef Pacer local = pacer[0]
     cdef vi[4] multiples
-    cdef vi first, second
     cdef int b
     for _ in range(count // 8):
         pace(&local, 8 * UNPACK_WORK)
         if weight_type == Q6_K:
             out.scale = q6_k_header(rows, stride, multiples)
             for b in range(8):
-                first = signed_byte_at(multiples, 2 * b)
-                second = signed_byte_at(multiples, 2 * b + 1)
-                store_shorts(&out.blocks[b].scale, first, first)
-                store_shorts(&out.blocks[b].extra, second, second)
+                i_store(&out.blocks[b].scale, two_bytes(multiples, 2 * b, 2 * b, True))
+                i_store(&out.blocks[b].extra, two_bytes(multiples, 2 * b + 1, 2 * b + 1, True))
             q6_k_bytes(rows, stride, out.blocks, False)
         else:
             k_header(rows, stride, &out.scale, &out.minimum, multiples)
             for b in range(8):
-                store_shorts(&out.blocks[b].scale, byte_at(multiples, b), byte_at(multiples, b))
+                i_store(&out.blocks[b].scale, two_bytes(multiples, b, b, False))
             for b in range(0, 8, 2):
-                first, second = byte_at(multiples + 2, b), byte_at(multiples + 2, b + 1)
-                store_shorts(&out.blocks[b].extra, first, second)
+                i_store(&out.blocks[b].extra, two_bytes(multiples + 2, b, b + 1, False))
             k_bytes(rows, stride, out.blocks, weight_type == Q5_K)
         rows += packed_bytes(weight_type)
         out += 1
@@ -204,36 +204,53 @@ cdef inline void add_words(
             dots[t * VECTORS + v] = i_add(
                 dots[t * VECTORS + v], i_widen(shorts[t * VECTORS + v], multiple)
             )
-    keep_in_memory(dots)
+    if tokens > 2:  # fewer leave registers for them
+        keep_in_memory(dots)
+
+
+cdef inline vi offsets_of(const Span* span, const Plain* inputs, const int tokens) noexcept nogil:
+    """The blocks' minimums times the sums of their activations."""
+    cdef vi[4] parts
+    cdef int i
+    for i in range(4):
+        parts[i] = i_widen(
+            i_load(&span.blocks[2 * i].extra), i_set(inputs[2 * i * tokens].sums.pairs[0])
+        )
+    return i_add(i_add(parts[0], parts[1]), i_add(parts[2], parts[3]))
+
+
+cdef inline void finish_token(
+    const Span* span, const Plain* inputs, vf* totals, const vi* dots, const int tokens,
+    const int weight_type,
+) noexcept nogil:
+    cdef const Span* own
+    cdef vf[VECTORS] sums
+    cdef int v
+    for v in range(VECTORS):
+        own = <const Span*>in_vector(span.blocks, v)
+        sums[v] = f_mul(f_from_int(dots[v]), own.scale)
+        if weight_type != Q6_K:
+            sums[v] = f_fma(f_from_int(offsets_of(own, inputs, tokens)), own.minimum, sums[v])
+        sums[v] = f_fma(sums[v], f_set(inputs.scale), totals[v])
+    for v in range(VECTORS):
+        totals[v] = sums[v]
 
 
 cdef inline void add_span(
     const Span* span, const Plain* inputs, vf* totals, vi* dots, Pacer* pacer, const int tokens,
     const int weight_type,
 ) noexcept nogil:
-    cdef const Span* own
-    cdef vi offsets
-    cdef vf total
-    cdef int b, t, v
+    cdef int b, t
     clear(dots, tokens)
     for b in range(8):
         pace(pacer, tokens)
         add_words(span.blocks + b, inputs + b * tokens, dots, tokens, 0, weight_type)
         if weight_type != Q4_K:
             add_words(span.blocks + b, inputs + b * tokens, dots, tokens, 1, weight_type)
-    for v in range(VECTORS):
-        own = <const Span*>in_vector(span.blocks, v)
-        for t in range(tokens):
-            total = f_mul(f_from_int(dots[t * VECTORS + v]), own.scale)
-            if weight_type != Q6_K:
-                offsets = i_set(0)
-                for b in range(0, 8, 2):
-                    offsets = i_add(offsets, i_widen(
-                        i_load(&own.blocks[b].extra), i_set(inputs[b * tokens + t].sums.pairs[0])
-                    ))
-                total = f_fma(f_from_int(offsets), own.minimum, total)
-            totals[t * VECTORS + v] = f_fma(total, f_set(inputs[t].scale), totals[t * VECTORS + v])
-        keep_in_memory(dots)
+    for t in range(tokens):
+        finish_token(
+            span, inputs + t, totals + t * VECTORS, dots + t * VECTORS, tokens, weight_type
+        )
 
 
 cdef inline void multiply_fixed(
@@ -274,6 +291,8 @@ cdef void multiply(
         multiply_fixed(weight_type, blocks, count, inputs, totals, pacer, 3)
     elif tokens == 4:
         multiply_fixed(weight_type, blocks, count, inputs, totals, pacer, 4)
+    elif tokens == 5:
+        multiply_fixed(weight_type, blocks, count, inputs, totals, pacer, 5)
     else:
         multiply_fixed(weight_type, blocks, count, inputs, totals, pacer, TOKENS)
 

@@ -12,6 +12,7 @@ cdef extern from "simd.h" nogil:
     enum:
         LANES
         REGISTERS
+        STREAMS  # places in memory to read from at once, for the most bandwidth
 
     void prefetch_near(const void* address)
     void prefetch_far(const void* address)

@@ -30,7 +30,7 @@
 #if defined(TT_AVX512)
 typedef __m512 vf;
 typedef __m512i vi;
-enum { LANES = 16, REGISTERS = 32 };
+enum { LANES = 16, REGISTERS = 32, STREAMS = 1 };
 #define V(name) _mm512_##name
 #define f_load_half(p) _mm512_cvtph_ps(load_256(p))
 #define f_select(bits, a, b) _mm512_mask_blend_ps((__mmask16)(bits), b, a)
@@ -54,7 +54,7 @@ enum { LANES = 16, REGISTERS = 32 };
 #else
 typedef __m256 vf;
 typedef __m256i vi;
-enum { LANES = 8, REGISTERS = 16 };
+enum { LANES = 8, REGISTERS = 16, STREAMS = 8 };
 #define V(name) _mm256_##name
 #define f_load_half(p) _mm256_cvtph_ps(load_128(p))
 #define lane_signs(bits) _mm256_sllv_epi32(i_set(bits), _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24))
@@ -77,6 +77,7 @@ FOLD(f_top, _mm_max_ps)
 #define i_dot(sum, w, x) _mm256_dpbusd_avx_epi32(sum, w, x)
 #define i_pair_products(a, b) _mm256_maddubs_epi16(a, b)
 #define i_add_shorts(a, b) _mm256_add_epi16(a, b)
+#define i_sar_shorts(a, n) _mm256_srai_epi16(a, n)
 #define i_widen(a, b) _mm256_madd_epi16(a, b)
 #define i_pack_shorts(a, b) \
     _mm256_permutevar8x32_epi32(_mm256_packs_epi32(a, b), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))

@@ -1,19 +1,11 @@
 # Turns GGUF weight blocks of LANES rows into one common form, with a row in each vector lane.
-from libc.stdint cimport uint16_t, uint32_t
-from libc.string cimport memcpy
-
-from tokentrie.kernels.driver cimport CHUNK, UNPACK_WORK, Pacer, pace, packed_bytes
+from tokentrie.kernels.driver cimport UNPACK_WORK, Pacer, pace, packed_bytes
 from tokentrie.kernels.simd cimport (
-    LANES, f_from_int, f_from_low_half, f_load_half, f_mul, f_set, i_add, i_add_bytes, i_and,
-    i_first_words, i_last_words, i_load, i_load_part, i_load_quads, i_lookup, i_mul, i_or, i_sar,
-    i_set, i_shl, i_shr, i_zip_high, i_zip_high_pairs, i_zip_low, i_zip_low_pairs, vf, vi,
+    f_from_int, f_from_low_half, f_mul, f_set, i_add, i_add_bytes, i_and, i_first_words,
+    i_last_words, i_load_part, i_load_quads, i_lookup, i_mul, i_or, i_sar, i_set, i_shl, i_shr,
+    i_zip_high, i_zip_high_pairs, i_zip_low, i_zip_low_pairs, vf, vi,
 )
 from tokentrie.kernels.tasks cimport IQ4_NL, IQ4_XS, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0
-
-
-cdef struct Heads:  # what comes before the weights in one block of each row
-    uint16_t[LANES] scales
-    uint32_t[LANES] fifth_bits
 
 
 cdef struct Block:  # 32 weights of each row
@@ -72,18 +64,10 @@ cdef inline void load_eight(const char* rows, Py_ssize_t stride, vi* words) noex
         words[i + 4] = i_last_words(parts[i], parts[i + 4])
 
 
-cdef inline void gather_heads(
-    const char* rows, Py_ssize_t stride, Py_ssize_t count, const int block_bytes, Heads* heads,
-    const bint five,
-) noexcept nogil:
-    """Row by row, which also draws the chunk into the first-level cache."""
-    cdef Py_ssize_t row, block
-    for row in range(LANES):
-        for block in range(count):
-            memcpy(heads[block].scales + row, rows + block * block_bytes, 2)
-            if five:
-                memcpy(heads[block].fifth_bits + row, rows + block * block_bytes + 2, 4)
-        rows += stride
+cdef inline vi first_word(const char* rows, Py_ssize_t stride) noexcept nogil:
+    cdef vi[4] words
+    load_four(rows, stride, words)
+    return words[0]
 
 
 cdef inline vi each_byte(int value) noexcept nogil:
@@ -117,12 +101,12 @@ cdef inline vi byte_at(const vi* words, int index) noexcept nogil:
 
 
 cdef inline void unpack_q8_0(
-    const char* rows, Py_ssize_t stride, const Heads* heads, Block* out, const bint signs
+    const char* rows, Py_ssize_t stride, Block* out, const bint signs
 ) noexcept nogil:
     """half scale, int8[32]"""
     cdef vi[8] words
     cdef int j
-    out.scale = f_load_half(heads.scales)
+    out.scale = f_from_low_half(first_word(rows, stride))
     load_eight(rows + 2, stride, words)
     for j in range(8):
         out.bytes[j] = words[j] if signs else i_add_bytes(words[j], each_byte(128))
@@ -134,20 +118,19 @@ cdef inline vi fifth_bits(vi bits, int j) noexcept nogil:
 
 
 cdef inline void unpack_nibbles(
-    const char* rows, Py_ssize_t stride, const Heads* heads, Block* out, const int weight_type,
-    const bint signs,
+    const char* rows, Py_ssize_t stride, Block* out, const int weight_type, const bint signs
 ) noexcept nogil:
     """Q4_0, Q5_0, IQ4_NL: half scale, 32 fifth bits if any, 16 bytes of weights i and i + 16."""
     cdef bint five = weight_type == Q5_0
     cdef vi[4] words
-    cdef vi quants
+    cdef vi fifths = first_word(rows + 2, stride), quants
     cdef int j
-    out.scale = f_load_half(heads.scales)
+    out.scale = f_from_low_half(first_word(rows, stride))
     load_four(rows + (6 if five else 2), stride, words)
     for j in range(8):
         quants = field(words[j % 4], j // 4 * 4, 15)
         if five:
-            quants = i_or(quants, fifth_bits(i_load(heads.fifth_bits), j))
+            quants = i_or(quants, fifth_bits(fifths, j))
         if weight_type == IQ4_NL:
             out.bytes[j] = nonlinear(quants, signs)
         else:
@@ -265,18 +248,13 @@ cdef inline void unpack_small_blocks(
     const char* rows, Py_ssize_t stride, Py_ssize_t count, Block* out, Pacer* pacer,
     const int weight_type, const bint signs,
 ) noexcept nogil:
-    cdef Heads[CHUNK] heads
     cdef Py_ssize_t size = packed_bytes(weight_type) // 8, b
-    if count == CHUNK:  # a constant, so that it is unrolled
-        gather_heads(rows, stride, CHUNK, size, heads, weight_type == Q5_0)
-    else:
-        gather_heads(rows, stride, count, size, heads, weight_type == Q5_0)
     for b in range(count):
         pace(pacer, UNPACK_WORK)
         if weight_type == Q8_0:
-            unpack_q8_0(rows + size * b, stride, heads + b, out + b, signs)
+            unpack_q8_0(rows + size * b, stride, out + b, signs)
         else:
-            unpack_nibbles(rows + size * b, stride, heads + b, out + b, weight_type, signs)
+            unpack_nibbles(rows + size * b, stride, out + b, weight_type, signs)
 
 
 cdef inline void unpack_super_blocks(
