@@ -34,6 +34,20 @@ def test_reasoning_is_kept_apart_from_the_answer(speaker, name, options):
     assert "".join(e.text for e in model.events if isinstance(e, Reasoning)) == result.reasoning
 
 
+@pytest.mark.parametrize("options", [{}, {"tools": TOOLS}], ids=["plain", "tools"])
+@pytest.mark.parametrize("name", ["musing", "opened", "channels"])
+def test_logprobs_and_counts_leave_reasoning_out(speaker, name, options):
+    script = FORMS[name].replace("THOUGHT", "So It is 4.").replace("ANSWER", "It is 4.")
+    result = speaker(name).say(script, ASKED, thinking="on", logprobs=0, **options)
+    assert b"".join(each.data for each in result.logprobs) == b"It is 4."
+    stats = result.stats
+    assert (
+        0
+        < stats.reasoning_tokens
+        <= stats.forced_tokens + stats.sampled_tokens - len(result.logprobs)
+    )
+
+
 @pytest.mark.parametrize("name", ["musing", "channels", "Qwen-Qwen3-0.6B", "openai-gpt-oss-120b"])
 def test_the_model_decides_whether_to_reason(speaker, name):
     script = FORMS[name].replace("ANSWER", ANSWER)

@@ -62,6 +62,14 @@ def test_each_route_gives_the_sdks_answer(client, sdk, files):
         assert TEXT[slice(*found.sources["room"])] == "hall"
 
 
+@pytest.mark.filterwarnings("ignore:deprecated")
+def test_a_task_needs_a_users_text(client):
+    with pytest.raises(openai.BadRequestError):
+        client.completions.create(model="lamp", prompt=[1, 2])
+    with pytest.raises(openai.BadRequestError, match="user"):
+        client.responses.create(model="lamp", instructions=TEXT)
+
+
 def test_the_requests_own_schema_holds_too(client):
     class Other(pydantic.BaseModel):
         watts: int
