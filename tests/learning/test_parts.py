@@ -11,7 +11,7 @@ from tokentrie.learning._spans import chances
 from tokentrie.learning.calibration import fit_correction
 from tokentrie.learning.conversions import convert, explain, locate
 from tokentrie.learning.features import Text
-from tokentrie.learning.fitting import minimize, narrowed
+from tokentrie.learning.fitting import Linear, minimize, narrowed
 
 
 def markings(start, words, kinds):
@@ -37,6 +37,13 @@ def test_the_sum_over_markings_equals_that_of_listing_them(seed):
     found, shares = chances(np.concatenate([scores, scores]), np.array([0, 5, 5, 10], np.intp))
     assert found == pytest.approx(2 * math.log(total), rel=1e-5)
     np.testing.assert_allclose(shares[5:], expected / total, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(7,), (1, 7), (37, 7)])
+def test_a_head_multiplies_as_numpy_does(shape):
+    normal = np.random.default_rng(0).standard_normal
+    rows, weights, bias = normal(shape, "f").clip(0), normal((7, 13), "f"), normal(13, "f")
+    np.testing.assert_allclose(Linear(weights, bias)(rows), rows @ weights + bias, atol=1e-5)
 
 
 def test_minimizing_narrowed_rows_gives_the_ridge_solution():

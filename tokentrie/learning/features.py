@@ -74,7 +74,8 @@ class Text:
         around = range(words[0] and words[0] + 1, words[1] + 1 + (words[1] == self.whole[1]))
         rows = [row for row in around if row - 1 not in skipped] or [0]
         states = self.states[key][rows].astype(np.float32, copy=False)
-        pooled = unit(np.stack([self.sizes[key[0]][rows] @ states, states.max(0), states.min(0)]))
+        total = np.einsum("i,ij", self.sizes[key[0]][rows], states)
+        pooled = unit(np.stack([total, states.max(0), states.min(0)]))
         if is_whole:
             self._pooled[key] = pooled
         return pooled

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokentrie.interrupts import checkpoint
+from tokentrie.learning._product import product
 from tokentrie.learning.words import Floats
 
 Objective: TypeAlias = Callable[[Floats], tuple[float, Floats]]
@@ -27,11 +28,13 @@ class Linear:
     bias: Floats
 
     def __call__(self, features: Floats) -> Floats:
-        return features @ self.weights + self.bias
+        """For one row of features or several."""
+        sums = product(features.reshape(-1, features.shape[-1]), self.weights)
+        return sums.reshape(*features.shape[:-1], -1) + self.bias
 
     def rounded(self) -> "Linear":
         """Weights as a file holds them, so that saving a task changes none of its answers."""
-        return Linear(self.weights.astype(np.float16).astype(np.float32), self.bias)
+        return Linear(self.weights.astype(np.float16).astype(np.float32, "C"), self.bias)
 
 
 def minimize(objective: Objective, start: Floats, steps: int = 60, gain: float = 1e-3) -> Floats:

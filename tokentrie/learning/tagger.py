@@ -75,12 +75,15 @@ def fit_tagger(
         mixed = (point @ mixing * _NEIGHBOURS[:, None, None]).reshape(len(point), -1)
         return Linear(mixed[:-1], mixed[-1] * _CONSTANT)
 
+    def scores_of(head: Linear, words: Integers) -> Floats:
+        return _scores(rows @ head.weights + head.bias)[words - 1]
+
     def fit(words: Integers, edges: Integers) -> Linear:
         wanted = targets[words]
         margins = _MARGIN * (1 - 2 * wanted) * np.array([[1], [0], [1]], np.float32)
 
         def objective(point: Floats) -> tuple[float, Floats]:
-            scores = _scores(head_of(point)(rows))[words - 1] + margins
+            scores = scores_of(head_of(point), words) + margins
             loss, slopes = _loss(scores, wanted, edges)
             spread = np.zeros((len(rows), 3, 3, kinds), np.float32)
             for side in range(3):
@@ -97,7 +100,7 @@ def fit_tagger(
         head.bias.reshape(3, 3, kinds)[1, 0] += _EAGERNESS
         words, edges = words_of(folds == fold)
         if fold < held and len(words):
-            scores = _scores(head(rows))[words - 1]
+            scores = scores_of(head, words)
             losses += [_loss(scores / each, targets[words], edges)[0] for each in _TEMPERATURES]
     temperature = _TEMPERATURES[losses.argmin()]
     for index, head in enumerate(heads):
@@ -153,10 +156,14 @@ def tag(
     # For each place where a span ends, the best markings up to there, with the kinds they used.
     stops, beams = [0], [[(0.0, 0, Marking(()))]]
     for mark, score in _candidates(scores, needed) if len(scores) else ():
+        before = beams[bisect.bisect_right(stops, mark.start) - 1]
+        most = before[0][0] + score + needed.get(mark.kind, 0)
+        if len(beams[-1]) == _BEAM and most <= beams[-1][-1][0]:
+            continue
         score, bit = score - judge(mark), 1 << mark.kind
         longer = [
             (total + score + (0 if used & bit else needed.get(mark.kind, 0)), used | bit, marks)
-            for total, used, marks in beams[bisect.bisect_right(stops, mark.start) - 1]
+            for total, used, marks in before
             if not used & bit or mark.kind in repeatable
         ]
         beam = beams[-1] + [(total, used, (*marks, mark)) for total, used, marks in longer]

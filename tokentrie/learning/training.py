@@ -40,6 +40,7 @@ MOST_KEPT_WORDS: Final = 100_000
 """Past this many, further examples teach only the classifiers that read whole texts."""
 
 _FOLDS: Final = 5
+_WITH_ALL_FOLDS: Final = 0.15  # log odds that heads gain from the examples that a fold lacks
 _ENOUGH_HELD_OUT: Final = 2000
 _READ_TOGETHER: Final = 64
 _MOST_WRITTEN: Final = 40  # answers that the model writes for cross-validation
@@ -178,7 +179,7 @@ class Trainer:
             heads=list(fit.heads[-1]),
             layers=fit.layers,
             familiarity=familiarity,
-            correction=correction,
+            correction=correction._replace(offset=correction.offset + _WITH_ALL_FOLDS),
             writing=writing,
             longest=max(len(sample.text.words) for sample in self.samples),
             shown=self._shown(),
