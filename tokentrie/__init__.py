@@ -2,6 +2,7 @@
 
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.skeleton.spans import Skeleton, Span
+from tokentrie.constraints.types.standard_types import Quote
 from tokentrie.errors import (
     CancelledError,
     ClosedError,
@@ -65,6 +66,7 @@ __all__ = [
     "ModelError",
     "Partial",
     "PromptTooLongError",
+    "Quote",
     "Reasoning",
     "Report",
     "Request",

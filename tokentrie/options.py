@@ -41,6 +41,7 @@ class Options(ConstraintOptions, total=False):
 
     constraint: Constraint | None
     task: object
+    examples: Sequence[object] | None
     max_tokens: int | None
     temperature: float | None
     top_k: int | None
@@ -78,6 +79,7 @@ class Request:
 class Settings:
     """The options that are not part of the constraint, checked and with defaults filled in."""
 
+    examples: object = ()
     max_tokens: int = 2048
     temperature: float = 0.0
     top_k: int = 0

@@ -217,13 +217,20 @@ class SDK:
         choices: Sequence[str] | None = None,
         *,
         task: learning.Task | str | os.PathLike[str] | None = None,
+        examples: Sequence[object] | None = None,
         raw: bool = False,
         timeout: float | None = None,
         cancel: threading.Event | None = None,
     ) -> list[tuple[str, float]]:
         """Each choice with its probability among them, scored whole, best first."""
         settings = split_options(
-            {"raw": raw, "timeout": timeout, "cancel": cancel, "thinking": "off"}
+            {
+                "examples": examples,
+                "raw": raw,
+                "timeout": timeout,
+                "cancel": cancel,
+                "thinking": "off",
+            }
         )[1]
         with self._call(settings) as call:
             return call.run(self._session.rank(prompt, choices, task, settings))

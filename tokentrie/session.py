@@ -15,6 +15,7 @@ from tokentrie.cache import DiskCache, content_key
 from tokentrie.constraints.compiler import Compiler
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.payload import present
+from tokentrie.constraints.quoting import awaits_text, bound
 from tokentrie.constraints.wrappers import take_back
 from tokentrie.decode.answer import Answer, Piece
 from tokentrie.decode.doubts import Judge
@@ -30,7 +31,7 @@ from tokentrie.engine.passes import Passes
 from tokentrie.engine.prefixes import Prefixes
 from tokentrie.errors import ConstraintError, InputError, PromptTooLongError
 from tokentrie.options import Settings, go_together
-from tokentrie.prompting.prompts import Prompts, described, is_token_list
+from tokentrie.prompting.prompts import Prompts, Shown, is_token_list
 from tokentrie.result import Stats
 from tokentrie.runtime.context import Context
 from tokentrie.runtime.device import ThreadGovernor, available_memory, default_threads
@@ -46,6 +47,14 @@ if TYPE_CHECKING:
 
 MAX_DEFAULT_CONTEXT: Final = 32768
 MAX_PREFIX_BYTES: Final = 512 << 20
+
+
+def _shown(settings: Settings, constraint: Constraint) -> Shown:
+    if isinstance(settings.examples, list | tuple) and not settings.examples:
+        return ()
+    from tokentrie.learning.showing import shown
+
+    return shown(settings.examples, constraint)
 
 
 class Session:
@@ -146,11 +155,7 @@ class Session:
         settings: Settings,
         on_text: Callable[[Piece], None] | None = None,
     ) -> Answer:
-        turns = []
-        for asked, answer in shown:
-            turns += [described(asked, constraint)[-1], {"role": "assistant", "content": answer}]
-        prompt = [*turns, described(text, constraint)[-1]] if shown else text
-        return self._write(time.perf_counter(), prompt, constraint, settings, on_text)
+        return self._write(time.perf_counter(), text, shown, constraint, settings, on_text)
 
     def compile(self, given: Mapping[str, Any]) -> Constraint:
         if not go_together(given):
@@ -170,7 +175,9 @@ class Session:
     ) -> Answer | TaskAnswer:
         started = time.perf_counter()
         if "task" not in given:
-            return self._write(started, prompt, self.compile(given), settings, on_text)
+            constraint = self.compile(given)
+            shown = _shown(settings, constraint)
+            return self._write(started, prompt, shown, constraint, settings, on_text)
         answerer = self.learner.answerer(given)
         text = self.prompts.said(prompt)
         return answerer.answer(started, text, settings, on_text)
@@ -179,6 +186,7 @@ class Session:
         self,
         started: float,
         prompt: object,
+        shown: Shown,
         constraint: Constraint,
         settings: Settings,
         on_text: Callable[[Piece], None] | None,
@@ -186,7 +194,9 @@ class Session:
         vocabulary = self.tokenizer.vocabulary
         if is_token_list(prompt):
             settings = dataclasses.replace(settings, raw=True)
-        tokens, focus, framing, context = self.prompts.render(prompt, constraint, settings)
+        tokens, focus, framing, context = self.prompts.render(prompt, constraint, settings, shown)
+        if awaits_text(constraint):
+            constraint = bound(constraint, focus if settings.raw else self.prompts.said(prompt))
         drafter = None
         if settings.speculate and self._costs:
             guesser, chain = Guesser(self._experience, focus), self.engine.context.rollback
@@ -212,7 +222,9 @@ class Session:
             if ranking := answerer.rank(prompt, settings):
                 return ranking
         constraint = self.compile({"choices": choices})
-        tokens, _, framing, _ = self.prompts.render(prompt, constraint, settings)
+        tokens, _, framing, _ = self.prompts.render(
+            prompt, constraint, settings, _shown(settings, constraint)
+        )
         vocabulary, raw = self.tokenizer.vocabulary, settings.raw or is_token_list(prompt)
         tokens = [*framing.closed(tokens, vocabulary), *framing.reply_opening]
         lead = take_back(tokens, vocabulary) if framing.heals else b""
@@ -223,7 +235,8 @@ class Session:
     ) -> Job[bool]:
         if "task" in given:
             return self.learner.answerer(given).prepare()
-        tokens = self.prompts.prefix(prompt, self.compile(given), settings)
+        constraint = self.compile(given)
+        tokens = self.prompts.prefix(prompt, constraint, settings, _shown(settings, constraint))
         if not tokens:
             raise InputError("there is nothing to warm")
         if len(tokens) >= self.engine.limit:

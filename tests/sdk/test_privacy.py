@@ -17,6 +17,7 @@ CARD = {
 }
 PREFILL = f'{{"card": "{MARK}", '
 TOOL = {"name": f"f{MARK}", "description": MARK, "parameters": {**CARD, "title": MARK}}
+QUOTING = {"name": "f", "parameters": {"properties": {"a": {"type": "string", "x-quote": True}}}}
 
 
 def requests(sdk):
@@ -28,6 +29,8 @@ def requests(sdk):
         {"schema": {"type": "object"}, "prefill": f'{{"{MARK}": ['},
         {"schema": {"enum": [MARK, "no"], "description": MARK}},
         {"schema": {"type": "object", "properties": {MARK: {"const": MARK}}, "required": [MARK]}},
+        {"schema": {"type": "string", "x-quote": True}, "examples": [(MARK, MARK)]},
+        {"tools": [QUOTING], "tool_choice": "required"},
         {"choices": [MARK, "no"]},
         {"regex": f"{MARK}[a-z]"},
         {"grammar": f'root ::= "{MARK}" [a-z]'},

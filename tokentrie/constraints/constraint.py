@@ -11,6 +11,7 @@ from tokentrie.constraints.matcher import Language
 
 if TYPE_CHECKING:
     from tokentrie.constraints.schema.language import Reading
+    from tokentrie.constraints.schema.quotes import Quotable
     from tokentrie.constraints.skeleton.spans import Skeleton
     from tokentrie.constraints.tools.definitions import Toolset
 
@@ -45,6 +46,8 @@ class Constraint:
     has_fields: bool = False
     is_free_text: bool = False
     """Whether an answer, unless it is a tool call, is good wherever it ends."""
+    quotable: Quotable | None = None
+    """The text that `language` quotes from, once it is bound to one request."""
 
     @property
     def choices(self) -> tuple[str, ...]:

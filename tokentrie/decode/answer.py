@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from tokentrie.constraints.constraint import Constraint
+from tokentrie.constraints.quoting import sources
 from tokentrie.constraints.wrappers import OpenEnded, take_back
 from tokentrie.decode.choosing import best_choice, can_score
 from tokentrie.decode.confidence import field_confidence
@@ -161,6 +162,7 @@ class Answer:
             self._reasoning,
             self._prose,
             probability=probability,
+            sources=sources(constraint, passage.text),
         )
 
     def _stats(self) -> Stats:

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.endings import Ending
+from tokentrie.constraints.escapes import with_escapes
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.constraints.wrappers import heal
 from tokentrie.decode.drafts.tree import Decision, Drafter
@@ -19,7 +20,6 @@ from tokentrie.decode.query import Job, Query, Rows
 from tokentrie.decode.sampling import Sampler
 from tokentrie.errors import GenerationError, PromptTooLongError
 from tokentrie.result import Stats
-from tokentrie.runtime.escapes import with_escapes
 
 Outcome: TypeAlias = Literal["whole", "closed", "cut"]
 """A "closed" passage is valid, but was steered to an ending that fits its budget."""

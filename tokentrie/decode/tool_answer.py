@@ -6,6 +6,7 @@ import dataclasses
 import json
 from typing import Any
 
+from tokentrie.constraints.quoting import call_sources
 from tokentrie.constraints.tools.definitions import Toolset
 from tokentrie.decode.answer import Answer
 from tokentrie.decode.doubts import Judge, Sign
@@ -133,4 +134,5 @@ class ToolAnswer(Answer):
             tool_calls=tuple(ToolCall(c.id, c.name, load[c.name](c.arguments)) for c in self._made),
             probability=chance * (1 - self._judge.refusal if self._judge else 1.0),
             withheld_calls=withheld,
+            sources=call_sources(self._constraint, ((c.name, c.arguments) for c in self._made)),
         )

@@ -33,7 +33,7 @@ from tokentrie.result import Result, Stats
 if TYPE_CHECKING:
     from tokentrie.runtime.reader import Reader
 
-_UNUSABLE: Final = ("raw", "prefill", "lazy")
+_UNUSABLE: Final = ("raw", "prefill", "lazy", "examples")
 
 
 class Write(Protocol):
@@ -126,7 +126,8 @@ class Answerer:
         }
         stats.first_token_seconds = time.perf_counter() - started
         if is_open:
-            constraint = dataclasses.replace(form.around(draft.value), load=load)
+            around = form.for_text(text.string).around(draft.value)
+            constraint = dataclasses.replace(around, load=load)
             answer = self._write(text.string, learned.shown, constraint, settings, on_text)
             written = yield from answer.run()
         else:
@@ -139,6 +140,7 @@ class Answerer:
             chance = familiar * learned.correction(draft.chance)
             if is_open:
                 chance *= learned.writing(result.probability or 0)
+                notes["sources"] = result.sources | draft.sources
                 result.stats.passes += stats.passes
                 result.stats.model_seconds += stats.model_seconds
             result.stats.total_seconds = time.perf_counter() - started

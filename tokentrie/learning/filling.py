@@ -94,7 +94,7 @@ class Filler:
 
     def fill(self, text: Text, heads: Sequence[Linear], layers: Layers) -> Draft:
         filling = _Filling(self, text, heads, layers)
-        draft, form = filling.draft, self.form
+        draft, form = filling.draft, self.form.for_text(text.string)
         value = draft.value = filling.value(self.plan, _Place((), text.whole, 1))
         if value is ABSENT or has_gaps(value) or not form.constraint.accepts(form.text(value)):
             value = Written() if value is ABSENT else form.validity.mended(value, form.shapes)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import itertools
 import json
 import re
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, Final, TypeAlias
 
 from tokentrie.constraints._automaton import Automaton
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.json_rules import new_program
+from tokentrie.constraints.quoting import awaits_text, bound
 from tokentrie.constraints.schema import shapes
 from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.skeleton.lowering import lower_skeleton
@@ -66,6 +68,17 @@ class Form:
         assert isinstance(constraint.source, Reading)
         return constraint, shapes.leaves(constraint.source.shape), typed_schema(source).schema
 
+    def for_text(self, text: str) -> Form:
+        """With any quotes bound to it."""
+        if not awaits_text(self.constraint):
+            return self
+        own = copy.copy(self)
+        own.constraint = constraint = bound(self.constraint, text)
+        assert isinstance(constraint.source, Reading)
+        assert constraint.quotable
+        own.shapes = shapes.leaves(constraint.source.shape_for(constraint.quotable))
+        return own
+
     def draft(self, expected: object) -> Any:
         """Raises InputError if no answer has that value."""
         draft = self.validity.completed(self._unpacked(as_data(expected)), self.shapes)
@@ -116,6 +129,16 @@ class _Choices(Form):
         return text
 
 
+def listed_calls(expected: Any, names: Container[str]) -> list[dict[str, Any]]:
+    calls = [expected] if isinstance(expected, dict) else [] if expected is None else expected
+    if not isinstance(calls, list) or not all(isinstance(call, dict) for call in calls):
+        raise InputError('the answer must be a list of {"name": ..., "arguments": ...}')
+    for call in calls:
+        if not isinstance(name := call.get("name"), str) or name not in names:
+            raise InputError(f"there is no tool named {name!r:.80}")
+    return [{**call, "arguments": call.get("arguments") or {}} for call in calls]
+
+
 class _Tools(Form):
     """Calls are a JSON list here, so a task owes nothing to a model's own format for them."""
 
@@ -137,13 +160,7 @@ class _Tools(Form):
         return *super()._open({"type": "array", "items": {"anyOf": calls}}, compile)[:2], saved
 
     def _unpacked(self, expected: Any) -> Any:
-        calls = [expected] if isinstance(expected, dict) else [] if expected is None else expected
-        if not isinstance(calls, list) or not all(isinstance(call, dict) for call in calls):
-            raise InputError('the answer must be a list of {"name": ..., "arguments": ...}')
-        for call in calls:
-            if not isinstance(name := call.get("name"), str) or name not in self._tools:
-                raise InputError(f"there is no tool named {name!r:.80}")
-        return [{**call, "arguments": call.get("arguments") or {}} for call in calls]
+        return listed_calls(expected, self._tools)
 
     def finish(self, result: Result) -> Result:
         calls = []

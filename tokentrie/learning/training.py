@@ -81,7 +81,7 @@ def checked_samples(examples: Sequence[tuple[str, Any]], form: Form) -> list[Sam
         checkpoint()
         try:
             texts.append(Text(text))
-            values.append(form.draft(expected))
+            values.append(form.for_text(text).draft(expected))
         except InputError as error:
             problems.append(Problem(index, str(error)))
     if problems:
@@ -309,7 +309,8 @@ class Trainer:
         return shown
 
     def _written(self, sample: Sample, draft: Any, shown: list[tuple[str, str]]) -> _Answer:
-        constraint = dataclasses.replace(self.form.around(draft), load=self.form.plain)
+        form = self.form.for_text(sample.text.string)
+        constraint = dataclasses.replace(form.around(draft), load=form.plain)
         settings = Settings(max_tokens=64 + len(self.form.text(sample.value)), thinking="off")
         try:
             result = self.run(self.write(sample.text.string, shown, constraint, settings).run())()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Final, NamedTuple, TypeGuard
+from typing import Any, Final, NamedTuple, TypeAlias, TypeGuard
 
 from tokentrie.checks import check_text
 from tokentrie.constraints.constraint import Constraint
@@ -20,6 +21,9 @@ from tokentrie.prompting.dialect import Dialect
 from tokentrie.prompting.messages import checked_messages
 from tokentrie.prompting.samples import Message
 from tokentrie.runtime.tokenizer import Tokenizer
+
+Shown: TypeAlias = Sequence[tuple[str, Any]]
+"""The caller's examples: texts, each with its answer as written or with a list of calls."""
 
 _COUNTED_EXCESS: Final = 16_384
 """Tokens past the context that are still counted. Worked examples take far fewer."""
@@ -43,7 +47,11 @@ class Prompts:
         self._most = limit + _COUNTED_EXCESS
         self.dialect = Dialect(tokenizer, self._chat)
 
-    def render(self, prompt: object, constraint: Constraint, settings: Settings) -> Rendered:
+    def render(
+        self, prompt: object, constraint: Constraint, settings: Settings, shown: Shown = ()
+    ) -> Rendered:
+        if shown and (settings.raw or is_token_list(prompt)):
+            raise InputError("examples cannot be shown beside a raw prompt; write them into it")
         if is_token_list(prompt):
             tokens = self._checked_tokens(prompt)
             text = self._tokenizer.vocabulary.spell(tokens).decode(errors="replace")
@@ -59,7 +67,11 @@ class Prompts:
             focus = (messages := self._conversation(prompt))[-1]["content"]
             if settings.describe and not constraint.tools:  # it is described with the tools
                 messages = told(messages, wording.of_answer(constraint.source))
-        tokens = self._tokens(messages, constraint, settings)
+        if shown and isinstance(prompt, str):  # they take the place of the worked examples
+            messages = messages[-1:]
+        shots = _example_turns(shown, constraint if isinstance(prompt, str) else None)
+        system = [*itertools.takewhile(lambda each: each["role"] == "system", messages)]
+        tokens = self._tokens([*system, *shots, *messages[len(system) :]], constraint, settings)
         if isinstance(prompt, str) and len(messages) > 1 and len(tokens) > self._limit // 2:
             tokens = self._tokens(messages[-1:], constraint, settings)  # no room for examples
         texts = [each["content"] for each in messages]
@@ -68,11 +80,11 @@ class Prompts:
         return Rendered(tokens, focus, self.dialect.framing(tokens), context)
 
     def said(self, prompt: object) -> str:
-        """The last thing that the user said, which is all that a task reads."""
+        """The last thing that the user said, which is all that a task or a quote reads."""
         if isinstance(prompt, str):
             return check_text("the prompt", prompt)
         if not (own := [each for each in self._conversation(prompt) if each["role"] == "user"]):
-            raise InputError("a task needs a message from the user")
+            raise InputError("a task or a quote needs a message from the user")
         return str(own[-1]["content"])
 
     def _tokens(
@@ -102,7 +114,9 @@ class Prompts:
             raise PromptTooLongError(len(tokens), self._limit, at_least=True)
         return tokens
 
-    def prefix(self, prompt: object, constraint: Constraint, settings: Settings) -> list[int]:
+    def prefix(
+        self, prompt: object, constraint: Constraint, settings: Settings, shown: Shown = ()
+    ) -> list[int]:
         """The tokens that every request shares which starts with these messages, or this text."""
 
         if is_token_list(prompt):
@@ -110,11 +124,11 @@ class Prompts:
 
         def followed_by(text: str) -> list[int]:
             if isinstance(prompt, str):
-                return self.render(f"{prompt}{text}", constraint, settings).tokens
+                return self.render(f"{prompt}{text}", constraint, settings, shown).tokens
             messages = self._conversation(prompt)
             if messages[-1]["role"] != "user":
                 messages.append({"role": "user", "content": text})
-            return self.render(messages, constraint, settings).tokens[:-1]
+            return self.render(messages, constraint, settings, shown).tokens[:-1]
 
         one, other = followed_by("0"), followed_by("1")
         return one[: common_length(one, other)]
@@ -124,3 +138,20 @@ def described(prompt: str, constraint: Constraint) -> list[Message]:
     """The messages that a string prompt stands for."""
     source = None if constraint.tools else constraint.source  # it is described with the tools
     return turns(wording.of_source(source, check_text("the prompt", prompt)))
+
+
+def _example_turns(shown: Shown, describing: Constraint | None) -> list[Message]:
+    messages: list[Message] = []
+    for text, answer in shown:
+        messages += described(text, describing)[-1:] if describing else turns([text])
+        if isinstance(answer, str):
+            said = answer
+        elif answer:
+            called = {"role": "assistant", "tool_calls": answer}
+            results = [{"role": "tool", "content": wording.CALL_RESULT}] * len(answer)
+            messages += checked_messages([called, *results])
+            said = wording.CALL_DONE
+        else:
+            said = wording.NO_CALL
+        messages.append({"role": "assistant", "content": said})
+    return messages

@@ -54,6 +54,10 @@ _REGEX_EXAMPLES: Final = (
     "Pattern: \\d+\\.\\d{2}\nText: What is half of nine?",
     "4.50",
 )
+# The replies and results that examples of calls lack, without which templates refuse them.
+NO_CALL: Final = "I cannot do that."
+CALL_RESULT: Final = "ok"
+CALL_DONE: Final = "Done."
 _RESULT: Final = "<tool_response>\n{}\n</tool_response>"
 _SPAN_TYPES: Final = {"free-string": "string", "free-json": "any"}
 

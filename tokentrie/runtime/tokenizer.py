@@ -15,9 +15,9 @@ from typing import Final
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache, content_key
 from tokentrie.checks import check_text
+from tokentrie.constraints.escapes import with_escapes
 from tokentrie.errors import InputError, ModelError
 from tokentrie.interrupts import checkpoint
-from tokentrie.runtime.escapes import with_escapes
 from tokentrie.runtime.library import llama
 
 MAX_TEXT_CHARACTERS: Final = 1 << 22

@@ -43,14 +43,16 @@ def _conditions(shape: Text) -> list[str]:
     if shape.excluded:
         texts = (json.dumps(spell(text)[1:-1]) if text else "/(?:)/" for text in shape.excluded)
         conditions.append(f"~({' | '.join(texts)})")
+    if shape.words:  # Or in a union the two matchers could each follow another option.
+        conditions.append(f"%regex {json.dumps({'substring_chunks': shape.words.spelled})}")
     lengths = repeats(shape.shortest, shape.longest)
-    if lengths != "*" or not patterns:
+    if lengths != "*" or not (patterns or shape.words):
         conditions.append(f"/{CANONICAL_CHARACTER}{lengths}/")
     return conditions
 
 
 def text_grammar(shape: Text) -> str:
-    if shape.has_only_lengths:
+    if shape.has_only_lengths and not shape.words:
         return f'/"{CHARACTER}{repeats(shape.shortest, shape.longest)}"/'
     return _quoted(_conditions(shape))
 

@@ -10,6 +10,7 @@ from tokentrie.errors import ConstraintError, UnsupportedSchemaError
 
 TYPES: Final = ("object", "array", "string", "number", "integer", "boolean", "null")
 BOUNDS: Final = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+QUOTE: Final = "x-quote"
 DEPENDENCIES: Final = ("dependencies", "dependentRequired", "dependentSchemas")
 APPLICATORS: Final = frozenset(
     {"$ref", "allOf", "anyOf", "oneOf", "extends", "not", "if", "contains", *DEPENDENCIES}
@@ -77,7 +78,7 @@ _CHECKS: Final[dict[str, _Check]] = {
     "required": (lambda v: _is_list(v) and _are_texts(v), "a list of names"),
     "items": (lambda v: isinstance(v, (dict, bool, list, tuple)), "a schema"),
     "extends": (lambda v: isinstance(v, (dict, list, tuple, str)), "one or more schemas"),
-    "uniqueItems": (lambda v: isinstance(v, bool), "true or false"),
+    **dict.fromkeys(("uniqueItems", QUOTE), (lambda v: isinstance(v, bool), "true or false")),
     "multipleOf": (lambda v: _is_number(v) and v > 0, "a positive number"),
     **dict.fromkeys(("minimum", "maximum"), (_is_number, "a finite number")),
     **dict.fromkeys(("exclusiveMinimum", "exclusiveMaximum"), _EXCLUSIVE),
@@ -127,6 +128,8 @@ def checked(schema: Any, path: Path) -> tuple[dict[str, Any], list[str]]:
             if not is_valid(standard):
                 raise refusal(keyword, path, f"its value must be {expected}")
             return checked({**schema, keyword: standard}, path)
+    if schema.get(QUOTE) and "string" not in schema.get("type", TYPES):
+        raise refusal(QUOTE, path, "only a string can be a quote")
     if len(keywords) < len(schema):
         _refuse_misplaced(schema, path, has_keywords=bool(keywords))
     return _with_marked_keys(schema) if "properties" in schema else schema, keywords

@@ -7,7 +7,6 @@ from tokentrie.constraints._program import END, Program
 from tokentrie.constraints.json_rules import INTEGER, NUMBER, STRING, VALUE
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN
 from tokentrie.constraints.schema.shapes import (
-    ANY_TEXT,
     Anything,
     Array,
     Constants,
@@ -17,6 +16,7 @@ from tokentrie.constraints.schema.shapes import (
     Shape,
     Text,
     Union,
+    Words,
     resolved,
     spell,
     union,
@@ -57,6 +57,7 @@ class Lowering:
         self._rules: dict[Shape, int] = {}
         self._pending: list[tuple[int, Shape]] = []
         self._unions: list[Union] = []
+        self._quotes: dict[Words, int] = {}
         self.exact = self._local = True
         self.entry = self._node(shape, END)
         while self._pending:
@@ -73,9 +74,11 @@ class Lowering:
         checkpoint()
         program = self._program
         match shape:
+            case Text(words=Words() as words):
+                return program.call(self._quote(words), then, NO_SPAN)
             case Text():
-                self.exact &= shape is ANY_TEXT
-                return program.call(STRING, then, FREE_SPAN if shape is ANY_TEXT else LIMITED_TEXT)
+                self.exact &= not shape.is_limited
+                return program.call(STRING, then, LIMITED_TEXT if shape.is_limited else FREE_SPAN)
             case Number():
                 self.exact &= not shape.limits
                 span = LIMITED_NUMBER if shape.limits else NO_SPAN
@@ -101,6 +104,21 @@ class Lowering:
             self._rules[shape] = self._program.placeholder()
             self._pending.append((self._rules[shape], shape))
         return self._rules[shape]
+
+    def _quote(self, words: Words) -> int:
+        """A chain of the text's words, with a way in before each first and out after each last."""
+        if words not in self._quotes:
+            program, entries = self._program, []
+            close = program.text(b'"', END)
+            for firsts, lasts in words.runs:
+                checkpoint()
+                following: list[int] = []
+                for at in range(max(lasts), min(firsts) - 1, -1):
+                    then = program.either([*following, close] if at in lasts else following)
+                    following = [program.text(words.spelled[at].encode(), then)]
+                    entries += following * (at in firsts)
+            self._quotes[words] = program.text(b'"', program.either(entries))
+        return self._quotes[words]
 
     def _object(self, shape: Object, then: int) -> int:
         program = self._program

@@ -15,7 +15,7 @@ from tokentrie.constraints.schema.applicators import (
     item_keywords,
 )
 from tokentrie.constraints.schema.formats import FORMAT_SIGNS
-from tokentrie.constraints.schema.keywords import APPLICATORS, BOUNDS, TYPES, checked
+from tokentrie.constraints.schema.keywords import APPLICATORS, BOUNDS, QUOTE, TYPES, checked
 from tokentrie.constraints.schema.objects import member_parts
 from tokentrie.constraints.schema.parts import (
     EXCLUDED,
@@ -44,7 +44,7 @@ _OPPOSITES: Final = {
 _COUNTED: Final = {"Length": "string", "Items": "array", "Properties": "object"}
 _READ_IN_PART: Final = frozenset(
     {"format", "uniqueItems", "minProperties", "maxProperties", "propertyNames", FRACTIONAL, TAG}
-    | {"patternProperties", "unevaluatedProperties", "unevaluatedItems"}
+    | {"patternProperties", "unevaluatedProperties", "unevaluatedItems", QUOTE}
 )
 _MOST_PAIRED_OPTIONS: Final = 8
 

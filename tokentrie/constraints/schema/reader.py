@@ -32,6 +32,7 @@ from tokentrie.constraints.schema.parts import (
     denied,
     identity,
 )
+from tokentrie.constraints.schema.quotes import NothingToQuoteError, Quotable
 from tokentrie.constraints.schema.relations import Relations, TooLargeError, are_tagged_apart
 from tokentrie.constraints.schema.shapes import (
     ANYTHING,
@@ -51,9 +52,9 @@ MAX_DEPTH: Final = 100
 _ONLY_NULL: Final[Part] = (Derived(type="null"), ())
 
 
-def read_schema(schema: object) -> Shape:
+def read_schema(schema: object, quotable: Quotable | None = None) -> Shape:
     """Raises ConstraintError if the schema is malformed, unsupported or unsatisfiable."""
-    relations = Relations()
+    relations = Relations(quotable)
     endless: set[Hashable] = set()
     try:
         while True:
@@ -66,6 +67,8 @@ def read_schema(schema: object) -> Shape:
             raise ConstraintError(f"the schema asks for answers of over {MAX_COUNT} values")
     except RecursionError:
         raise ConstraintError("the schema is nested too deeply") from None
+    if shape is None and quotable:
+        raise NothingToQuoteError
     if shape is None:
         raise reader.dead_end or ConstraintError("no value satisfies the schema")
     return shape

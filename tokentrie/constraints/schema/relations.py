@@ -9,6 +9,7 @@ from typing import Any, Final
 
 from tokentrie.constraints.guidance.text_grammar import TextTest
 from tokentrie.constraints.schema.keywords import refusal
+from tokentrie.constraints.schema.quotes import Quotable
 from tokentrie.constraints.schema.shapes import (
     ANYTHING,
     NOT_WHOLE,
@@ -54,8 +55,8 @@ def _within(count: int, fewest: int, most: int | None) -> bool:
 class Relations:
     """Works within one budget, because unions and intersections multiply."""
 
-    def __init__(self) -> None:
-        self.steps = 0
+    def __init__(self, quotable: Quotable | None = None) -> None:
+        self.steps, self.quotable = 0, quotable
         self._tests: dict[Hashable, TextTest] = {}
 
     def spend(self, steps: int = 1) -> None:
@@ -67,7 +68,7 @@ class Relations:
     def matches(self, shape: Text, text: str) -> bool:
         if not _within(len(text), shape.shortest, shape.longest):
             return False
-        if text in shape.excluded:
+        if text in shape.excluded or (shape.words and not shape.words.holds(text)):
             return False
         if not (shape.patterns or shape.formats or shape.unlike):
             return True
@@ -77,6 +78,8 @@ class Relations:
 
     def has_texts(self, shape: Text, count: int) -> bool:
         """Whether at least `count` strings are valid."""
+        if shape.is_quote:  # A text may offer only one.
+            return count < 2
         if shape.has_only_lengths:
             return shape.longest != 0 or count < 2
         self.spend(20 * (count - 1))

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, Final
 
 from tokentrie.constraints.schema.formats import is_enforced
-from tokentrie.constraints.schema.keywords import BOUNDS
+from tokentrie.constraints.schema.keywords import BOUNDS, QUOTE
 from tokentrie.constraints.schema.parts import FRACTIONAL, UNLIKE, Part, count_range, given
 from tokentrie.constraints.schema.relations import Relations
 from tokentrie.constraints.schema.shapes import (
@@ -86,7 +86,8 @@ def read_text(parts: list[Part], excluded: list[Any], relations: Relations) -> T
     if longest is not None and shortest > longest:
         return None
     is_patterned = bool(patterns or formats or unlike or texts)
-    if not (shortest or is_patterned) and longest is None:
+    is_quote = any(schema.get(QUOTE) for schema, _ in parts)
+    if not (shortest or is_patterned or is_quote) and longest is None:
         return ANY_TEXT
     shape = Text(
         shortest,
@@ -96,7 +97,10 @@ def read_text(parts: list[Part], excluded: list[Any], relations: Relations) -> T
         (patterns + unlike)[0][1][:-1] if patterns or unlike else parts[-1][1],
         unlike=list(dict.fromkeys(pattern for pattern, _ in unlike)),
         excluded=texts,
+        is_quote=is_quote,
     )
+    if is_quote and relations.quotable:
+        return relations.quotable.narrowed(shape)
     # One schema that contradicts itself is a mistake, which is refused when it is compiled.
     sources = sum(not _TEXT_KEYWORDS.isdisjoint(schema) for schema, _ in parts)
     may_clash = is_patterned and (sources > 1 or unlike or texts)

@@ -41,6 +41,26 @@ class Number:
 
 
 @dataclass(slots=True, eq=False)
+class Words:
+    """The text that a quote is taken from."""
+
+    spelled: Sequence[str]
+    """Each word and space, as in a JSON string."""
+    runs: Sequence[tuple[set[int], set[int]]]
+    """The words with which a quote may start, and those with which it may then end."""
+
+    def holds(self, quote: str) -> bool:
+        def is_run(first: int, lasts: set[int]) -> bool:
+            at, length = first, 0
+            while at < len(self.spelled) and wanted.startswith(self.spelled[at], length):
+                at, length = at + 1, length + len(self.spelled[at])
+            return length == len(wanted) > 0 and at - 1 in lasts
+
+        wanted = spell(quote)[1:-1]
+        return any(is_run(first, lasts) for firsts, lasts in self.runs for first in firsts)
+
+
+@dataclass(slots=True, eq=False)
 class Text:
     shortest: int = 0
     longest: int | None = None
@@ -50,6 +70,13 @@ class Text:
     unlike: Sequence[str] = ()
     """Patterns that must not match."""
     excluded: Sequence[str] = ()
+    is_quote: bool = False
+    words: Words | None = None
+    """Of a quote, once the user's text is known. Until then it may be any string."""
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.shortest) or self.longest is not None or not self.has_only_lengths
 
     @property
     def has_only_lengths(self) -> bool:

@@ -40,7 +40,7 @@ class Calls:
     """A `Language`."""
 
     def __init__(self, spelling: Spelling, tools: Tools, *, several: bool) -> None:
-        self.spelling, self.tools = spelling, tools
+        self.spelling, self.tools, self.several = spelling, tools, several
         syntaxes = (Syntax(form, spelling.symbols) for form in spelling.forms)
         entry = Either([syntax.calls([*tools], several=several) for syntax in syntaxes])
         self._first = transducer.start(entry, tools)

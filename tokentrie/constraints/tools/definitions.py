@@ -15,6 +15,7 @@ from tokentrie.constraints.matcher import Language
 from tokentrie.constraints.payload import expect, items, mapping, optional
 from tokentrie.constraints.schema.keywords import looks_like_schema, refuse_lookalike
 from tokentrie.constraints.schema.language import Reading
+from tokentrie.constraints.schema.quotes import Quotable
 from tokentrie.constraints.schema.shapes import Object, reachable
 from tokentrie.constraints.tools.calls import Calls
 from tokentrie.constraints.types.typed import TypedSchema, typed_schema
@@ -87,9 +88,9 @@ def callable_tools(tools: Mapping[str, Tool], choice: object) -> list[Tool]:
     return [tools[name]]
 
 
-def read_arguments(schema: object) -> Reading:
+def read_arguments(schema: object, quotable: Quotable | None = None) -> Reading:
     """Held to the schema's order, a model that begins with a later argument loses those before."""
-    reading = Reading.of(schema)
+    reading = Reading.of(schema, quotable)
     for shape in reachable(reading.shape):
         if isinstance(shape, Object) and len(names := dict(shape.written_fields())) > 1:
             shape.any_order |= not names.keys() <= set(shape.required)

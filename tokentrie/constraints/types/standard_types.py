@@ -6,7 +6,9 @@ import inspect
 import types
 import typing
 from collections.abc import Callable, Iterable
-from typing import Any, Final, Literal, NotRequired, Required, TypeAlias
+from typing import Annotated, Any, Final, Literal, NotRequired, Required, TypeAlias
+
+from tokentrie.constraints.schema.keywords import QUOTE
 
 Loadable: TypeAlias = tuple[dict[str, Any], Callable[[Any], object]]
 """A schema, and a function from the parsed JSON to the type."""
@@ -25,6 +27,15 @@ class NotStandardError(Exception):
     """The type is one for pydantic."""
 
 
+class _Quoted:
+    def __get_pydantic_json_schema__(self, schema: object, describe: Any) -> dict[str, Any]:
+        return {**describe(schema), QUOTE: True}
+
+
+Quote: TypeAlias = Annotated[str, _Quoted()]
+"""A string that is copied from the user's text."""
+
+
 def _same(value: object) -> object:
     return value
 
@@ -36,6 +47,8 @@ def describe(annotation: Any, outer: tuple[object, ...] = ()) -> Loadable:
     kind, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if kind is Any or kind is object:
         return {}, _same
+    if annotation == Quote:
+        return {"type": "string", QUOTE: True}, _same
     if kind is Literal:
         return _choice(arguments)
     if kind is typing.Union or kind is types.UnionType:
