@@ -137,6 +137,12 @@ def test_a_date_is_neither_guessed_nor_changed_where_it_is_a_quote(read, capsys)
     assert read("text,due\nBy 03/05/2025,03/05/2025\n").pairs()[0][1] == {"due": "03/05/2025"}
 
 
+@pytest.mark.parametrize("value", ["2025-05-03", "20:00", "2025-05-03T20:00:00Z", "Oslo"])
+def test_dates_and_quotes_stay_open_however_they_recur(read, value):
+    examples = read(f"text,x\nOslo on 3 May at 8,{value}\n3 May at 8 in Oslo,{value}\n")
+    assert examples.constraint["schema"]["properties"]["x"] == {"type": ["string", "null"]}
+
+
 def test_a_slip_among_numbers_does_not_widen_the_schema(read):
     schema = read("text,n\na,1\nb,2\nc,3\nd,#DIV/0!\n").constraint["schema"]
     assert schema["properties"]["n"] == {"type": ["integer", "null"]}

@@ -70,6 +70,18 @@ def test_evaluate_agrees_with_generate(sdk, visits):
     assert len(report.seconds) == 3
 
 
+def test_a_text_too_long_for_a_task_is_named(sdk, visits):
+    with pytest.raises(ExampleError, match=r"example 1: .*at most"):
+        sdk.evaluate([VISITS[0], ("so " * 60_000, VISITS[0][1])], task=visits)
+
+
+def test_quotes_and_shown_examples_can_be_evaluated(tiny):
+    pairs = [("Ada", "Ada"), ("Ada", "Tom")]
+    with pytest.warns(ExampleWarning, match="^example 1: "):
+        report = tiny.evaluate(pairs, schema=tokentrie.Quote, examples=[("Bo", "Bo")])
+    assert report.accuracy == 0.5
+
+
 def ring(room: Literal["hall"]): ...
 
 

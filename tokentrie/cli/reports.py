@@ -30,6 +30,8 @@ def check_outputs(arguments: Namespace, *outputs: str | None) -> None:
             raise InputError(f"cannot write {output!r}: it is a folder")
         if not os.path.isdir(path.parent):
             raise InputError(f"cannot write {output}: there is no folder {path.parent}")
+        if not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
+            raise InputError(f"cannot write {output}: permission denied")
         if any(_is_same(path, os.path.expanduser(other)) for other in others):
             raise InputError(f"{output} is given twice, and would be overwritten")
         others.append(output)

@@ -12,6 +12,7 @@ from tokentrie.learning.validity import MAX_DEPTH
 Pairs: TypeAlias = Sequence[tuple[str, Any]]
 
 _MOST_KEYS: Final = 256  # with more, they are data and not the names of fields
+_FIGURES: Final = re.compile(r"[\d\W]+(?:T[\d\W]+)?(?:Z|[AaPp][Mm])?")
 _TYPES: Final = {bool: "boolean", str: "string", dict: "object", list: "array", float: "number"}
 
 
@@ -31,11 +32,14 @@ def repeated_share(values: Sequence[str]) -> float:
 
 
 def are_labels(examples: Pairs) -> bool:
-    """Strings that recur, and are not copied from the text. Copied ones may be new next time."""
+    """Words that recur. Copied ones, dates and times may be new next time, however they recur."""
     values = [value for _, value in examples]
     if not all(isinstance(value, str) for value in values) or repeated_share(values) < 0.8:
         return False
-    return 2 * sum(_words(value) in _words(text) for text, value in examples) < len(values)
+    is_open = [
+        _words(value) in _words(text) or bool(_FIGURES.fullmatch(value)) for text, value in examples
+    ]
+    return 2 * sum(is_open) < len(values)
 
 
 def _words(text: str) -> str:

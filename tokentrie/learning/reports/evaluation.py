@@ -17,6 +17,7 @@ from tokentrie.errors import (
 )
 from tokentrie.interrupts import checkpoint
 from tokentrie.learning.examples import as_data, pairs, same
+from tokentrie.learning.features import Text
 from tokentrie.learning.forms import Compile, Form, form_of
 from tokentrie.learning.reports.report import Report
 from tokentrie.learning.reports.scoring import Answer, Scorer, learned_terms, terms_of
@@ -32,7 +33,8 @@ class Evaluation:
     def __init__(self, given: Mapping[str, Any], compile: Compile) -> None:
         """`given` holds the keywords of `generate` that describe the constraint."""
         self._form: Form | None = None
-        if "task" in given:
+        self._has_task = "task" in given
+        if self._has_task:
             task = given["task"] if isinstance(given["task"], Task) else read_task(given["task"])
             self._form = form_of(task.constraint, compile)
             terms, makes_calls = learned_terms(task.learned.plan), self._form.makes_calls
@@ -78,12 +80,14 @@ class Evaluation:
             checkpoint()
             try:
                 value = as_data(expected)
+                if self._has_task:
+                    Text(text)  # for its limit on length
             except InputError as error:
                 malformed.append(Problem(index, str(error)))
                 continue
             try:
                 if form := self._form:
-                    value = form.plain(form.text(form.draft(value)))
+                    value = form.plain(form.text(form.for_text(text).draft(value)))
             except InputError as error:
                 problems.append(Problem(index, str(error)))
             checked.append((text, value))

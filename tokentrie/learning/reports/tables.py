@@ -80,7 +80,7 @@ def labelled_fields(report: Report) -> list[str]:
 def score_tables(report: Report) -> Iterator[Table]:
     """The fields, and then the labels of each. The weakest come first."""
     labelled = labelled_fields(report)
-    if report.scores and not (len(report.scores) == len(labelled) == 1):
+    if report.scores and not len(report.scores) == len(labelled) == 1:
         yield _scores("Field", report.scores)
     for name in labelled:
         title = "Label" if name in ("", "[]") else f"Label of {name}"
