@@ -10,6 +10,7 @@ from uuid import UUID
 
 import pydantic
 import pytest
+from jsonschema import Draft202012Validator as Validator
 from pydantic import BaseModel, Field, StringConstraints
 
 from tests.constraints.languages import (
@@ -45,6 +46,10 @@ def keyed(key):
 
 def set_of(item, **keywords):
     return {"type": "array", "items": item, "uniqueItems": True, **keywords}
+
+
+def record(**fields):
+    return {"type": "object", "properties": fields, "required": [*fields]}
 
 
 def unordered(names, required):
@@ -139,6 +144,10 @@ SCARCE = {
     "set of constants": set_of({"enum": [*range(9), 12, "a", "ab", True, None]}, minItems=3),
     "set of integers": set_of({"type": "integer", "minimum": 10, "maximum": 12}),
     "set of strings": set_of({"type": "string", "pattern": "^a?b?$"}),
+    "set of records": set_of(record(a=BIT, name={"type": "string", "pattern": '^(ab?|")$'})),
+    "set of numbers in records": set_of(record(a={"type": "number", "minimum": 0, "maximum": 0})),
+    "set of lists": set_of({"type": "array", "items": BIT, "maxItems": 2}, minItems=2),
+    "set of sets": set_of(set_of({"type": "integer", "minimum": 9, "maximum": 10})),
     "nested": {"type": "array", "items": keyed({"enum": ["a", "ab"]}), "maxItems": 2},
     "free": {"type": "object", "additionalProperties": BIT},
 }
@@ -154,7 +163,7 @@ def test_masks_are_exact_and_no_walk_meets_a_dead_end(schema):
             assert legal or position.may_end, text
         value = strictly(text)
         assert set(schema.get("required", ())) <= set(map(str, value))
-        assert len(set(map(repr, value))) == len(value) or "uniqueItems" not in schema
+        assert "uniqueItems" not in schema or Validator({"uniqueItems": True}).is_valid(value)
 
 
 def test_random_schemas_have_exact_masks_and_no_repeats():
@@ -179,6 +188,14 @@ def test_a_start_that_leads_only_to_a_repeat_is_barred():
 def test_a_set_compares_values_and_not_their_spellings():
     scalars = language(set_of({"type": ["number", "string", "boolean"]}))
     check(scalars, ['[1, "1", true, 10, 1.05]'], ["[1, 1.0]", "[100, 1e2]", '["a", "\\u0061"]'])
+
+
+def test_a_set_compares_containers_by_value():
+    check(
+        language(set_of({})),
+        ['[{"a": 1}, {"a": true}, {"a": [1]}, [1], [[1]], {}, [], 1, ["a", 1]]'],
+        ['[{"a": 1, "b": 2}, {"b": 2, "a": 1.0}]', '[[["a"]], 2, [["\\u0061"]]]', "[{}, {}]"],
+    )
 
 
 def test_fields_in_any_order_are_exactly_the_permutations():

@@ -39,6 +39,10 @@ def may_repeat(shape: Shape) -> bool:
     return is_open or may_run_out(shape)
 
 
+def _is_scalar(shape: Shape) -> bool:
+    return shape.are_scalars() if isinstance(shape, Constants) else isinstance(shape, Text | Number)
+
+
 def _may_be(shape: Shape, value: object) -> bool:
     match shape:
         case Constants():
@@ -86,6 +90,11 @@ class Rules:
         """Whether different texts, escapes aside, can be the same entry."""
         self.may_run_out = any(map(may_run_out, shapes))
         self.has_entries = is_object or self.may_run_out
+        sets = [shape for shape in shapes if isinstance(shape, Array) and shape.unique]
+        items = [
+            leaf for each in sets for item in (*each.prefix, each.rest) for leaf in leaves(item)
+        ]
+        self.compares_containers = not all(map(_is_scalar, items))
         self.required = [name for each in objects if each.is_unordered for name in each.required]
 
     def identity(self, value: object) -> Hashable:
@@ -119,7 +128,7 @@ class Rules:
                 values += [name for name, _ in shape.written_fields()]
                 continue
             for leaf in (leaf for item in (*shape.prefix, shape.rest) for leaf in leaves(item)):
-                if not isinstance(leaf, Constants):
+                if not isinstance(leaf, Constants) or not leaf.are_scalars():
                     return None
                 values += leaf.values.values()
         return {spell(value).encode(): self.identity(value) for value in values}

@@ -12,7 +12,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from tokentrie.constraints.matcher import Matcher
 from tokentrie.constraints.repeats.entry_rules import Rulebook, Rules
-from tokentrie.constraints.schema.shapes import Shape, spell
+from tokentrie.constraints.schema.shapes import Shape, fingerprint, spell
 from tokentrie.json_strings import UNCHECKED_BODY
 
 _STRING_RUN: Final = re.compile(UNCHECKED_BODY.encode(), re.DOTALL)
@@ -59,6 +59,26 @@ def _value(scalar: bytes) -> object:
         return scalar
 
 
+def _usual(scalar: bytes) -> bytes:
+    """A start that is the same for all spellings of a scalar's value."""
+    if scalar[:1] in b'"tfn':
+        return _plain(scalar)
+    value = _value(scalar)
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).encode()
+
+
+class Record(NamedTuple):
+    """What a container holds so far, if it is an item of a set or lies within one."""
+
+    text: bytes
+    """With its scalars as `_usual` has them."""
+    values: tuple[Hashable, ...] = ()
+    """The fingerprints of its items, or of its keys and values in turn."""
+
+    def plus(self, text: bytes, *values: Hashable) -> Record:
+        return Record(self.text + text, self.values + values)
+
+
 class Container(NamedTuple):
     outer: Container | None
     rules: Rules
@@ -66,9 +86,37 @@ class Container(NamedTuple):
     place: str | int
     """The latest key, or the index of the latest item."""
     awaits_entry: bool
+    record: Record | None = None
 
     def holds(self, identity: Hashable) -> bool:
         return any(identity in part for part in self.seen)
+
+    def rests(self, start: bytes) -> Iterator[bytes]:
+        texts = (text for part in self.seen for text in part.values())
+        return (text[len(start) :] for text in texts if text.startswith(start))
+
+    def noting(self, text: bytes, *values: Hashable) -> Container:
+        return self._replace(record=self.record.plus(text, *values)) if self.record else self
+
+    def opened(self, rules: Rules, bracket: bytes) -> Container:
+        is_compared = self.record or (self.awaits_entry and self.rules.compares_containers)
+        return Container(
+            self, rules, (), 0, rules.has_entries, Record(bracket) if is_compared else None
+        )
+
+    def past(self, inner: Container, bracket: bytes) -> Container | None:
+        """After `inner` has closed. None if it repeats an item."""
+        outer = self._replace(awaits_entry=False)
+        if not inner.record:
+            return outer
+        text, values = inner.record
+        pairs = zip(values[::2], values[1::2], strict=False)
+        identity = frozenset(pairs) if inner.rules.is_object else (list, *values)
+        if self.awaits_entry and self.rules.compares_containers:
+            if self.holds(identity):
+                return None
+            outer = outer._replace(seen=_with(self.seen, identity, text))
+        return outer.noting(text + bracket, identity)
 
 
 class Ledger(NamedTuple):
@@ -90,23 +138,47 @@ class Ledger(NamedTuple):
     def gist(self) -> Hashable:
         """All that bears on what may follow. A value's own text seldom does."""
         container, parts = self.container, list[Hashable]()
-        if container and (container.awaits_entry or len(container.rules.shapes) > 1):
+        if container and (
+            container.awaits_entry or container.record or len(container.rules.shapes) > 1
+        ):
             parts.append(self.scalar)
         while container:
-            container, rules, seen, place, awaits_entry = container
-            parts += rules, frozenset(key for part in seen for key in part), place, awaits_entry
+            container, rules, seen, place, awaits_entry, record = container
+            parts += (
+                rules,
+                frozenset(key for part in seen for key in part),
+                place,
+                awaits_entry,
+                record,
+            )
         return tuple(parts)
 
     def ways_to_repeat(self) -> Iterator[bytes]:
         """What follows in each earlier entry that starts as the one under way does."""
         if self.container:
-            start = _plain(self.scalar)
-            texts = (text for part in self.container.seen for text in part.values())
-            yield from (text[len(start) :] for text in texts if text.startswith(start))
+            yield from self.container.rests(_plain(self.scalar))
+        yield from self.ways_to_repeat_outside()
+
+    def ways_to_repeat_outside(self) -> Iterator[bytes]:
+        """The same for the items of sets in which the innermost container lies."""
+        container = self.container
+        starts = (
+            {_plain(self.scalar), _usual(self.scalar)} if container and container.record else ()
+        )
+        while container and (record := container.record) and (container := container.outer):
+            starts = {record.text + start for start in starts}
+            if container.awaits_entry:
+                yield from (rest for start in sorted(starts) for rest in container.rests(start))
+
+    def item_may_repeat(self) -> bool:
+        """Whether an item of a set starts as an earlier one did, up to the scalar under way."""
+        return next(self._replace(scalar=b"").ways_to_repeat_outside(), None) is not None
 
     def is_at_risk(self) -> bool:
-        """False if the entry under way can surely be completed to a new one."""
+        """False if the entries under way can surely be completed to new ones."""
         container = self.container
+        if container and container.record and next(self.ways_to_repeat_outside(), None) is not None:
+            return True
         if not (container and container.awaits_entry and container.rules.may_run_out):
             return False
         if next(self.ways_to_repeat(), None) is not None:
@@ -135,26 +207,33 @@ class Ledger(NamedTuple):
             if byte in b"{[":
                 shapes = container.rules.under(container.place) if container else [root]
                 rules = rulebook.opening(shapes, is_object=byte == ord("{"))
-                container = Container(container, rules, (), 0, rules.has_entries)
+                if container:
+                    container = container.opened(rules, data[at - 1 : at])
+                else:
+                    container = Container(None, rules, (), 0, rules.has_entries)
             elif container and byte in b"]}":
                 if container.rules.required and _lacks_key(container, matcher, data[: at - 1]):
                     return None
-                container = container.outer
-                if container and container.awaits_entry:  # In a union, an array that is no set.
-                    container = container._replace(awaits_entry=False)
+                outer = container.outer
+                if not (container := outer and outer.past(container, data[at - 1 : at])) and outer:
+                    return None
             elif container and byte == _COMMA:
-                outer, rules, seen, place, _ = container
+                outer, rules, seen, place, _, record = container.noting(b",")
                 place = place + 1 if isinstance(place, int) else place
-                container = Container(outer, rules, seen, place, rules.has_entries)
+                container = Container(outer, rules, seen, place, rules.has_entries, record)
             elif byte not in b": \t\n\r":
                 scalar = bytes((byte,))
+            elif container and container.record:
+                container = container.noting(data[at - 1 : at])
         return Ledger(root, rulebook, container, scalar, is_escaped)
 
     def _past_scalar(self, container: Container, scalar: bytes) -> Container | None:
-        outer, rules, seen, place, is_entry = container
-        if not is_entry and len(rules.shapes) < 2:
+        outer, rules, seen, place, is_entry, record = container
+        if not (is_entry or record) and len(rules.shapes) < 2:
             return container
         value = _value(scalar)
+        if record:
+            record = record.plus(_usual(scalar) + b'"' * (scalar[0] == _QUOTE), fingerprint(value))
         if is_entry:
             if container.holds(identity := rules.identity(value)):
                 return None
@@ -164,7 +243,7 @@ class Ledger(NamedTuple):
         if len(rules.shapes) > 1:
             shapes = rules.having(place) if is_key else rules.having_value(place, value)
             rules = self.rulebook.rules(shapes, is_object=rules.is_object)
-        return Container(outer, rules, seen, place, False)
+        return Container(outer, rules, seen, place, False, record)
 
 
 def _lacks_key(container: Container, matcher: Matcher, before: bytes) -> bool:

@@ -140,9 +140,12 @@ class _Position(Wrapper):
         if not self._language.repeats.may_run_out:
             return allowed & (marks.quote_or_escape if in_entry else marks.two_quotes)
         suspects = allowed & (marks.quote_or_escape if ledger.in_string else marks.structure)
-        if not (container and in_entry and container.rules.may_run_out and container.seen):
+        if not container:
             return suspects
-        is_spelled = container.rules.has_spellings and len(allowed) <= _FEW_TOKENS
+        is_scarce = in_entry and container.rules.may_run_out and bool(container.seen)
+        if not (is_scarce or ledger.item_may_repeat()):
+            return suspects
+        is_spelled = is_scarce and container.rules.has_spellings and len(allowed) <= _FEW_TOKENS
         if is_spelled or not ledger.in_string or (ledger.in_escape and ledger.is_at_risk()):
             return allowed
         return {*suspects, *(token for token in self._retracing() if token in allowed)}
@@ -161,7 +164,8 @@ class _Position(Wrapper):
         container = ledger.container
         assert container
         gaps = [b""] if ledger.scalar else [b" ", b""]
-        if (choices := container.rules.choices) is not None:
+        choices = container.rules.choices
+        if choices is not None and next(ledger.ways_to_repeat_outside(), None) is None:
             start = ledger.scalar
             return any(
                 inner.after_bytes(gap + text[len(start) :])
@@ -182,5 +186,7 @@ class _Position(Wrapper):
                 if (moved := inner.after_bytes(data)) and (noted := ledger.after(data, inner)):
                     if not noted.is_at_risk():
                         return True
-                    pending.append((noted, moved, _SEARCH_ORDER))
+                    forced = noted.container and noted.container.record and moved.forced_run()[0]
+                    onward = [self._language.vocabulary.spell(forced)] if forced else _SEARCH_ORDER
+                    pending.append((noted, moved, onward))
         return False

@@ -92,7 +92,7 @@ class Array:
     distinct: Constants | None = None
     """The items to choose from, if they are so few that the automaton keeps them from repeating."""
     unique: bool = False
-    """Whether the items, all scalars, are kept from repeating by `no_repeats`."""
+    """Whether the items are kept from repeating by `no_repeats`."""
 
     def under(self, index: int) -> list[Shape]:
         item = self.prefix[index] if index < len(self.prefix) else self.rest
