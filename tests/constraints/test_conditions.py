@@ -8,9 +8,16 @@ from random import Random
 import pytest
 from jsonschema import Draft202012Validator as Validator
 
-from tests.constraints.languages import VOCABULARY, accepts, random_answer, schema_language
+from tests.constraints.languages import (
+    VOCABULARY,
+    accepts,
+    random_answer,
+    schema_language,
+    whole_language,
+)
 from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.schema.shapes import spell
+from tokentrie.constraints.tools.definitions import read_arguments
 from tokentrie.errors import ConstraintError, UnsupportedSchemaError
 from tokentrie.prompting.outlines import outline
 
@@ -68,6 +75,11 @@ def random_schema(random, depth=0):
     return {key: value for each in keywords for key, value in each.items()}
 
 
+def as_arguments(schema, vocabulary):
+    """A tool's keys may come in any order."""
+    return whole_language(read_arguments(schema).shape, vocabulary)
+
+
 def random_value(random, depth=0):
     kind = random.random() + depth * 0.4
     if kind < 0.5:
@@ -88,7 +100,7 @@ def check_random_schema(seed):
     values = [random_value(random) for _ in range(30)]
     valid = sum(map(validator.is_valid, values))
     try:
-        language = schema_language(schema, VOCABULARY)
+        language = (as_arguments if seed % 2 else schema_language)(schema, VOCABULARY)
     except ConstraintError:
         return valid, 0
     accepted = [value for value in values if accepts(language, spell(value))]
@@ -114,6 +126,7 @@ FIELDS = {"kind": {"enum": ["x", "y", "z"]}, "n": INTEGER, "s": STRING, "on": {"
 FORM = {"type": "object", "properties": FIELDS}
 EVERYDAY = {
     "one group of keys": {"oneOf": [has("n"), has("s", "on")]},
+    "any of some keys": {"anyOf": [has("n"), has("s"), has("on")]},
     "one key": {"oneOf": [has("n"), has("s"), has("on")]},
     "one key, by count": {"minProperties": 1, "maxProperties": 1},
     "two keys or more": {"minProperties": 2},
@@ -149,9 +162,10 @@ EVERYDAY = {
 
 
 @pytest.mark.parametrize("rule", EVERYDAY.values(), ids=EVERYDAY)
-def test_everyday_rules_lose_no_valid_answer(rule):
+@pytest.mark.parametrize("compile_schema", [schema_language, as_arguments])
+def test_everyday_rules_lose_no_valid_answer(rule, compile_schema):
     schema, absent = {"allOf": [FORM, rule]}, object()
-    language, validator = schema_language(schema, VOCABULARY), Validator(schema)
+    language, validator = compile_schema(schema, VOCABULARY), Validator(schema)
     choices = ["x", "y", "z"], [0, 5, 6], ["", "a", "ab"], [True, False]
     for values in product(*([absent, *each] for each in choices)):
         value = {key: each for key, each in zip(FIELDS, values, strict=True) if each is not absent}

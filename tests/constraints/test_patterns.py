@@ -88,7 +88,7 @@ def random_assertions(random, depth=0):
     ]
     nested = [
         lambda: f"(?{random.choice('=!')}{inner()})",
-        lambda: f"({inner()}|{inner()}){random.choice(['', '', '?', '{1,2}'])}",
+        lambda: f"({inner()}|{inner()}){random.choice(['', '', '?', '{2}', '{1,2}'])}",
     ]
     kinds = plain * 9 + flat + nested * 2 * (depth < 2)
     return "".join(random.choice(kinds)() for _ in range(random.randint(1, 4 - depth)))
@@ -120,6 +120,7 @@ def test_random_lookarounds_mean_what_they_mean_in_python():
             r"^(?!^[-+.]*$)[+-]?0*(?:\d{0,2}$|(?=[\d.]{1,4}$)\d*\.\d*$)",
             ["12", "1.25", ".", "1.255"],
         ),
+        (r"^(\d{1,3}(\.(?!$)|$)){4}$", ["1.2.3.4", "1.2.3.4.", "1.2.3"]),
         (r"^((?!admin).)*$", ["", "admi", "my admin"]),
         (r"(?i)\bcat\b", ["a Cat.", "cat", "cats", "scat"]),
     ],
@@ -193,6 +194,15 @@ def test_addresses_are_those_of_the_standard_library():
     for groups in product([0, 0xAB], repeat=8):
         address = ipaddress.IPv6Address(b"".join(group.to_bytes(2) for group in groups))
         check(language, [spell(address.compressed), spell(address.exploded)])
+
+
+def test_the_format_regex_admits_only_what_compiles():
+    language, random = schema_language({"format": "regex", "type": "string"}, VOCABULARY), Random(0)
+    check(language, [spell(r"^(\+\d{1,3})?[A-Za-z0-9._-]+(?:a|b)*$")])
+    for _ in range(3000):
+        text = "".join(random.choices("az1-,{}[]()^$*?|\\", k=random.randint(1, 6)))
+        if accepts(language, spell(text)):
+            re.compile(text)
 
 
 def test_a_host_name_has_at_most_253_characters():

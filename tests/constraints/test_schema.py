@@ -137,6 +137,67 @@ CASES = {
         [{"a": 1}],
         [{"a": ""}],
     ),
+    "references by name": (
+        {
+            **record(a={"$ref": "Node"}, b={"$ref": "#word"}),
+            "$defs": {
+                "n": {"$id": "Node", **array({"$ref": "Node"})},
+                "w": {"$anchor": "word", **STRING},
+            },
+        },
+        [{"a": [[], [[]]], "b": ""}],
+        [{"a": [1], "b": ""}, {"a": [], "b": 1}],
+    ),
+    "a pasted schema keeps its $defs": (
+        record(a={"$defs": {"n": INTEGER}, **array({"$ref": "#/$defs/n"})}),
+        [{"a": [1]}],
+        [{"a": [""]}],
+    ),
+    "as PHP, Go and Gemini write them": (
+        {
+            "type": "OBJECT",
+            "properties": {"a": [], "b": {"type": "STRING", "enum": None, "required": True}},
+            "patternProperties": [],
+            "required": None,
+        },
+        [{"a": [1], "b": ""}, {"b": ""}],
+        [{"a": 1}, {"b": 1}],
+    ),
+    "a tag with a default": (
+        {
+            "oneOf": [{"properties": {"tag": {"const": n}}, "type": "object"} for n in (1, 2)],
+            "discriminator": {"propertyName": "tag"},
+        },
+        [{"tag": 1}, {"tag": 2}],
+        [{}],
+    ),
+    "oneOf over open objects": (
+        {"oneOf": [{**record(**{key: INTEGER}), "additionalProperties": {}} for key in "ab"]},
+        [{"a": 1}, {"b": 1, "c": 1}],
+        [{"a": 1, "b": 1}, {"b": 1, "a": 1}, {}],
+    ),
+    "oneOf over formats": (
+        {**STRING, "oneOf": [{"format": name} for name in ("date", "date-time", "ipv4", "email")]},
+        ["2020-01-02", "2020-01-02T03:04:05Z", "1.2.3.4", "a@b.org"],
+        ["a"],
+    ),
+    "oneOf over numbers": ({"oneOf": [INTEGER, {"type": "number"}]}, [0.5], [1, 1.0]),
+    "contains": (
+        array(STRING, contains={"const": "a"}, uniqueItems=True),
+        [["a"], ["b", "c", "a", "d"]],
+        [[], ["b"], ["a", "a"]],
+    ),
+    "unevaluatedProperties": (
+        {"allOf": [record(a=INTEGER), record(b=INTEGER)], "unevaluatedProperties": STRING},
+        [{"a": 1, "b": 1}, {"a": 1, "b": 1, "c": ""}],
+        [{"a": 1, "b": 1, "c": 1}],
+    ),
+    "a map of two or more": (mapping(minProperties=2), [{"a": 1, "b": 1}], [{}, {"a": 1}]),
+    "a set of several addresses": (
+        array({**STRING, "format": "email"}, uniqueItems=True, minItems=2),
+        [["a@b.org", "b@b.org"]],
+        [["a@b.org"], ["a@b.org", "a@b.org"]],
+    ),
     "lookaheads": (
         {**STRING, "pattern": r"^(?=.*\d)(?!.*admin)\w{3,}$"},
         ["ab1"],
@@ -275,6 +336,7 @@ IMPOSSIBLE = {
     "no integer between": {**INTEGER, "exclusiveMinimum": 1, "exclusiveMaximum": 2},
     "crossed patterns": {**STRING, "allOf": [{"pattern": "^a$"}, {"pattern": "^b$"}]},
     "crossed lookahead": record(a=INTEGER, b={**STRING, "pattern": "^(?!a)a$"}),
+    "doubling lookaheads": {**STRING, "pattern": "(a|(?!b))" * 60},
     "endless": record(a={"$ref": "#"}),
     "left-recursive": {"anyOf": [{"$ref": "#"}, INTEGER]},
     "deep": nested(array, 5000),

@@ -29,6 +29,7 @@ _SHORTHANDS: Final = {
     "W": "[^0-9A-Za-z_]",
     "S": r"[^\s\x{feff}]",
 }
+_JAVA_CLASSES: Final = ("Alnum", "Blank", "Digit", "Graph", "Print", "Punct", "XDigit", "ASCII")
 STARTS: Final = ("^", r"\A")
 ENDS: Final = ("$", r"\Z", r"\z")
 BOUNDARY: Final = r"\b"
@@ -69,6 +70,7 @@ def parse_pattern(pattern: str) -> Piece:
         raise ConstraintError(f"the pattern is over {MAX_PATTERN_LENGTH} characters long")
     if re.search(r"[\ud800-\udfff]", pattern):
         raise ConstraintError("the pattern holds a lone surrogate")
+    pattern = re.sub(r"^\^(\(\?[a-z]+\))", r"\1^", pattern)
     flags = re.match(r"\(\?([a-zA-Z]+)\)", pattern)
     root = _group(f"(?{flags[1]}:" if flags else "(?:")
     open_groups, operators = [root], 0
@@ -136,6 +138,8 @@ def _character(token: str) -> str:
     """One character or shorthand, written so that it means the same in a class and outside."""
     if token[0] == "\\":
         letter = token[1]
+        if letter == "p" and token[3:-1] in _JAVA_CLASSES:
+            return f"[[:{token[3:-1].lower()}:]]"
         if letter in "bB123456789":
             raise ConstraintError(f"{token} is not supported, nor is any backreference")
         if token == r"\0":

@@ -5,6 +5,7 @@ So a lookahead becomes a condition on all that follows it, and a lookbehind one 
 The result means exactly what the pattern does, and so may itself be negated.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import takewhile
@@ -27,6 +28,8 @@ from tokentrie.interrupts import checkpoint
 
 MAX_ASSERTIONS: Final = 200
 """Anchors and lookarounds, each counted for every alternative that leads to it."""
+MAX_WRITTEN: Final = 10_000_000
+"""Characters: each alternative of a group with a lookaround repeats all that follows it."""
 
 _NOTHING: Final = "/(?:)/"
 _WORD: Final = Piece(r"\w")
@@ -75,7 +78,8 @@ class _Writer:
     """What it writes for a place covers `before` and `after` too, where they are known."""
 
     def __init__(self, spelled: Callable[[str], str]) -> None:
-        self._spelled, self._assertions = spelled, 0
+        self._spelled = spelled
+        self._assertions = self._written = 0
         self.anything = f"/{spelled(ANY_CHARACTER)}*/"
 
     def group(self, group: Piece, place: _Place) -> str:
@@ -84,7 +88,13 @@ class _Writer:
                 place.before, self._plain([replace(group, repeat="")], place), place.after
             )
         place = place._replace(flags=_flags_in(group, place.flags))
-        return f"({' | '.join(self._branch(each, place) for each in group.branches or ())})"
+        branches = []
+        for branch in group.branches or ():
+            branches.append(self._branch(branch, place))
+            self._written += len(branches[-1])
+            if self._written > MAX_WRITTEN:
+                raise ConstraintError("the pattern's anchors and lookarounds multiply out too far")
+        return f"({' | '.join(branches)})"
 
     def _plain(self, pieces: Branch, place: _Place) -> str:
         body = "".join(self._regex(piece, place.flags) for piece in pieces)
@@ -166,6 +176,8 @@ class _Writer:
             return _joined(
                 self.group(group, place), self._branch(rest, place._replace(before=None))
             )
+        if count := re.fullmatch(r"\{([1-8])\}", group.repeat):
+            return self._branch([replace(group, repeat="")] * int(count[1]) + rest, place)
         if tempered := self._tempered(group, rest, place):
             return tempered
         inner = self.group(group, _Place(None, None, place.flags))

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any, Final
 
+from tokentrie.constraints.schema.relations import are_tagged_apart
 from tokentrie.constraints.schema.shapes import (
     ANYTHING,
     Anything,
@@ -15,8 +16,10 @@ from tokentrie.constraints.schema.shapes import (
     Object,
     Shape,
     Text,
+    Union,
     fingerprint,
     leaves,
+    reachable,
     spell,
 )
 from tokentrie.constraints.types.key_types import has_typed_keys, loaded_key
@@ -37,6 +40,22 @@ def may_repeat(shape: Shape) -> bool:
     """Whether an automaton alone could let an entry of this very value come twice."""
     is_open = isinstance(shape, Anything) or (isinstance(shape, Object) and bool(shape.unlisted()))
     return is_open or may_run_out(shape)
+
+
+def needing_order(root: Shape) -> set[Shape]:
+    """The shapes within which keys in any order would put valid answers out of reach.
+
+    Of a union's options that no tag tells apart, an object would need the required keys of all.
+    In a set, an item in another order would turn out to be a repeat only at its end.
+    """
+    held: list[Shape] = []
+    for shape in reachable(root):
+        if isinstance(shape, Array) and shape.unique:
+            held.append(shape)
+        for kind in (Object, Array) if isinstance(shape, Union) else ():
+            rivals = [leaf for leaf in leaves(shape) if isinstance(leaf, kind)]
+            held += rivals if len(rivals) > 1 and not are_tagged_apart(rivals) else ()
+    return reachable(Union(held))
 
 
 def _is_scalar(shape: Shape) -> bool:

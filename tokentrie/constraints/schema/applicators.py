@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Final, NamedTuple
-from urllib.parse import unquote
 
 from tokentrie.constraints.schema.keywords import DEPENDENCIES, checked, refusal
 from tokentrie.constraints.schema.parts import MAX_COUNT, Derived, Part, Placed
+from tokentrie.constraints.schema.references import Document
 from tokentrie.constraints.schema.shapes import Path
 
 CONTAINED_WITHIN: Final = 8
@@ -40,10 +40,12 @@ def _numbered(schemas: Sequence[Any], path: Path) -> list[Part]:
     return [(schema, (*path, index)) for index, schema in enumerate(schemas)]
 
 
-def always_applied(root: Any, schema: dict[str, Any], path: Path, keyword: str) -> list[Part]:
+def always_applied(
+    document: Document, schema: dict[str, Any], path: Path, keyword: str
+) -> list[Part]:
     value = schema[keyword]
     if keyword == "$ref":
-        return [_follow(root, value, path)]
+        return [document.follow(value, path)]
     if keyword not in ("allOf", "extends"):  # Draft 3's `extends` is `allOf` by an older name.
         return []
     if isinstance(value, list | tuple):
@@ -51,8 +53,8 @@ def always_applied(root: Any, schema: dict[str, Any], path: Path, keyword: str) 
     if not isinstance(value, str):
         return [(value, (*path, keyword))]
     if value.startswith("#"):
-        return [_follow(root, value, path)]
-    if not _EARLY_DRAFT.search(str(root.get("$schema"))):
+        return [document.follow(value, path)]
+    if not _EARLY_DRAFT.search(str(document.root.get("$schema"))):
         return []  # Later it is no keyword, and a bare name is no schema.
     raise refusal(keyword, path, f"{value!r:.80} is not a JSON pointer into this schema")
 
@@ -89,35 +91,16 @@ def _containing(schema: dict[str, Any], path: Path) -> Iterator[Derived]:
         yield Derived(type="array", prefixItems=leading, minItems=len(leading), items=other)
 
 
-def _follow(root: Any, reference: str, path: Path) -> Part:
-    address, _, pointer = reference.partition("#")
-    target, start, node = root, 0, root
-    for depth, step in enumerate(path, 1):  # A nested $id starts a document of its own.
-        node = node[step]
-        if isinstance(node, dict) and str(node.get("$id", "#"))[:1] not in "#/":
-            target, start = (node, depth) if isinstance(node["$id"], str) else (target, start)
-    own_address = str(target.get("$id", target.get("id", ""))).removesuffix("#")
-    if address not in ("", own_address) or pointer[:1] not in ("", "/"):
-        raise refusal("$ref", path, f"{reference!r} is not a JSON pointer into this schema")
-    steps = list(path[:start])
-    for escaped in unquote(pointer).split("/")[1:]:
-        name = escaped.replace("~1", "/").replace("~0", "~")
-        try:
-            steps.append(int(name) if isinstance(target, list | tuple) else name)
-            target = target[steps[-1]]
-        except (LookupError, TypeError, ValueError):
-            raise refusal("$ref", path, f"nothing is at {reference!r}") from None
-    return target, tuple(steps)
-
-
-def unevaluated(root: Any, parts: list[Part]) -> Iterator[Part]:
+def unevaluated(document: Document, parts: list[Part]) -> Iterator[Part]:
     """`unevaluatedProperties` and `unevaluatedItems` in older words, once all choices are made."""
     for schema, path in parts:
         for keyword in ("unevaluatedProperties", "unevaluatedItems"):
             if schema.get(keyword, True) is True:
                 continue
             is_for_keys = keyword == "unevaluatedProperties"
-            seen = _in_force(root, (schema, path), {at for _, at in parts}, is_object=is_for_keys)
+            seen = _in_force(
+                document, (schema, path), {at for _, at in parts}, is_object=is_for_keys
+            )
             if any(keyword in each for at, each in seen.items() if at != path):
                 continue  # That one leaves nothing over.
             rest = Derived(allOf=[Placed(schema[keyword], (*path, keyword))])
@@ -126,7 +109,7 @@ def unevaluated(root: Any, parts: list[Part]) -> Iterator[Part]:
 
 
 def _in_force(
-    root: Any, start: Part, chosen: set[Path], *, is_object: bool
+    document: Document, start: Part, chosen: set[Path], *, is_object: bool
 ) -> dict[Path, dict[str, Any]]:
     """A schema and those that it applies to the same value."""
     branching = ["anyOf", "oneOf", "if", *["dependentSchemas"] * is_object]
@@ -137,7 +120,7 @@ def _in_force(
             continue
         seen[path], keywords = checked(source, path)
         for keyword in keywords:
-            pending += always_applied(root, seen[path], path, keyword)
+            pending += always_applied(document, seen[path], path, keyword)
             for choice in choices_of(seen[path], path, keyword) if keyword in branching else ():
                 branches = choice.listed if isinstance(choice, Options) else choice[2:]
                 pending += [branch for branch in branches if (*branch[1], "chosen") in chosen]

@@ -4,7 +4,14 @@ from typing import Any, Final
 
 from tokentrie.constraints.schema.applicators import item_keywords
 from tokentrie.constraints.schema.keywords import refusal
-from tokentrie.constraints.schema.parts import Part, Read, count_range, refusal_among
+from tokentrie.constraints.schema.parts import (
+    Derived,
+    Part,
+    Read,
+    count_range,
+    given,
+    refusal_among,
+)
 from tokentrie.constraints.schema.relations import Relations
 from tokentrie.constraints.schema.scalars import count_numbers
 from tokentrie.constraints.schema.shapes import (
@@ -57,8 +64,17 @@ def _make_set(shape: Array, parts: list[Part], relations: Relations) -> None:
         shape.most = min(shape.most or MAX_DISTINCT_CHOICES, len(choices.values))
         return
     shape.unique = True
+    # If the item that `contains` asks for is used up, the case that had it earlier goes on.
+    written = max(
+        len(_positions(*part)) - 1
+        for part in parts
+        if type(part[0]) is not Derived or "uniqueItems" in part[0]
+    )
+    contained = max((int(count) for count, _ in given(parts, "minContains")), default=1)
     for index, item in enumerate([*shape.prefix, shape.rest][: shape.fewest]):
-        wanted = shape.fewest if index == len(shape.prefix) else index + 1
+        wanted = index + 1 if index < written else contained
+        if index == len(shape.prefix):
+            wanted = shape.fewest
         if item and not _has_values(item, wanted, relations):
             raise refusal_among(parts, "uniqueItems", "there may be too few values for minItems")
 

@@ -12,7 +12,8 @@ from tokentrie.constraints.schema.applicators import (
 )
 from tokentrie.constraints.schema.keywords import APPLICATORS, KEYWORDS, checked, refusal
 from tokentrie.constraints.schema.negation import FULLY_DENIED
-from tokentrie.constraints.schema.parts import TAG, Derived, Part, Placed, identity
+from tokentrie.constraints.schema.parts import EXCLUDED, TAG, Derived, Part, Placed, identity
+from tokentrie.constraints.schema.references import Document
 from tokentrie.constraints.schema.relations import Relations
 from tokentrie.constraints.schema.shapes import Path
 from tokentrie.errors import ConstraintError
@@ -26,9 +27,13 @@ _CHOOSING: Final = APPLICATORS - {"$ref", "allOf", "extends"}
 
 class Conjunction:
     def __init__(
-        self, root: Any, relations: Relations, parts: Sequence[Part], choices: Sequence[Choice]
+        self,
+        document: Document,
+        relations: Relations,
+        parts: Sequence[Part],
+        choices: Sequence[Choice],
     ) -> None:
-        self._root, self._relations = root, relations
+        self._document, self._relations = document, relations
         self._choices = list(choices)
         self._open: set[int] = set()
         self.parts = list(parts)
@@ -86,7 +91,7 @@ class Conjunction:
         if isinstance(tag, dict) and isinstance(name := tag.get("propertyName"), str):
             self.parts.append((Derived({TAG: name}), path))
         self._choices += choices_of(schema, path, keyword)
-        inner = always_applied(self._root, schema, path, keyword)
+        inner = always_applied(self._document, schema, path, keyword)
         self._relations.spend(len(inner))
         return self.gather(inner)
 
@@ -94,6 +99,10 @@ class Conjunction:
         if isinstance(source, bool):
             return not source
         schema, keywords = checked(source, path)
+        if keywords in (["const"], ["enum"]) and "nullable" not in schema:  # It fails in one way.
+            values = schema["enum"] if "enum" in schema else [schema["const"]]
+            self.parts.append((Derived({EXCLUDED: values}), path))
+            return True
         if "$ref" in schema:
             self.reference = path
         self._choices.append(Denial("not", path, (schema, path)))

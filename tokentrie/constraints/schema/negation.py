@@ -28,6 +28,7 @@ from tokentrie.constraints.schema.parts import (
     Placed,
     denied,
 )
+from tokentrie.constraints.schema.references import Document
 from tokentrie.constraints.schema.relations import Relations
 from tokentrie.constraints.schema.scalars import number_limits
 from tokentrie.constraints.schema.shapes import Path
@@ -60,7 +61,7 @@ def loosened(schema: dict[Any, Any]) -> Derived:
 
 
 def violations(
-    root: Any, part: Part, names: Collection[str], relations: Relations
+    document: Document, part: Part, names: Collection[str], relations: Relations
 ) -> list[list[Part]]:
     """Each is a list of schemas. `names` are the keys that the answer's own schemas speak of.
 
@@ -81,7 +82,7 @@ def violations(
         ]
     ways = [[(each, path)] for each in own]
     for keyword in keywords:
-        ways += _failing(root, schema, path, keyword) if keyword in APPLICATORS else ()
+        ways += _failing(document, schema, path, keyword) if keyword in APPLICATORS else ()
     not_null = [(Derived({EXCLUDED: [None]}), path)] if schema.get("nullable") is True else []
     return [way + not_null for way in ways]
 
@@ -142,10 +143,12 @@ def _wrong_items(schema: dict[str, Any], path: Path) -> Iterator[Derived]:
         yield Derived(type="array", items=Derived(allOf=[wrong]))
 
 
-def _failing(root: Any, schema: dict[str, Any], path: Path, keyword: str) -> Iterator[list[Part]]:
+def _failing(
+    document: Document, schema: dict[str, Any], path: Path, keyword: str
+) -> Iterator[list[Part]]:
     if keyword == "not":
         yield [(schema[keyword], (*path, keyword))]
-    for part in always_applied(root, schema, path, keyword):
+    for part in always_applied(document, schema, path, keyword):
         yield [denied(part)]
     for choice in () if keyword == "contains" else choices_of(schema, path, keyword):
         if isinstance(choice, Condition):

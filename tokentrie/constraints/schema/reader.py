@@ -33,6 +33,7 @@ from tokentrie.constraints.schema.parts import (
     identity,
 )
 from tokentrie.constraints.schema.quotes import NothingToQuoteError, Quotable
+from tokentrie.constraints.schema.references import Document
 from tokentrie.constraints.schema.relations import Relations, TooLargeError, are_tagged_apart
 from tokentrie.constraints.schema.shapes import (
     ANYTHING,
@@ -54,11 +55,11 @@ _ONLY_NULL: Final[Part] = (Derived(type="null"), ())
 
 def read_schema(schema: object, quotable: Quotable | None = None) -> Shape:
     """Raises ConstraintError if the schema is malformed, unsupported or unsatisfiable."""
-    relations = Relations(quotable)
+    document, relations = Document(schema), Relations(quotable)
     endless: set[Hashable] = set()
     try:
         while True:
-            reader = _Reader(schema, relations, endless)
+            reader = _Reader(document, relations, endless)
             shape = reader.read([(schema, ())])
             if not (found := reader.endless_references()):
                 break
@@ -76,11 +77,16 @@ def read_schema(schema: object, quotable: Quotable | None = None) -> Shape:
 
 class _Reader:
     def __init__(
-        self, root: Any, relations: Relations, endless: set[Hashable], *, is_loose: bool = False
+        self,
+        document: Document,
+        relations: Relations,
+        endless: set[Hashable],
+        *,
+        is_loose: bool = False,
     ) -> None:
         self.dead_end: ConstraintError | None = None
         """Why the schema that was read last has no value, if that is known."""
-        self._root, self._relations, self._is_loose = root, relations, is_loose
+        self._document, self._relations, self._is_loose = document, relations, is_loose
         self._known: dict[Hashable, Reference | None] = dict.fromkeys(endless)
         self._finished: dict[Reference, Hashable] = {}
         self._members: dict[Hashable, tuple[Shape | None, int]] = {}
@@ -90,7 +96,9 @@ class _Reader:
 
     @cached_property
     def _loose(self) -> _Reader:
-        return self if self._is_loose else _Reader(self._root, Relations(), set(), is_loose=True)
+        return (
+            self if self._is_loose else _Reader(self._document, Relations(), set(), is_loose=True)
+        )
 
     def read(
         self, schemas: list[Part], parts: Sequence[Part] = (), choices: Sequence[Choice] = ()
@@ -103,7 +111,7 @@ class _Reader:
                 name = schema.get("type")
                 if type(name) is str and name in PLAIN:
                     return PLAIN[name]
-        whole = Conjunction(self._root, self._relations, parts, choices)
+        whole = Conjunction(self._document, self._relations, parts, choices)
         if not whole.gather(schemas):
             return None
         self._depth += 1
@@ -111,7 +119,7 @@ class _Reader:
             raise ConstraintError(f"the schema is nested over {MAX_DEPTH} levels deep")
         shape = strict = self._split(whole) if whole.reference is None else self._share(whole)
         if any(schema.get("nullable") is True for schema in whole.met):
-            null = Conjunction(self._root, self._relations, [*parts, _ONLY_NULL], choices)
+            null = Conjunction(self._document, self._relations, [*parts, _ONLY_NULL], choices)
             null.waives_nullable = True
             if null.gather(schemas) and self._split(null):
                 shown = shape.shown if isinstance(shape, Described) else [shape]
@@ -177,7 +185,7 @@ class _Reader:
             return self._merge(parts) if parts else ANYTHING
         first, *later = choices
         if isinstance(first, Denial):
-            ways = violations(self._root, first.test, listed_names(parts), self._relations)
+            ways = violations(self._document, first.test, listed_names(parts), self._relations)
         elif isinstance(first, Condition):
             met = with_mark(first.test, parts) + with_mark(first.then, parts)
             ways = [met, [*with_mark(first.otherwise, parts), denied(first.test)]]
@@ -234,7 +242,7 @@ class _Reader:
         if self._is_loose:
             parts = [(loosened(schema), path) for schema, path in parts]
         else:
-            parts = [*parts, *unevaluated(self._root, parts)]
+            parts = [*parts, *unevaluated(self._document, parts)]
         return merge(parts, self._read_member, self._relations, nested=self._containers > 0)
 
     def endless_references(self) -> set[Hashable]:

@@ -3,7 +3,7 @@
 import json
 import operator
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
 from typing import Any, Final
 
@@ -212,7 +212,7 @@ class Relations:
         return shape is not None
 
 
-def are_tagged_apart(shapes: list[Shape | None]) -> bool:
+def are_tagged_apart(shapes: Sequence[Shape | None]) -> bool:
     """Whether constants tell them apart, or those under one required key. It takes linear time."""
     found = [_tags(shape) for shape in shapes if shape]
     for name in found[0] if found else ():

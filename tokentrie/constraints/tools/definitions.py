@@ -13,6 +13,7 @@ from typing import Any, Final
 
 from tokentrie.constraints.matcher import Language
 from tokentrie.constraints.payload import expect, items, mapping, optional
+from tokentrie.constraints.repeats.entry_rules import needing_order
 from tokentrie.constraints.schema.keywords import looks_like_schema, refuse_lookalike
 from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.schema.quotes import Quotable
@@ -91,7 +92,7 @@ def callable_tools(tools: Mapping[str, Tool], choice: object) -> list[Tool]:
 def read_arguments(schema: object, quotable: Quotable | None = None) -> Reading:
     """Held to the schema's order, a model that begins with a later argument loses those before."""
     reading = Reading.of(schema, quotable)
-    for shape in reachable(reading.shape):
+    for shape in reachable(reading.shape) - needing_order(reading.shape):
         if isinstance(shape, Object) and len(names := dict(shape.written_fields())) > 1:
             shape.any_order |= not names.keys() <= set(shape.required)
     return reading
