@@ -173,7 +173,7 @@ def test_everyday_rules_lose_no_valid_answer(rule, compile_schema):
 
 
 def test_conditions_on_one_key_do_not_multiply():
-    names = [f"k{number}" for number in range(60)]
+    names = [f"k{number}" for number in range(80)]
     schema = {
         "type": "object",
         "properties": {"kind": {"enum": names}, "n": INTEGER},
@@ -183,7 +183,7 @@ def test_conditions_on_one_key_do_not_multiply():
         ],
     }
     language = schema_language(schema, VOCABULARY)
-    assert [n for n in range(60) if accepts(language, spell({"kind": "k41", "n": n}))] == [41]
+    assert [n for n in range(80) if accepts(language, spell({"kind": "k41", "n": n}))] == [41]
 
 
 def test_too_many_cases_are_refused_by_name():
@@ -210,6 +210,7 @@ def test_an_impossible_key_is_named():
     ("rule", "expected"),
     [
         ({"oneOf": [has("n"), has("s")]}, '{"n": integer} | {"s": string}'),
+        ({"dependentRequired": {"gone": ["n"]}}, '{"n"?: integer, "s"?: string}'),
         ({"dependentRequired": {"n": ["s"]}}, '{"n": integer, "s": string} | {"s"?: string}'),
         (
             {"properties": {"s": {"not": {"const": "a"}}, "n": {"not": {}}}},

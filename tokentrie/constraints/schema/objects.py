@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Collection
 from itertools import combinations
 from math import comb
-from typing import Any
+from typing import Any, Final
 
 from tokentrie.constraints.schema.cases import MAX_CASES, union_of_cases
 from tokentrie.constraints.schema.parts import (
@@ -32,6 +32,8 @@ from tokentrie.constraints.schema.shapes import (
     union,
 )
 from tokentrie.constraints.types.key_types import CONSTANT, KEY_TYPE
+
+_OPENING: Final = ("additionalProperties", "patternProperties", "unevaluatedProperties")
 
 
 def _member(parts: list[Part], name: str | None, matches: Callable[[str], bool]) -> list[Part]:
@@ -64,6 +66,17 @@ def listed_names(parts: list[Part]) -> dict[str, object]:
         for schema, _ in sorted(parts, key=lambda part: type(part[0]) is Derived):
             names.update(dict.fromkeys(schema.get(keyword, ())))
     return names
+
+
+def is_left_out(name: str, parts: list[Part]) -> bool:
+    """Whether an answer has only listed keys, and this is not one."""
+    own = [part for part in parts if type(part[0]) is not Derived]
+    is_open = any(given(own, keyword) for keyword in _OPENING)
+    return (
+        not is_open
+        and any(each for each, _ in given(own, "properties"))
+        and name not in listed_names(parts)
+    )
 
 
 def _read_key(shape: Object, naming: list[Part], read: Read) -> Shape | None:

@@ -24,7 +24,7 @@ from tokentrie.constraints.schema.formats import is_enforced
 from tokentrie.constraints.schema.keywords import refusal
 from tokentrie.constraints.schema.kinds import NULL, PLAIN, merge
 from tokentrie.constraints.schema.negation import loosened, violations
-from tokentrie.constraints.schema.objects import listed_names
+from tokentrie.constraints.schema.objects import is_left_out, listed_names
 from tokentrie.constraints.schema.parts import (
     MAX_COUNT,
     Derived,
@@ -189,6 +189,8 @@ class _Reader:
         elif isinstance(first, Condition):
             met = with_mark(first.test, parts) + with_mark(first.then, parts)
             ways = [met, [*with_mark(first.otherwise, parts), denied(first.test)]]
+            if first.keyword != "if" and is_left_out(str(first.path[-1]), parts):
+                del ways[0]  # A dependency does not bring in the key that it depends on.
         elif first.keyword == "contains":
             ways = [[option] for option in first.listed]
         else:
