@@ -143,6 +143,14 @@ def test_dates_and_quotes_stay_open_however_they_recur(read, value):
     assert examples.constraint["schema"]["properties"]["x"] == {"type": ["string", "null"]}
 
 
+def test_several_labels_in_a_cell_are_told_from_a_label_with_a_comma(read):
+    examples = read('text,topics\nA,price\nB,"Price, delivery"\nC,delivery\nD,\n')
+    topics = [value["topics"] for _, value in examples.pairs()]
+    assert topics == [["price"], ["price", "delivery"], ["delivery"], []]
+    examples = read('text,reply\nA,"no, thanks"\nB,"no, thanks"\nC,yes\nD,yes\n')
+    assert examples.constraint == {"choices": ["no, thanks", "yes"]}
+
+
 def test_a_slip_among_numbers_does_not_widen_the_schema(read):
     schema = read("text,n\na,1\nb,2\nc,3\nd,#DIV/0!\n").constraint["schema"]
     assert schema["properties"]["n"] == {"type": ["integer", "null"]}
@@ -168,11 +176,12 @@ def test_bad_rows_are_named_as_a_spreadsheet_numbers_them(read, capsys):
         (b"PK\3\4\xff", "save the sheet as CSV"),
         ('text,label\n"open,a\nnext,b\n', "row 2: a quoted cell"),
         ("text,a,a\nx,y,z\n", "two columns are named 'a'"),
+        ('{\n "text": "x"\n}\n', "on one line"),
         ('{"text": "x"}\n', "--expected"),
         ('{"text": "x", "expected": 1,}\n', "1 bad example"),
         ('{"text": "x", "expected": ' + "[" * 99 + "]" * 99 + "}", "nested"),
     ],
-    ids=range(10),
+    ids=lambda each: str(each)[:20],
 )
 def test_a_file_that_cannot_be_read_says_why(read, content, cause):
     with pytest.raises(InputError, match=cause):

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
-from tokentrie.cli.examples.inference import Pairs, are_mostly, label_key
+from tokentrie.cli.examples.inference import Pairs, are_labels, are_mostly, label_key
 from tokentrie.cli.examples.notations import Notation, dates, is_code, numbers
 from tokentrie.cli.inputs import parse_json
 from tokentrie.constraints.schema.shapes import (
@@ -32,14 +32,30 @@ def labels_of(cells: Iterable[str]) -> Shapes:
     return [constants([cell for cell in spellings.values() if cell])]
 
 
-def guess_shapes(cells: Iterable[str]) -> Shapes:
-    filled = [cell for cell in cells if cell.casefold() not in _MISSING]
+def _parts(cell: str) -> list[str]:
+    parts = re.split(r"[;|\n]" if re.search(r"[;|\n]", cell) else ",", cell)
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _are_lists(cells: Pairs) -> bool:
+    """Of labels. The parts of one label that has a comma never come in other company."""
+    lists = {tuple(map(label_key, _parts(cell))) for _, cell in cells}
+    counts = collections.Counter(part for parts in lists for part in parts)
+    mingle = [counts[part] > 1 for parts in lists if len(parts) > 1 for part in parts]
+    return are_mostly(mingle) and are_labels([(t, p) for t, cell in cells for p in _parts(cell)])
+
+
+def guess_shapes(cells: Pairs) -> Shapes:
+    filled = [cell for _, cell in cells if cell.casefold() not in _MISSING]
     if are_mostly([cell.casefold() in ("true", "false") for cell in filled]):
         return [constants([True, False])]
     if are_mostly([*map(bool, map(numbers, filled))]) and not any(map(is_code, filled)):
         return [Number(integer=False)]
-    is_json = are_mostly([bool(re.match(r'\{\s*["}]|\[\s*["{[\]\d]', cell)) for cell in filled])
-    return [ANYTHING if is_json else ANY_TEXT]
+    if are_mostly([bool(re.match(r'\{\s*["}]|\[\s*["{[\]\d]', cell)) for cell in filled]):
+        return [ANYTHING]
+    if _are_lists(cells):
+        return [Array([], labels_of(part for cell in filled for part in _parts(cell))[0], 0, None)]
+    return [ANY_TEXT]
 
 
 def _holds_dates(shapes: Shapes, cells: Pairs) -> bool:
@@ -98,6 +114,5 @@ class Column:
         if self._takes_truth and cell.casefold() in _TRUTHS:
             return _TRUTHS[cell.casefold()]
         if self._items:
-            parts = re.split(r"[;|\n]" if re.search(r"[;|\n]", cell) else ",", cell)
-            return [self._items.read(part.strip()) for part in parts if part.strip()]
+            return [*map(self._items.read, _parts(cell))]
         return cell

@@ -125,7 +125,7 @@ class Columns:
     def _guessed(self, name: str) -> Shapes:
         cells = self._cells(name)
         strings = [cell for _, cell in cells if isinstance(cell, str)]
-        shapes = guess_shapes(strings) if self._sheet.delimiter else [ANY_TEXT]
+        shapes = guess_shapes(cells) if self._sheet.delimiter else [ANY_TEXT]
         if list(shapes) != [ANY_TEXT]:
             self.is_label &= name_key(name) in _LABELS
             return shapes

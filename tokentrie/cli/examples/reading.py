@@ -78,9 +78,9 @@ def read_examples(arguments: Namespace, constraint: Mapping[str, Any] | None) ->
             examples.rows[number] = columns.pair(row)
         except InputError as error:
             faults[number] = str(error)
-    examples.drop([*faults.items()])
     for note in columns.notes():
         tell(shortened(note, 400))
+    examples.drop([*faults.items()])
     if constraint is None:
         constraint = inference.infer_constraint(examples.pairs(), is_label=columns.is_label)
         tell(shortened(f"inferred {inference.describe(constraint)}", 400))

@@ -85,6 +85,8 @@ def _check_count(number: int) -> None:
 def _json(text: str) -> Sheet:
     """An array may be spread over lines. JSON Lines of pairs begin like one."""
     is_array = re.match(r"\s*\[\s*[{[\]]", text)
+    if re.match(r"\s*\{ *\n", text):
+        raise InputError("put each example on one line, or all of them in one JSON array")
     sheet = Sheet("item" if is_array else "line")
     for number, entry in enumerate(inputs.parse_json(text) if is_array else text.split("\n"), 1):
         if is_array or entry.strip():

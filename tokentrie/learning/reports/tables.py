@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Final, NamedTuple, TypeAlias
@@ -45,7 +46,7 @@ def summary(report: Report) -> list[str]:
     kind = "cross-validated answers" if report.is_cross_validated else "answers"
     lines = [
         f"{percent(report.accuracy)} of {report.count} {kind} are wholly right "
-        f"(95% interval: {low:.0%} to {high:.0%})."
+        f"(95% interval: {math.floor(100 * low)}% to {math.ceil(100 * high)}%)."
     ]
     if failed := sum(bool(mistake.error) for mistake in report.mistakes):
         lines.append(f"Requests that failed, and count as wrong: {failed}.")
