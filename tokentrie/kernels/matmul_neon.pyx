@@ -1,10 +1,6 @@
 """The matmul loop of 64-bit ARM: plain NEON, its dot products, and i8mm for pairs of tokens.
 
 All three sum the same integers and round at the same steps, so they give the same bits.
-
-Converting integers to floats takes two turns of one pipe on ARM's cores, so it is avoided. A sum
-starts from the bits of the float START, whose last place is 1. Read as a float it is then START
-plus the sum, and the multiply-add that scales it takes START off again.
 """
 
 from libc.stdint cimport int8_t, int32_t, uintptr_t
@@ -13,6 +9,11 @@ from libc.string cimport memcpy
 from tokentrie.kernels.driver cimport (
     CHUNK, Loop, Pacer, inputs_size, pace, quantize_share, run_share, scratch_size,
 )
+from tokentrie.kernels.neon cimport (
+    PAIRS_TOKENS, START, VECTORS, Input, f_from_bits, i_dot_sixteen, i_dot_square, i_from_bits,
+    i_load_again, scaled,
+)
+from tokentrie.kernels.neon_lone cimport Rows, multiply_lone, point_at_rows, set_seeds
 from tokentrie.kernels.rounding cimport Rounded, round_block
 from tokentrie.kernels.simd cimport (
     f_fma, f_load, f_set, f_store, i_load, i_zip_high, i_zip_high_pairs, i_zip_low,
@@ -22,29 +23,8 @@ from tokentrie.kernels.tasks cimport Matmul, MatmulKernel
 from tokentrie.kernels.unpack cimport HALVED, OFFSET, SCALED, Block, Form, form_of, unpack_blocks
 
 
-cdef extern from "simd.h" nogil:
-    enum:
-        PAIRS_TOKENS  # whether there is `i_dot_square`
-
-    vf f_from_bits(vi a)
-    vi i_from_bits(vf a)
-    vi i_load_again(const void* address)  # a copy from a register would take a vector pipe
-    vi i_dot_sixteen(vi total, const vi* weights, vi inputs)  # four words of each lane by 16 bytes
-    vi i_dot_square(vi total, vi a, vi b)  # lane 2i + j: half i of a's bytes by half j of b's
-
-
 cdef enum:
-    VECTORS = 4  # which run one after another
     TOKENS = 8
-    START = 3 << 22
-
-
-cdef struct Input:  # 32 activations of one token
-    int8_t[32] bytes
-    float[4] base  # -START * scale
-    float scale
-    float total  # of the dequantized activations
-    float[2] padding
 
 
 cdef struct Pair:  # takes the place of two inputs; each array has the tokens by turns
@@ -92,6 +72,7 @@ cdef void quantize_chunk(
         block = round_block(source + 32 * b, out.bytes)
         out.scale, out.total = shortened(block.scale), block.scale * block.total
         f_store(out.base, f_set(-START * out.scale))
+        set_seeds(out, weight_type, block)
         if token < paired(tokens):
             join(<Pair*>(place - token % 2), out, token % 2)
 
@@ -101,10 +82,6 @@ cdef void unpack(
     Pacer* pacer,
 ) noexcept nogil:
     unpack_blocks(weight_type, rows, stride, count, <Block*>blocks, pacer, True)
-
-
-cdef inline vf scaled(vi dots, const float* base, vf scale) noexcept nogil:
-    return f_fma(f_from_bits(dots), scale, f_from_bits(i_load_again(base)))
 
 
 cdef inline vf add_one(vf sums, const Block* block, const Input* x, const Form form) noexcept nogil:
@@ -177,9 +154,7 @@ cdef inline void multiply_form(
     const Block* blocks, Py_ssize_t count, const Input* inputs, vf* totals, Py_ssize_t tokens,
     const Form form,
 ) noexcept nogil:
-    if tokens == 1:
-        multiply_fixed(blocks, count, inputs, totals, 1, form)
-    elif tokens == 2:
+    if tokens == 2:  # tokens are shared out evenly, so no group has just one
         multiply_fixed(blocks, count, inputs, totals, 2, form)
     elif tokens == 3:
         multiply_fixed(blocks, count, inputs, totals, 3, form)
@@ -216,6 +191,12 @@ cdef inline Loop loop() noexcept nogil:
     return Loop(VECTORS, TOKENS, sizeof(Block), sizeof(Input), quantize_chunk, unpack, multiply)
 
 
+cdef inline Loop lone_loop() noexcept nogil:
+    return Loop(
+        VECTORS, 1, sizeof(Rows), sizeof(Input), quantize_chunk, point_at_rows, multiply_lone
+    )
+
+
 cdef size_t quantized_bytes(const Matmul* task) noexcept nogil:
     return inputs_size(loop(), task)
 
@@ -229,7 +210,10 @@ cdef void quantize(const Matmul* task, int thread, int threads) noexcept nogil:
 
 
 cdef void run(const Matmul* task, int thread, int threads, char* scratch) noexcept nogil:
-    run_share(loop(), task, thread, threads, scratch)
+    if task.tokens == 1:
+        run_share(lone_loop(), task, thread, threads, scratch)
+    else:
+        run_share(loop(), task, thread, threads, scratch)
 
 
 cdef MatmulKernel table = MatmulKernel(quantized_bytes, scratch_bytes, quantize, run)

@@ -45,6 +45,9 @@ static const uint32_t lane_bits[4] = {1, 2, 4, 8};
 #define i_load(p) from_bytes(vld1q_s8((const int8_t *)(p)))
 #define i_load_again(p) (*(const volatile vi *)(p))
 #define i_load_quads(p, step) i_load(p)
+#define i_high_nibbles(a) vreinterpretq_s32_u8(vshrq_n_u8(vreinterpretq_u8_s32(a), 4))
+#define i_share_bits(a, b) vreinterpretq_s32_u8(vtstq_s8(as_bytes(a), as_bytes(b)))
+#define i_add_neighbours(a, b) vpaddq_s32(a, b)
 #define i_lookup(table, a) from_bytes(vqtbl1q_s8(as_bytes(table), vreinterpretq_u8_s32(a)))
 static CYTHON_INLINE void i_store_bytes(int8_t *p, vi a) {
     int8x8_t bytes = vmovn_s16(vcombine_s16(vmovn_s32(a), vmovn_s32(a)));
@@ -61,7 +64,12 @@ static CYTHON_INLINE void i_store_bytes(int8_t *p, vi a) {
 static CYTHON_INLINE vi i_dot_sixteen(vi sum, const vi *w, vi x) {
     return i_add(sum, vpaddq_s32(two_rows(vget_low_s8, w, x), two_rows(vget_high_s8, w, x)));
 }
+static CYTHON_INLINE vi i_dot_across(vi sum, vi a, vi b) {
+    int16x8_t first = vmull_s8(vget_low_s8(as_bytes(a)), vget_low_s8(as_bytes(b)));
+    return vpadalq_s16(sum, vmlal_high_s8(first, as_bytes(a), as_bytes(b)));
+}
 #else
+#define i_dot_across(sum, a, b) vdotq_s32(sum, as_bytes(a), as_bytes(b))
 #define dot_word(sum, w, x, j) vdotq_laneq_s32(sum, as_bytes(w[j]), as_bytes(x), j)
 static CYTHON_INLINE vi i_dot_sixteen(vi sum, const vi *w, vi x) {
     return dot_word(dot_word(dot_word(dot_word(sum, w, x, 0), w, x, 1), w, x, 2), w, x, 3);

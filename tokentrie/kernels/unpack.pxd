@@ -169,9 +169,7 @@ cdef inline void k_header(
         multiples[2 * i + 1] = i_or(field(header[3], 4 * i, 15), raised(header[1 + i], 6, 3))
 
 
-cdef inline void unpack_k(
-    const char* rows, Py_ssize_t stride, Block* out, const bint five
-) noexcept nogil:
+cdef inline void k_scales(const char* rows, Py_ssize_t stride, Block* out) noexcept nogil:
     cdef vi[4] multiples
     cdef vf scale, minimum
     cdef int block
@@ -179,7 +177,6 @@ cdef inline void unpack_k(
     for block in range(8):
         out[block].scale = f_mul(scale, f_from_int(byte_at(multiples, block)))
         out[block].extra = f_mul(minimum, f_from_int(byte_at(multiples + 2, block)))
-    k_bytes(rows, stride, out, five)
 
 
 cdef inline void q6_k_bytes(
@@ -212,25 +209,20 @@ cdef inline vi signed_byte_at(const vi* words, int index) noexcept nogil:
     return i_sar(i_shl(words[index // 4], 24 - index % 4 * 8), 24)
 
 
-cdef inline void unpack_q6_k(
-    const char* rows, Py_ssize_t stride, Block* out, const bint signs
-) noexcept nogil:
+cdef inline void q6_k_scales(const char* rows, Py_ssize_t stride, Block* out) noexcept nogil:
     cdef vi[4] multiples
     cdef vf scale = q6_k_header(rows, stride, multiples)
     cdef int block
     for block in range(8):
         out[block].scale = f_mul(scale, f_from_int(signed_byte_at(multiples, 2 * block)))
         out[block].extra = f_mul(scale, f_from_int(signed_byte_at(multiples, 2 * block + 1)))
-    q6_k_bytes(rows, stride, out, signs)
 
 
-cdef inline void unpack_iq4_xs(
-    const char* rows, Py_ssize_t stride, Block* out, const bint signs
-) noexcept nogil:
+cdef inline void iq4_xs_scales(const char* rows, Py_ssize_t stride, Block* out) noexcept nogil:
     """half scale, the top two bits of 8 block scales, their nibbles, 16 bytes for each block."""
-    cdef vi[4] header, words
+    cdef vi[4] header
     cdef vi multiple
-    cdef int block, j
+    cdef int block
     load_four(rows, stride, header)
     cdef vf scale = f_from_low_half(header[0])
     for block in range(8):
@@ -239,6 +231,14 @@ cdef inline void unpack_iq4_xs(
             i_and(i_shr(header[0], 12 + 2 * block), i_set(48)),
         )
         out[block].scale = f_mul(scale, f_from_int(i_add(multiple, i_set(-32))))
+
+
+cdef inline void iq4_xs_bytes(
+    const char* rows, Py_ssize_t stride, Block* out, const bint signs
+) noexcept nogil:
+    cdef vi[4] words
+    cdef int block, j
+    for block in range(8):
         load_four(rows + 8 + 16 * block, stride, words)
         for j in range(8):
             out[block].bytes[j] = nonlinear(field(words[j % 4], j // 4 * 4, 15), signs)
@@ -265,11 +265,14 @@ cdef inline void unpack_super_blocks(
     for b in range(count // 8):
         pace(pacer, 8 * UNPACK_WORK)
         if weight_type == Q6_K:
-            unpack_q6_k(rows + size * b, stride, out + 8 * b, signs)
+            q6_k_scales(rows + size * b, stride, out + 8 * b)
+            q6_k_bytes(rows + size * b, stride, out + 8 * b, signs)
         elif weight_type == IQ4_XS:
-            unpack_iq4_xs(rows + size * b, stride, out + 8 * b, signs)
+            iq4_xs_scales(rows + size * b, stride, out + 8 * b)
+            iq4_xs_bytes(rows + size * b, stride, out + 8 * b, signs)
         else:
-            unpack_k(rows + size * b, stride, out + 8 * b, weight_type == Q5_K)
+            k_scales(rows + size * b, stride, out + 8 * b)
+            k_bytes(rows + size * b, stride, out + 8 * b, weight_type == Q5_K)
 
 
 cdef inline void unpack_blocks(
