@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
+import os
 import re
 import statistics
 import tempfile
@@ -12,11 +13,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import psutil
+
 from benchmarks import device_commands, llama_server
 from benchmarks.common import MAX_TOKENS, Json, fresh_sdk, make_parser, progress, report, timed
 
-Engine: TypeAlias = Callable[[Json], Json]
-"""Answers a request with its `calls`, each a name and arguments, and maybe a `probability`."""
+Engine: TypeAlias = tuple[Callable[[Json], Json], int]
+"""What answers a request with its `calls` and maybe a `probability`, and the id of its process."""
 
 
 def _normal(value: Any) -> Any:
@@ -76,7 +79,7 @@ def ours(setup: Json) -> Iterator[Engine]:
         tempfile.TemporaryDirectory() as cache,
         fresh_sdk(setup["model"], setup["threads"], cache) as sdk,
     ):
-        yield answer
+        yield answer, os.getpid()
 
 
 @contextlib.contextmanager
@@ -95,7 +98,11 @@ def peer(setup: Json) -> Iterator[Engine]:
     options |= {"samplers": ["top_k"], "top_k": 1}
     sizes = {"slots": 1, "context": 4096}
     with contextlib.closing(llama_server.start(setup | sizes, "--jinja")) as server:
-        yield answer
+        yield answer, server.process.pid
+
+
+def _cpu_ms(pid: int) -> float:
+    return 1e3 * sum(psutil.Process(pid).cpu_times()[:2])
 
 
 def answer_all(
@@ -105,11 +112,12 @@ def answer_all(
     known: Json = json.loads(saved.read_text()) if saved and saved.exists() else {}
     keys = [json.dumps([request["messages"], request["tools"]]) for request in requests]
     if missing := {key: each for key, each in zip(keys, requests, strict=True) if key not in known}:
-        with engine as answer:
+        with engine as (answer, pid):
             answer(device_commands.TUNING[0])  # reads the weights in
             for key, request in missing.items():
+                before = _cpu_ms(pid)
                 ms, found = timed(answer, request)
-                known[key] = {**found, "ms": ms}
+                known[key] = {**found, "ms": ms, "CPU ms": _cpu_ms(pid) - before}
                 if saved:
                     saved.write_text(json.dumps(known))
     return [known[key] for key in keys]
@@ -130,7 +138,7 @@ def summary(requests: list[Json], answers: list[Json]) -> Json:
         **{kind: f"{counted.count(kind)}/{kinds.count(kind)}" for kind in dict.fromkeys(kinds)},
         "right": statistics.mean(map(float, right)),
         "AUC": area_under_curve(chances[True], chances[False]),
-        "mean ms": statistics.mean(answer["ms"] for answer in answers),
+        **{key: statistics.mean(answer[key] for answer in answers) for key in ("ms", "CPU ms")},
     }
 
 

@@ -1,4 +1,4 @@
-"""The mask and the forced runs of each format against the slow path, and answers against schemas."""
+"""The mask of each format against the slow path, and answers against schemas."""
 
 import json
 import random
