@@ -28,8 +28,6 @@ def test_the_examples_run(page, load, model_path, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "work/examples")
     monkeypatch.chdir(tmp_path / "work")  # some examples save files
     names = {"__name__": __name__}
-    if page.stem == "tools":
-        names["sdk"] = tokentrie.SDK()
     for code in examples(page):
         exec(compile(code, str(page), "exec"), names)
     assert len(names) > 2

@@ -221,12 +221,3 @@ def test_a_refused_keyword_names_its_tool_and_path(sdk):
     with pytest.raises(UnsupportedSchemaError, match="tool 'a'") as caught:
         sdk.compile(tools=[definition("a", {"properties": {"x": {"$ref": "a.json"}}})])
     assert caught.value.path == "$.properties.x"
-
-
-def test_the_examples_of_the_guide(granite):
-    guide = (Path(__file__).parents[1] / "docs" / "tools.md").read_text(encoding="utf-8")
-    names = {"sdk": granite}
-    for code in re.findall(r"```python\n(.*?)```", guide, re.DOTALL):
-        exec(code, names)
-    assert names["call"].arguments == {"city": "Paris"}
-    assert "rain" in names["reply"].text

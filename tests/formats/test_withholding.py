@@ -1,0 +1,72 @@
+"""Which calls are held back, for a model whose hesitations are scripted."""
+
+import json
+
+import pytest
+
+from tests.sdk.support import INTEGER, STRING
+from tokentrie import Text
+
+FIELDS = {"degrees": INTEGER | {"minimum": 1, "maximum": 30}, "room": STRING}
+TOOLS = [{"name": "heat", "parameters": {"properties": FIELDS, "required": ["degrees"]}}]
+REPLY = "How warm?"
+
+
+def call(degrees, **rest):
+    return f'<|do|>{{"tool": "heat", "with": {json.dumps({"degrees": degrees, **rest})}}}<|done|>'
+
+
+def say(speaker, text, *scripts, **options):
+    """The first script is a little likelier than the others, and a reply is less likely."""
+    logits = {REPLY: -3} | dict.fromkeys(scripts, -0.1) | {scripts[0]: 0}
+    return speaker("tagged").say(logits, text, tools=TOOLS, **options)
+
+
+def arguments(calls):
+    return [each.arguments for each in calls]
+
+
+def test_a_value_that_the_schema_overruled(speaker):
+    result = say(speaker, "Heat to 47", call(47))
+    assert (result.tool_calls, result.text) == ((), REPLY)
+    assert arguments(result.withheld_calls) == [{"degrees": 4}]
+    assert {type(event) for event in speaker("tagged").events} == {Text}
+
+
+@pytest.mark.parametrize("options", [{"withhold": False}, {"tool_choice": "required"}])
+def test_otherwise_its_probability_is_low(speaker, options):
+    result = say(speaker, "Heat to 47", call(47), **options)
+    assert arguments(result.tool_calls) == [{"degrees": 4}]
+    assert result.probability < 0.01 < 0.9 < say(speaker, "Heat to 4", call(4), **options).probability
+
+
+@pytest.mark.parametrize(("text", "is_made"), [("Heat the house", False), ("Heat to 7.", True)])
+def test_an_unsure_value_must_have_been_said(speaker, text, is_made):
+    result = say(speaker, text, call(7), call(8), call(9))
+    assert arguments(result.tool_calls if is_made else result.withheld_calls) == [{"degrees": 7}]
+
+
+def test_a_sure_value_need_not_have_been_said(speaker):
+    assert arguments(say(speaker, "Heat to seven", call(7)).tool_calls) == [{"degrees": 7}]
+
+
+def test_an_optional_string_that_was_made_up_is_left_out(speaker):
+    scripts = [call(7, room=room) for room in ("hall", "attic", "cellar")]
+    assert arguments(say(speaker, "Heat to 7", *scripts).tool_calls) == [{"degrees": 7}]
+    (made,) = say(speaker, "Heat the hall to 7", *scripts).tool_calls
+    assert made.arguments["room"] == "hall"
+
+
+def test_a_good_call_survives_a_bad_one(speaker):
+    scripts = f"{call(47)} {call(9)}", f"{call(4)} {call(9)}"
+    result = speaker("tagged").say(dict(zip(scripts, (0, -9), strict=True)), "47, then 9", tools=TOOLS)
+    assert arguments(result.tool_calls) == [{"degrees": 9}]
+    assert arguments(result.withheld_calls) == [{"degrees": 4}]
+    assert {event.index for event in speaker("tagged").events} == {0}
+
+
+@pytest.mark.parametrize(("promise", "is_made"), [(" not", False), (" do", True)])
+def test_a_command_that_the_model_would_promise_not_to_follow(speaker, promise, is_made):
+    model = speaker("tagged")
+    scripts = {call(7): 0, REPLY: -3, f"Understood, I will{promise}": -9}
+    assert bool(model.say(scripts, "Never heat to 7", tools=TOOLS).tool_calls) == is_made
