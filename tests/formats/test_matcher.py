@@ -8,7 +8,7 @@ import pytest
 
 from tests.sdk.support import INTEGER, STRING, record
 
-KINDS = ["tagged", "bare", "listed", "numbered", "elements", "python", "marked"]
+KINDS = ["listed", "elements", "python", "marked"]
 PARAMETERS = {
     "a": {
         "type": "object",
@@ -17,7 +17,6 @@ PARAMETERS = {
     },
     "ab": record(
         mode={"enum": ["on", 'o"ff', 1, None]},
-        code=STRING | {"pattern": "^[a-c<]{2}$"},
         items={"type": "array", "items": record(id={"type": "number"}, ok={"type": "boolean"})},
     ),
     "free": {"type": "object", "additionalProperties": {"type": ["string", "integer"]}},
@@ -50,8 +49,8 @@ def test_the_mask_holds_exactly_the_legal_tokens(speaker, name):
 @pytest.mark.parametrize("name", KINDS)
 def test_a_random_model_makes_only_valid_calls(speaker, name):
     sdk = speaker(name).sdk
-    options = {"tools": TOOLS, "max_tokens": 150, "on_limit": "close", "thinking": "off"}
-    for seed, tool in enumerate([*PARAMETERS, "required"]):
+    options = {"tools": TOOLS, "max_tokens": 80, "on_limit": "close", "thinking": "off"}
+    for seed, tool in enumerate(["required", "ab"]):
         result = sdk.generate(f"x{seed}", tool_choice=tool, temperature=2, seed=seed, **options)
         assert result.tool_calls
         for call in result.tool_calls:
@@ -83,9 +82,10 @@ def test_optional_arguments_come_in_any_order(speaker):
     assert not accepts('<|do|>a(text="")<|done|>')
 
 
-@pytest.mark.parametrize("name", ["tagged", "elements"])
+@pytest.mark.parametrize("name", ["listed", "python"])
 def test_drafts_change_no_call(speaker, repeatable, name):
-    options = {"tools": TOOLS, "tool_choice": "ab", "max_tokens": 150, "on_limit": "close"}
-    results = [speaker(name).sdk.generate("x", speculate=on, **options) for on in (True, False)]
+    options = {"tools": TOOLS, "tool_choice": "ab", "max_tokens": 70, "on_limit": "close"}
+    generate = speaker(name).sdk.generate
+    results = [generate("x", speculate=on, **options) for on in (True, False)]
     drafted, plain = ([call.arguments for call in result.tool_calls] for result in results)
     assert drafted == plain

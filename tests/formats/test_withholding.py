@@ -16,6 +16,9 @@ def call(degrees, **rest):
     return f'<|do|>{{"tool": "heat", "with": {json.dumps({"degrees": degrees, **rest})}}}<|done|>'
 
 
+OVERRULED = {call(47): 0, REPLY: -3, call(4): -9}
+
+
 def say(speaker, text, *scripts, **options):
     """The first script is a little likelier than the others, and a reply is less likely."""
     logits = {REPLY: -3} | dict.fromkeys(scripts, -0.1) | {scripts[0]: 0}
@@ -27,7 +30,7 @@ def arguments(calls):
 
 
 def test_a_value_that_the_schema_overruled(speaker):
-    result = say(speaker, "Heat to 47", call(47))
+    result = speaker("tagged").say(OVERRULED, "Heat to 47", tools=TOOLS)
     assert (result.tool_calls, result.text) == ((), REPLY)
     assert arguments(result.withheld_calls) == [{"degrees": 4}]
     assert {type(event) for event in speaker("tagged").events} == {Text}
@@ -35,7 +38,7 @@ def test_a_value_that_the_schema_overruled(speaker):
 
 @pytest.mark.parametrize("options", [{"withhold": False}, {"tool_choice": "required"}])
 def test_otherwise_its_probability_is_low(speaker, options):
-    result = say(speaker, "Heat to 47", call(47), **options)
+    result = speaker("tagged").say(OVERRULED, "Heat to 47", tools=TOOLS, **options)
     assert arguments(result.tool_calls) == [{"degrees": 4}]
     assert result.probability < 0.01 < 0.9 < say(speaker, "Heat to 4", call(4), **options).probability
 
@@ -57,6 +60,12 @@ def test_an_optional_string_that_was_made_up_is_left_out(speaker):
     assert made.arguments["room"] == "hall"
 
 
+def test_a_later_call_cannot_copy_a_made_up_value(speaker):
+    scripts = [f"{call(degrees)} {call(degrees)}" for degrees in (7, 8, 9)]
+    result = say(speaker, "Heat the house", *scripts)
+    assert (len(result.withheld_calls), result.tool_calls) == (2, ())
+
+
 def test_a_good_call_survives_a_bad_one(speaker):
     scripts = f"{call(47)} {call(9)}", f"{call(4)} {call(9)}"
     result = speaker("tagged").say(dict(zip(scripts, (0, -9), strict=True)), "47, then 9", tools=TOOLS)
@@ -65,8 +74,9 @@ def test_a_good_call_survives_a_bad_one(speaker):
     assert {event.index for event in speaker("tagged").events} == {0}
 
 
-@pytest.mark.parametrize(("promise", "is_made"), [(" not", False), (" do", True)])
-def test_a_command_that_the_model_would_promise_not_to_follow(speaker, promise, is_made):
+@pytest.mark.parametrize(("promise", "is_made"), [("n", False), ("d", True)])
+def test_a_command_that_the_model_would_promise_not_to_follow(speaker, monkeypatch, promise, is_made):
+    monkeypatch.setattr("tokentrie.decode.doubts._REFUSALS", [b"n"])  # one token here
     model = speaker("tagged")
     scripts = {call(7): 0, REPLY: -3, f"Understood, I will{promise}": -9}
     assert bool(model.say(scripts, "Never heat to 7", tools=TOOLS).tool_calls) == is_made

@@ -76,7 +76,9 @@ class Ending:
 
     def _mend(self, step: list[int], after: Matcher, room: int) -> bool:
         """Whether a tail of the old ending still serves, at once or after a short walk."""
-        spell = self._vocabulary.spell
+        spell, markers = self._vocabulary.spell, self._vocabulary.markers
+        if self._exits or any(token in markers or not spell([token]) for token in self.tokens):
+            return False  # bytes cannot stand for special tokens, and free text would take any tail
         old = spell(self.tokens) if self._unspelled is None else self._unspelled
         if (text := self._walk_to(old, after, len(spell(step)))) is None:
             return False

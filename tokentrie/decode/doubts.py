@@ -21,14 +21,15 @@ from tokentrie.decode.query import Job, Query
 from tokentrie.decode.scoring import Scorer
 from tokentrie.json_scanner import JsonScanner, Node
 
-LEAST_CHANCE: Final = 0.7
-"""Of the choice to call and of the values that were not given, together."""
-CERTAIN: Final = 0.998
+_CERTAIN: Final = 0.998
 """A model that is this sure of calling is left to choose values of its own."""
 
-_LEAST_OPTIONAL: Final = 0.5
+# Small models are too sure of their calls. These powers bring 0.7 and 0.85 down to an even chance.
+_OWN_POWER: Final = 2
+_REFUSAL_POWER: Final = 4
+_EVEN: Final = 0.5
+
 _LEAST_LEGAL: Final = 0.1  # share of the model's bets, under which it was overruled
-_MOST_REFUSAL: Final = 0.15
 _MOST_WORDS: Final = 4  # A longer text is composed, and has no one right wording.
 _NUMBER: Final = re.compile(r"(?:(?<![\w)])-)?\d+(?:\.\d+)?")
 _WORD: Final = re.compile(r"[^\W_]+")
@@ -59,14 +60,17 @@ class Verdict(NamedTuple):
     """Without the optional strings that were made up."""
     chance: float
     """That the call was asked for, as far as the signs tell."""
-    is_withheld: bool
+
+    @property
+    def is_withheld(self) -> bool:
+        return self.chance < _EVEN
 
 
 class Judge:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self.refusal = 0.0
-        """The chance that the user asked for something not to be done."""
+        self._refusal = 0.0  # the chance that the user asked for something not to be done
+        self._invented = 1.0  # of the values that earlier calls made up, which later ones may copy
 
     def listen(self, writer: Writer, opening: Sequence[int], scorer: Scorer) -> Job[None]:
         """Finds how likely the reply to a short command would be a promise not to act."""
@@ -78,7 +82,7 @@ class Judge:
             words = [one for one, *rest in map(vocabulary.tokenize, _REFUSALS) if not rest]
             with contextlib.suppress(FloatingPointError):  # the first decision reports it
                 total = everything.log_total(logits)
-                self.refusal = sum(math.exp(logits[word] - total) for word in words)
+                self._refusal = sum(math.exp(logits[word] - total) for word in words)
 
     def review(
         self, arguments: str, signs: Sequence[Sign], calling: float, is_valid: Callable[[str], bool]
@@ -91,25 +95,34 @@ class Judge:
             for node in nodes
             if node.path and len(node.path) == 1
         }
-        chance, overruled, is_asked = calling, 1.0, bool(self._context.request)
-        for node in (node for node in nodes if type(node.value) in (str, int, float)):
-            own, legal = _chances(node, signs)
-            if min(own, legal) > CERTAIN or self._is_given(node.value):
+        chances, overruled, is_asked, start = [], 1.0, bool(self._context.request), 0
+        for node in nodes:
+            assert node.end
+            since, start = start, node.end
+            if type(node.value) not in (str, int, float) or self._is_given(node.value):
                 continue
+            own, legal = _chances(node, signs, node.start)
             rest = {path: text for path, text in members.items() if path != node.path}
             if legal < _LEAST_LEGAL:
                 overruled = min(overruled, legal)
-            elif node.path not in members or not is_valid(_object(rest.values())):
-                chance *= own
-            elif isinstance(node.value, str) and own < _LEAST_OPTIONAL and is_asked:
+            elif node.path not in members:
+                chances.append(own)
+            elif (with_key := _chances(node, signs, since)[0]) > _CERTAIN:
+                chances.append(1.0)
+            elif not is_valid(_object(rest.values())):
+                chances.append(own)
+            elif isinstance(node.value, str) and with_key**_OWN_POWER < _EVEN and is_asked:
                 members = rest
         # A "not" may belong to a phrase, as in "Tell Kim not to come".
         if any(isinstance(node.value, str) and " " in node.value for node in nodes):
-            self.refusal = 0.0
-        is_invented = chance < LEAST_CHANCE and calling < CERTAIN and is_asked
-        is_withheld = overruled < 1 or is_invented or self.refusal > _MOST_REFUSAL
-        chance *= overruled * (1 - self.refusal)
-        return Verdict(_object(members.values()), chance, is_withheld)
+            self._refusal = 0.0
+        asked = 1.0
+        if is_asked and calling < _CERTAIN:
+            asked = calling * math.prod(chances) * (self._invented if chances else 1.0)
+            if asked**_OWN_POWER < _EVEN:
+                self._invented = min(self._invented, asked)
+        chance = asked**_OWN_POWER * overruled * (1 - self._refusal) ** _REFUSAL_POWER
+        return Verdict(_object(members.values()), chance)
 
     def _is_given(self, value: object) -> bool:
         if not isinstance(value, str):
@@ -128,11 +141,11 @@ class Judge:
         return {float(number) for text in readings for number in _NUMBER.findall(text)}
 
 
-def _chances(node: Node, signs: Sequence[Sign]) -> tuple[float, float]:
-    """The model's own chance of a value, and the least share that the constraint left it."""
+def _chances(node: Node, signs: Sequence[Sign], start: int) -> tuple[float, float]:
+    """The model's own chance of the text up to a value's end, and the least that was legal."""
     assert node.end
     quote = isinstance(node.value, str)
-    start, stop = node.start + quote, node.end - quote
+    start, stop = start + (quote and start == node.start), node.end - quote
     first = bisect.bisect_right(signs, start, key=lambda sign: sign.stop)
     near = signs[first : bisect.bisect_right(signs, stop, key=lambda sign: sign.start)]
     # The choice to end a value also picks what follows it, so it counts only if it was overruled.

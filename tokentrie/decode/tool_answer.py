@@ -26,6 +26,7 @@ class ToolAnswer(Answer):
         self._made: list[WrittenCall] = []
         self._withheld: list[WrittenCall] = []
         self._doubt = 0.0  # the chance that the likeliest withheld call was right after all
+        self._trust = 1.0  # the least chance that a call which was made was asked for
         self._sent: int | None = None  # characters of the call under way, once it has started
 
     def _write_answer(self, lead: bytes, opening: str) -> Job[Outcome]:
@@ -80,10 +81,13 @@ class ToolAnswer(Answer):
             for start, stop, at in call.decisions
         ]
         calling = 1.0 if passage.text else self._chance_of_calling()
-        call.arguments, chance, is_withheld = judge.review(call.arguments, signs, calling, is_valid)
-        if is_withheld:
-            self._doubt = max(self._doubt, chance)
-        return is_withheld
+        verdict = judge.review(call.arguments, signs, calling, is_valid)
+        call.arguments = verdict.arguments
+        if verdict.is_withheld:
+            self._doubt = max(self._doubt, verdict.chance)
+        else:
+            self._trust = min(self._trust, verdict.chance)
+        return verdict.is_withheld
 
     def _chance_of_calling(self) -> float:
         """At the first decision, among the legal tokens."""
@@ -132,7 +136,7 @@ class ToolAnswer(Answer):
             reasoning=self._reasoning,
             prose=self._prose + self._calls.text,
             tool_calls=tuple(ToolCall(c.id, c.name, load[c.name](c.arguments)) for c in self._made),
-            probability=chance * (1 - self._judge.refusal if self._judge else 1.0),
+            probability=chance * self._trust,
             withheld_calls=withheld,
             sources=call_sources(self._constraint, ((c.name, c.arguments) for c in self._made)),
         )
