@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -76,13 +77,16 @@ class Spelling:
 
     @cached_property
     def exits(self) -> list[list[int]]:
-        """The delimiters that lead out of a value, which a search byte by byte would not find."""
+        """Delimiters that lead towards the end, which a search byte by byte would not find."""
         form = self.forms[0]
-        if not (members := form.members):
-            return []
-        texts = members.text[1], members.nesting.quote, members.other[1]
-        ending = members.last + numbered(form.closing, 0)
-        return [tokens_of(self.symbols(text), self.vocabulary) for text in (*texts, ending) if text]
+        closing = self.symbols(numbered(form.closing, 0))
+        shared = os.path.commonprefix([closing, self.symbols(form.before(1))])  # noqa: RUF071
+        found = [closing[len(shared) :]]  # and not another call
+        if members := form.members:
+            texts = [members.text[1], members.nesting.quote, members.other[1]]  # out of a value
+            texts += "".join(members.text), members.other[0], members.nesting.colon  # out of a key
+            found += map(self.symbols, texts)
+        return [tokens_of(symbols, self.vocabulary) for symbols in found if symbols]
 
     def unusual(self, pattern: bytes) -> Unusual:
         if pattern not in self._unusual:
