@@ -2,8 +2,6 @@ import dataclasses
 import datetime
 import enum
 import json
-import re
-from pathlib import Path
 
 import pytest
 

@@ -40,7 +40,9 @@ def test_a_value_that_the_schema_overruled(speaker):
 def test_otherwise_its_probability_is_low(speaker, options):
     result = speaker("tagged").say(OVERRULED, "Heat to 47", tools=TOOLS, **options)
     assert arguments(result.tool_calls) == [{"degrees": 4}]
-    assert result.probability < 0.01 < 0.9 < say(speaker, "Heat to 4", call(4), **options).probability
+    assert (
+        result.probability < 0.01 < 0.9 < say(speaker, "Heat to 4", call(4), **options).probability
+    )
 
 
 @pytest.mark.parametrize(("text", "is_made"), [("Heat the house", False), ("Heat to 7.", True)])
@@ -68,14 +70,18 @@ def test_a_later_call_cannot_copy_a_made_up_value(speaker):
 
 def test_a_good_call_survives_a_bad_one(speaker):
     scripts = f"{call(47)} {call(9)}", f"{call(4)} {call(9)}"
-    result = speaker("tagged").say(dict(zip(scripts, (0, -9), strict=True)), "47, then 9", tools=TOOLS)
+    result = speaker("tagged").say(
+        dict(zip(scripts, (0, -9), strict=True)), "47, then 9", tools=TOOLS
+    )
     assert arguments(result.tool_calls) == [{"degrees": 9}]
     assert arguments(result.withheld_calls) == [{"degrees": 4}]
     assert {event.index for event in speaker("tagged").events} == {0}
 
 
 @pytest.mark.parametrize(("promise", "is_made"), [("n", False), ("d", True)])
-def test_a_command_that_the_model_would_promise_not_to_follow(speaker, monkeypatch, promise, is_made):
+def test_a_command_that_the_model_would_promise_not_to_follow(
+    speaker, monkeypatch, promise, is_made
+):
     monkeypatch.setattr("tokentrie.decode.doubts._REFUSALS", [b"n"])  # one token here
     model = speaker("tagged")
     scripts = {call(7): 0, REPLY: -3, f"Understood, I will{promise}": -9}
