@@ -14,7 +14,7 @@ from typing import Literal
 import tokentrie
 
 EXAMPLES = Path(__file__).with_suffix(".jsonl")
-SURE_ENOUGH = 0.4  # `tokentrie eval --task voice_commands.task` shows what a threshold buys
+SURE_ENOUGH = 0.7  # `tokentrie eval --task voice_commands.task` shows what a threshold buys
 
 
 def set_timer(minutes: int) -> str:
