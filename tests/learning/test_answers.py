@@ -107,6 +107,23 @@ def test_the_model_alone_can_learn(sdk, learn):
     assert result.value == {"name": "Ingrid", "age": 45}
 
 
+def test_a_list_repeats_a_value_if_the_examples_do(sdk, learn):
+    rolls = [[a, b] for a in (1, 2, 3) for b in (2, 3, 6)]
+    task = learn([(f"I rolled {a} then {b}", [a, b]) for a, b in rolls], schema=list[int])
+    assert sdk.generate("I rolled 5 then 5", task=task).value == [5, 5]
+    assert task.fields == {"": "quoted"}
+
+
+def test_more_examples_than_are_kept_whole_still_teach(sdk, learn, monkeypatch):
+    monkeypatch.setattr("tokentrie.learning.training.MOST_KEPT_WORDS", 40)
+    monkeypatch.setattr("tokentrie.learning.training._ENOUGH_TO_CHOOSE", 8)
+    examples = [(text, value | {"met": "met" in text}) for text, value in AGES]
+    task = learn(examples, schema=record(name=STRING, age=INTEGER, met={"type": "boolean"}))
+    assert len(task.held_out) < len(examples)
+    value = sdk.generate("Ingrid is 45 years old.", task=task).value
+    assert value == {"name": "Ingrid", "age": 45, "met": False}
+
+
 def test_several_labels_or_none(sdk, learned):
     task = learned("reviews")
     assert task.fields == {"": "classified"}

@@ -207,7 +207,7 @@ class _Filling:
         for mark in own[0]:
             words, value = self._read(node, mark, place)
             path = (*place.path, len(values)) if node.is_list else place.path
-            if value not in values:
+            if node.repeats or value not in values:
                 values.append(Written() if value is None else value)
                 self.draft.sources[field_name(path)] = self.text.characters(words)
         return self._note(values if node.is_list else values[0], place)

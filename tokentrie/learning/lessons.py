@@ -53,6 +53,10 @@ class Choosing:
     def needs_words(self) -> bool:
         return any(sample.words != sample.text.whole for sample in self.samples)
 
+    @property
+    def texts(self) -> list[Text]:
+        return [sample.text for sample in self.samples]
+
     def _quoted(self, sample: Sample) -> set[int] | None:
         if not self.beside:
             return None
@@ -83,6 +87,10 @@ class Tagging:
     samples: dict[tuple[int, Stretch], Sample] = field(default_factory=dict)
     kinds: int = 0
     needs_words = True
+
+    @property
+    def texts(self) -> list[Text]:
+        return [sample.text for sample in self.samples.values()]
 
     def claim(self, sample: Sample, claims: Iterable[Claim]) -> None:
         self.samples[sample.example, sample.words] = sample.of([*self.claims_of(sample), *claims])

@@ -67,6 +67,8 @@ class Quoted:
     need: float
     """The log odds against there being no span, beyond what the tagger says."""
     otherwise: Node
+    repeats: bool = False
+    """Whether a value that the text has twice is listed twice."""
 
 
 @dataclass(slots=True, eq=False)

@@ -152,7 +152,8 @@ class Planner:
         if is_closed and (not rest or count < len(wanted)):
             rest = list(samples)  # people also use other words than its name for a constant
         otherwise = self._rest(rest, shapes, is_list)
-        node = Quoted(own.kinds - 1, conversions, is_list, is_closed, need, otherwise)
+        repeats = any(len(set(each)) < len(each) for each in listed)
+        node = Quoted(own.kinds - 1, conversions, is_list, is_closed, need, otherwise, repeats)
         return node if own is tagging else self._tagged(own, node)
 
     def _rest(self, samples: Samples, shapes: Shapes, is_list: bool) -> Node:

@@ -42,6 +42,7 @@ MOST_KEPT_WORDS: Final = 100_000
 _FOLDS: Final = 5
 _WITH_ALL_FOLDS: Final = 0.15  # log odds that heads gain from the examples that a fold lacks
 _ENOUGH_HELD_OUT: Final = 2000
+_ENOUGH_TO_CHOOSE: Final = 800  # examples, on which to compare layers
 _READ_TOGETHER: Final = 64
 _MOST_WRITTEN: Final = 40  # answers that the model writes for cross-validation
 _TRIED: Final = 16  # examples on which it competes for weak fields
@@ -123,12 +124,13 @@ class Trainer:
     def __post_init__(self) -> None:
         self._planner = Planner(self.form)
         self._plan = self._planner.plan(self.samples)
-        needs_words = any(lesson.needs_words for lesson in self._planner.lessons)
-        room, self._wordy = MOST_KEPT_WORDS if needs_words else -1, set[Text]()
+        needy = [lesson.texts for lesson in self._planner.lessons if lesson.needs_words]
+        self._wordy = {text for texts in needy for text in texts[:_FOLDS]}  # however rare its case
+        room = MOST_KEPT_WORDS if needy else -1
         for sample in self.samples:
             if (room := room - len(sample.text.words)) >= 0:
                 self._wordy.add(sample.text)
-        usable = [each for each in self.samples if each.text in self._wordy or not needs_words]
+        usable = [each for each in self.samples if each.text in self._wordy or not needy]
         folds = len({sample.fold for sample in self.samples})
         self._held = min(folds, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(usable)))
         self._tested = [sample for sample in usable if sample.fold < self._held]
@@ -192,6 +194,10 @@ class Trainer:
 
     def _best_fit(self) -> _Fit:
         """The cheaper reading, unless one more of the model's layers is clearly better."""
+        if len(self.samples) > 2 * _ENOUGH_TO_CHOOSE:
+            few = dataclasses.replace(self, samples=self.samples[:_ENOUGH_TO_CHOOSE])
+            layers = few._best_fit().layers
+            return self._fit(layers, layers)
         model = self.readers[MODEL]
         if encoder := self.readers.get(ENCODER):
             inner = sorted({encoder.depth // 3, 2 * encoder.depth // 3})
@@ -202,7 +208,11 @@ class Trainer:
         cheap = self._fit(first, first)
         right = self._right_fields(cheap)
         mistakes = sum(not all(each.values()) for each in right)
-        if added in first.get(MODEL, ()) or not _clearly_more(mistakes, 0):
+        if (
+            added in first.get(MODEL, ())
+            or not _clearly_more(mistakes, 0)
+            or mistakes < len(right) / 25
+        ):
             return cheap
         dear = self._fit({**first, MODEL: [*first.get(MODEL, ()), added]}, {MODEL: [added]})
         pairs = zip(self._right_fields(dear), right, strict=True)
