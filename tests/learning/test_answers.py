@@ -180,6 +180,15 @@ def test_the_model_writes_what_cannot_be_learned(sdk, learn):
     assert result.probability < 0.5  # it got none of the held-out codes right
 
 
+def test_a_field_that_the_model_knows_better_is_left_to_it(sdk, learn):
+    """The values recur, so they start as labels, but no fold has the one that it needs."""
+    capitals = {"Italy": "Rome", "Japan": "Tokyo", "Spain": "Madrid", "France": "Paris"}
+    examples = [(f"The capital of {country} is", city) for country, city in capitals.items()]
+    task = learn(examples * 2, schema=STRING | {"maxLength": 9})
+    assert task.fields == {"": "generated"}
+    assert sdk.generate("The capital of Germany is", task=task).value == "Berlin"
+
+
 def test_a_draft_is_mended_in_its_smallest_parts(sdk):
     item = record(name=STRING, count=INTEGER | {"maximum": 9})
     form = form_of({"schema": {"type": "array", "items": item}}, sdk._session.compile)

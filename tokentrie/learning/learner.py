@@ -18,7 +18,8 @@ from tokentrie.learning.readers import Origin, Readers, public_name, trace
 from tokentrie.learning.reports.scoring import cross_validated
 from tokentrie.learning.task import Task
 from tokentrie.learning.task_file import read_task
-from tokentrie.learning.training import Progress, Run, Trainer, checked_samples
+from tokentrie.learning.training import Trainer, checked_samples
+from tokentrie.learning.writing import Progress, Run
 
 _DESCRIBING: Final = frozenset(
     {"title", "description", "default", "examples", "$comment", "$schema", "id"}

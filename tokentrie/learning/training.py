@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import collections
-import contextlib
 import dataclasses
 import math
 import random
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, Protocol, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import numpy as np
 
-from tokentrie.decode.query import Job
-from tokentrie.errors import ExampleError, GenerationError, InputError, Problem, PromptTooLongError
+from tokentrie.errors import ExampleError, InputError, Problem
 from tokentrie.interrupts import checkpoint
 from tokentrie.learning import calibration
 from tokentrie.learning.answering import Write
@@ -28,13 +25,11 @@ from tokentrie.learning.planning import Planner
 from tokentrie.learning.readers import first_layer, read_all
 from tokentrie.learning.task import Learned
 from tokentrie.learning.validity import has_gaps
-from tokentrie.options import Settings
+from tokentrie.learning.writing import Attempt, Author, Progress, Run, agreement, fits, kind_of
 from tokentrie.runtime.reader import LAST
 
 if TYPE_CHECKING:
     from tokentrie.runtime.reader import Reader
-
-T = TypeVar("T")
 
 MOST_KEPT_WORDS: Final = 100_000
 """Past this many, further examples teach only the classifiers that read whole texts."""
@@ -45,19 +40,6 @@ _ENOUGH_HELD_OUT: Final = 2000
 _ENOUGH_TO_CHOOSE: Final = 800  # examples, on which to compare layers
 _READ_TOGETHER: Final = 64
 _MOST_WRITTEN: Final = 40  # answers that the model writes for cross-validation
-_TRIED: Final = 16  # examples on which it competes for weak fields
-_WEAK: Final = 0.7
-_SHOWN, _SHOWN_CHARACTERS = 6, 2400
-
-
-class Progress(Protocol):
-    def __call__(
-        self, total: int, name: str
-    ) -> contextlib.AbstractContextManager[Callable[..., object]]: ...
-
-
-class Run(Protocol):
-    def __call__(self, job: Job[T], /) -> T: ...
 
 
 class _Fit(NamedTuple):
@@ -66,13 +48,6 @@ class _Fit(NamedTuple):
     """Those for each fold, and then those for new texts."""
     drafts: list[Draft]
     """For the held-out samples."""
-
-
-class _Answer(NamedTuple):
-    value: Any
-    """As plain JSON, or None if the model failed to give one."""
-    chance: float
-    """The model's own, for the parts that it wrote."""
 
 
 def checked_samples(examples: Sequence[tuple[str, Any]], form: Form) -> list[Sample]:
@@ -89,7 +64,7 @@ def checked_samples(examples: Sequence[tuple[str, Any]], form: Form) -> list[Sam
         raise ExampleError(problems)
     order = random.Random(0).sample(range(len(texts)), len(texts))
     folds: dict[str, int] = {}
-    for index in sorted(order, key=lambda index: _kind(values[index])):
+    for index in sorted(order, key=lambda index: kind_of(values[index])):
         folds.setdefault(texts[index].string.strip().casefold(), len(folds) % _FOLDS)
     if len(folds) < 2:
         raise InputError("learning takes at least two examples with different texts")
@@ -98,14 +73,6 @@ def checked_samples(examples: Sequence[tuple[str, Any]], form: Form) -> list[Sam
         for index in order
         for text in [texts[index]]
     ]
-
-
-def _kind(value: Any) -> str:
-    if isinstance(value, dict):
-        return str([key for key, each in value.items() if each is not None])
-    if isinstance(value, list):
-        return str([each.get("name") if isinstance(each, dict) else each for each in value])
-    return str(value)
 
 
 def _clearly_more(wins: int, losses: int) -> bool:
@@ -134,6 +101,7 @@ class Trainer:
         folds = len({sample.fold for sample in self.samples})
         self._held = min(folds, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(usable)))
         self._tested = [sample for sample in usable if sample.fold < self._held]
+        self._author = Author(self.form, self.samples[:_ENOUGH_HELD_OUT], self.write, self.run)
         self._strangers = [*map(Text, calibration.STRANGERS)]
 
     @property
@@ -142,16 +110,25 @@ class Trainer:
         clashes = contradictions([s.text.string for s in ordered], [s.value for s in ordered])
         return sorted({*clashes, *self._planner.problems})
 
+    @property
+    def _has_written_fields(self) -> bool:
+        """A task without any holds no examples, though the model may still have to mend a draft."""
+        return any(isinstance(node, Written) for node in walk(self._plan))
+
     def train(self) -> tuple[Learned, list[HeldOut]]:
         fit = self._best_fit()
-        if self._hand_over_weak_fields(fit):
+        drafted = list(zip(self._tested, (draft.value for draft in fit.drafts), strict=True))
+        if better := self._author.better_fields(self._plan, drafted, self.progress):
+            if None in better:
+                self._plan = Written()
+            top_fields(self._plan).update({key: Written() for key in better if key is not None})
             fit = fit._replace(drafts=self._drafts(fit.heads, fit.layers))
         gists = np.stack([calibration.gist(sample.text, fit.layers) for sample in self.samples])
         strangers = np.stack([calibration.gist(text, fit.layers) for text in self._strangers])
         folds = np.array([sample.fold for sample in self.samples])
         familiarity = calibration.fit_familiarity(gists, folds, self._held, strangers)
         fitting = {
-            sample.example: _fits(draft.value, sample.value, gaps_fit=True)
+            sample.example: fits(draft.value, sample.value, gaps_fit=True)
             for sample, draft in zip(self._tested, fit.drafts, strict=True)
         }
         correction = calibration.fit_correction(
@@ -184,7 +161,7 @@ class Trainer:
             correction=correction._replace(offset=correction.offset + _WITH_ALL_FOLDS),
             writing=writing,
             longest=max(len(sample.text.words) for sample in self.samples),
-            shown=self._shown(),
+            shown=self._author.shown() if self._has_written_fields else [],
             origins={},
         )
         return learned, sorted(held_out, key=lambda each: each.index)
@@ -208,11 +185,7 @@ class Trainer:
         cheap = self._fit(first, first)
         right = self._right_fields(cheap)
         mistakes = sum(not all(each.values()) for each in right)
-        if (
-            added in first.get(MODEL, ())
-            or not _clearly_more(mistakes, 0)
-            or mistakes < len(right) / 25
-        ):
+        if added in first.get(MODEL, ()) or mistakes < max(3, len(right) / 25):
             return cheap
         dear = self._fit({**first, MODEL: [*first.get(MODEL, ()), added]}, {MODEL: [added]})
         pairs = zip(self._right_fields(dear), right, strict=True)
@@ -251,111 +224,23 @@ class Trainer:
             drafts.append(filler.fill(sample.text, heads[sample.fold], layers))
         return drafts
 
-    def _parts(self, value: Any) -> dict[str | None, Any]:
-        """The fields of an answer that the model could take over, or under None the whole of it."""
-        fields = top_fields(self._plan)
-        if not fields:
-            return {} if isinstance(self._plan, Written) else {None: value}
-        learned = (key for key, node in fields.items() if not isinstance(node, Written))
-        return {key: value.get(key) if isinstance(value, dict) else Written() for key in learned}
-
-    def _agreement(self, value: Any, sample: Sample) -> dict[str | None, bool]:
-        expected = self._parts(sample.value)
-        return {key: _fits(each, expected[key]) for key, each in self._parts(value).items()}
-
     def _right_fields(self, fit: _Fit) -> list[dict[str | None, bool]]:
-        return [*map(self._agreement, (draft.value for draft in fit.drafts), self._tested)]
+        pairs = zip(fit.drafts, self._tested, strict=True)
+        return [agreement(self._plan, draft.value, sample.value) for draft, sample in pairs]
 
-    def _hand_over_weak_fields(self, fit: _Fit) -> bool:
-        """Leaves to the model those that it clearly writes better. Returns whether any are."""
-        right = self._right_fields(fit)
-        counts = collections.Counter(key for each in right for key in each if each[key])
-        weak = [key for key in right[0] if counts[key] < _WEAK * len(right)]
-        wins, losses = collections.Counter[str | None](), collections.Counter[str | None]()
-        tried = list(zip(self._tested, fit.drafts, right, strict=True))[:_TRIED] if weak else []
-        with self.progress(len(tried), "comparing") as tick:
-            for sample, draft, ours in tried:
-                is_whole = None in weak or not isinstance(draft.value, dict)
-                gaps = Written() if is_whole else self._with_gaps(draft.value, weak)
-                theirs = {}
-                with contextlib.suppress(InputError):
-                    written = self._written(sample, gaps, self._shown(sample, is_needed=True))
-                    theirs = self._agreement(self.form.draft(written.value), sample)
-                wins.update(key for key in weak if theirs.get(key) and not ours[key])
-                losses.update(key for key in weak if ours[key] and not theirs.get(key))
-                tick()
-        better = [key for key in weak if wins[key] >= 2 * losses[key] + 2]
-        for key in better:
-            if key is None:
-                self._plan = Written()
-            else:
-                top_fields(self._plan)[key] = Written()
-        return bool(better)
-
-    def _with_gaps(self, value: dict[str, Any], keys: Sequence[str | None]) -> dict[str, Any]:
-        present = (key for key in top_fields(self._plan) if key in value or key in keys)
-        return {key: Written() if key in keys else value[key] for key in present}
-
-    def _shown(
-        self, but: Sample | None = None, *, is_needed: bool = False
-    ) -> list[tuple[str, str]]:
-        """The examples that the model sees before it writes. A task without gaps holds none."""
-        if not is_needed and not any(isinstance(node, Written) for node in walk(self._plan)):
-            return []
-        kinds: collections.Counter[str] = collections.Counter()
-        ranked = []
-        for sample in self.samples[:_ENOUGH_HELD_OUT]:
-            if not but or sample.text.string != but.text.string:
-                kinds[kind := _kind(sample.value)] += 1
-                ranked.append((kinds[kind], sample))
-        shown, room = [], _SHOWN_CHARACTERS
-        for _, sample in sorted(ranked, key=lambda each: each[0]):
-            pair = sample.text.string, self.form.text(sample.value)
-            if len(pair[0]) + len(pair[1]) <= room:
-                shown.append(pair)
-                room -= len(pair[0]) + len(pair[1])
-            if len(shown) == _SHOWN:
-                break
-        return shown
-
-    def _written(self, sample: Sample, draft: Any, shown: list[tuple[str, str]]) -> _Answer:
-        form = self.form.for_text(sample.text.string)
-        constraint = dataclasses.replace(form.around(draft), load=form.plain)
-        settings = Settings(max_tokens=64 + len(self.form.text(sample.value)), thinking="off")
-        try:
-            result = self.run(self.write(sample.text.string, shown, constraint, settings).run())()
-        except (GenerationError, PromptTooLongError):
-            checkpoint()  # a cancel or a deadline is no failure of the model's
-            return _Answer(None, 0)
-        return _Answer(result.value, result.probability or 0)
-
-    def _answers(self, fit: _Fit) -> list[tuple[Sample, Draft, _Answer]]:
+    def _answers(self, fit: _Fit) -> list[tuple[Sample, Draft, Attempt]]:
         """The held-out answers. Samples are in random order, so stopping early favours none."""
         answers, left = [], _MOST_WRITTEN
         gaps = sum(has_gaps(draft.value) for draft in fit.drafts)
         with self.progress(min(gaps, left), "generating") as tick:
             for sample, draft in zip(self._tested, fit.drafts, strict=True):
                 if not has_gaps(draft.value):
-                    answer = _Answer(self.form.plain(self.form.text(draft.value)), 1)
+                    answer = Attempt(self.form.plain(self.form.text(draft.value)), 1)
                 elif (left := left - 1) >= 0:
-                    answer = self._written(sample, draft.value, self._shown(sample))
+                    shown = self._author.shown(sample) if self._has_written_fields else []
+                    answer = self._author.attempt(sample, draft.value, shown)
                     tick()
                 else:
                     break
                 answers.append((sample, draft, answer))
         return answers
-
-
-def _fits(draft: Any, expected: Any, *, gaps_fit: bool = False) -> bool:
-    """Whether a draft's learned parts are right. By default only a string's gap is no mistake."""
-    if isinstance(draft, Written):
-        return gaps_fit or (draft.is_string and isinstance(expected, str))
-    if not has_gaps(draft):
-        return same(draft, expected)
-    if isinstance(draft, dict) and isinstance(expected, dict):
-        members = ((draft.get(key), expected.get(key)) for key in {*draft, *expected})
-    elif isinstance(draft, list) and isinstance(expected, list) and len(draft) == len(expected):
-        members = (pair for pair in zip(draft, expected, strict=True))
-    else:
-        return False
-    return all(_fits(*pair, gaps_fit=gaps_fit) for pair in members)

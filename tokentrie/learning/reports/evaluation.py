@@ -26,7 +26,7 @@ from tokentrie.learning.task_file import read_task
 from tokentrie.result import Result
 
 if TYPE_CHECKING:
-    from tokentrie.learning.training import Progress
+    from tokentrie.learning.writing import Progress
 
 
 class Evaluation:
