@@ -182,11 +182,25 @@ def test_the_model_writes_what_cannot_be_learned(sdk, learn):
 
 def test_a_field_that_the_model_knows_better_is_left_to_it(sdk, learn):
     """The values recur, so they start as labels, but no fold has the one that it needs."""
-    capitals = {"Italy": "Rome", "Japan": "Tokyo", "Spain": "Madrid", "France": "Paris"}
-    examples = [(f"The capital of {country} is", city) for country, city in capitals.items()]
-    task = learn(examples * 2, schema=STRING | {"maxLength": 9})
+    sums = [(f"What is {n} + {n}?", 2 * n) for n in (2, 3, 5, 10)]
+    task = learn(sums * 2, schema=INTEGER)
     assert task.fields == {"": "generated"}
-    assert sdk.generate("The capital of Germany is", task=task).value == "Berlin"
+    assert sdk.generate("What is 4 + 4?", task=task).value == 8
+
+
+def test_a_forbidden_value_is_doubted(sdk, learn, ages):
+    age = {"type": ["integer", "null"], "maximum": 120}
+    optional = learn([*AGES, ("I met Ines", {"name": "Ines"})], schema=record(name=STRING, age=age))
+    result = sdk.generate("Ada is 300 years old.", task=optional)
+    assert (result.value, result.stats.passes) == ({"name": "Ada", "age": None}, 1)
+    assert result.probability < 0.4
+    result = sdk.generate("Ada is 300 years old.", task=ages)
+    assert result.value["age"] <= 120
+    assert result.probability < 0.4
+
+
+def test_examples_in_digits_teach_numbers_in_words(sdk, ages):
+    assert sdk.generate("Ada is forty-two years old.", task=ages).value["age"] == 42
 
 
 def test_a_draft_is_mended_in_its_smallest_parts(sdk):

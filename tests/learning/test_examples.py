@@ -36,6 +36,7 @@ def test_a_bad_example_is_named(bad, message, learn):
         ("text", {"choices": ["a"]}, "must be a list"),
         ([("Hi", "a"), ("hi ", "a")], {"choices": ["a"]}, "at least two"),
         (TEAM_EXAMPLES, {}, "exactly one of"),
+        (TEAM_EXAMPLES, {"choices": list(TEAMS), "encoder": False}, "encoder must be"),
         (TEAM_EXAMPLES, {"regex": "a"}, "not regex"),
     ],
 )

@@ -23,7 +23,7 @@ from tokentrie.learning.excerpts import excerpt, is_long
 from tokentrie.learning.features import Text
 from tokentrie.learning.filling import Filler
 from tokentrie.learning.forms import Form
-from tokentrie.learning.plan import Branch, Fixed
+from tokentrie.learning.plan import Branch, Fixed, Written, generates
 from tokentrie.learning.readers import check, read_all
 from tokentrie.learning.task import Learned
 from tokentrie.learning.validity import has_gaps
@@ -33,6 +33,7 @@ from tokentrie.result import Result, Stats
 if TYPE_CHECKING:
     from tokentrie.runtime.reader import Reader
 
+_MENDING_TOKENS: Final = 64
 _UNUSABLE: Final = ("raw", "prefill", "lazy", "examples")
 
 
@@ -63,6 +64,7 @@ class Answerer:
         self.form = self._loading = form
         self._learned, self._readers, self._write = learned, readers, write
         self._filler, self._checked = Filler(learned.plan, form), threading.Event()
+        self._generates = generates(learned.plan)
 
     def loading_as(self, form: Form) -> Answerer:
         """For the same constraint with other Python types."""
@@ -128,7 +130,8 @@ class Answerer:
         if is_open:
             around = form.for_text(text.string).around(draft.value)
             constraint = dataclasses.replace(around, load=load)
-            answer = self._write(text.string, learned.shown, constraint, settings, on_text)
+            limited = self._for_gaps(draft.value, settings)
+            answer = self._write(text.string, learned.shown, constraint, limited, on_text)
             written = yield from answer.run()
         else:
             whole = form.text(draft.value)
@@ -147,6 +150,15 @@ class Answerer:
             return self._loading.finish(dataclasses.replace(result, probability=chance, **notes))
 
         return finish
+
+    def _for_gaps(self, draft: Any, settings: Settings) -> Settings:
+        """Made to write a value that the text lacks, a model may go on for ever."""
+        if self._generates or isinstance(draft, Written):
+            return settings
+        most = _MENDING_TOKENS + sum(len(p) for p in self.form.parts(draft) if isinstance(p, str))
+        if most >= settings.max_tokens:
+            return settings
+        return dataclasses.replace(settings, max_tokens=most, on_limit="close")
 
     def rank(self, text: str, settings: Settings) -> Job[list[tuple[str, float]]] | None:
         """None unless a classifier picks among the choices."""

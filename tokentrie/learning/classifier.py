@@ -24,6 +24,7 @@ from tokentrie.learning.fitting import (
 from tokentrie.learning.words import Floats
 
 _SHRINKAGE: Final = 1.5e-3  # added to a covariance whose trace is 1
+_NEVER: Final = -100.0
 _PENALTY: Final = 0.05
 _STUBBORNNESS: Final = 1.0  # of the mixture, against few held-out examples
 
@@ -118,5 +119,7 @@ def fit_classifier(
         weights = np.concatenate([*map(np.add, parts[::2], parts[1::2])])
         weights = Linear(weights, prior).rounded().weights
         bias = mixture[-2] * prior + mixture[-1] - np.concatenate(centres) @ weights
+        if fold < held:  # or a label would be found just because the other folds lack it
+            bias[~elsewhere[fold]] = _NEVER
         heads.append(Linear(weights, bias))
     return heads

@@ -19,7 +19,7 @@ from tokentrie.learning.words import Stretch
 Conversion: TypeAlias = str
 """A name, and after a space its setting, as in "number ,"."""
 
-_COPIES: Final = ("verbatim", "lower", "upper", "title")
+COPIES: Final = ("verbatim", "lower", "upper", "title")
 _LONGEST_WORDS: Final = 9  # of a number, a date or a time
 _WIDENING: Final = 3  # words on each side
 _ISO_DATE: Final = re.compile(r"(\d{4})-\d\d-\d\d")
@@ -111,7 +111,7 @@ def _fitting(value: object, years: Sequence[str]) -> list[Conversion]:
         return ["number .", "number ,", *(f"duration {unit}" for unit in (1, 60, 3600, 86400))]
     if not isinstance(value, str):
         return []
-    found = list(_COPIES)
+    found = list(COPIES)
     if _ISO_DATE.fullmatch(value):
         found += [f"date {order} {year}".strip() for year in years for order in ("day", "month")]
     elif time := _ISO_TIME.fullmatch(value):
@@ -134,7 +134,7 @@ def wider(
     text: Text, words: Stretch, room: Stretch, conversions: Sequence[Conversion]
 ) -> list[Stretch]:
     """The spans of which these words may be only a part, as in "twenty-two", the longest first."""
-    if any(each == NAME or each.partition(" ")[0] in (*_COPIES, "digits") for each in conversions):
+    if any(each == NAME or each.partition(" ")[0] in (*COPIES, "digits") for each in conversions):
         return []
     starts = range(max(room[0], words[0] - _WIDENING), words[0] + 1)
     stops = range(words[1], min(room[1], words[1] + _WIDENING) + 1)
@@ -145,7 +145,7 @@ def wider(
 def _occurrences(text: Text, words: Stretch, value: Any, conversion: Conversion) -> list[Stretch]:
     """The spans that convert to the value, and are no part of a longer one that converts."""
     first, last = words
-    if conversion in _COPIES:
+    if conversion in COPIES:
         if not isinstance(value, str) or not value:
             return []
         starts = {text.places[word][0]: word for word in range(first, last)}

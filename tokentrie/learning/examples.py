@@ -40,14 +40,15 @@ def pairs(examples: object) -> list[tuple[str, Any]]:
     for index, example in enumerate(examples):
         if index == MAX_EXAMPLES:
             raise InputError(f"there can be at most {MAX_EXAMPLES} examples")
-        match example:
+        match example.tolist() if hasattr(example, "tolist") else example:  # a data frame's row
             case (text, expected) | {"text": text, "expected": expected}:
                 try:
                     found.append((check_text("its text", text), expected))
                 except InputError as error:
                     problems.append(Problem(index, str(error)))
             case _:
-                problems.append(Problem(index, "it is not a (text, expected) pair"))
+                fault = "it is not a (text, expected) pair, or a dict with those two keys"
+                problems.append(Problem(index, fault))
     if problems:
         raise ExampleError(problems)
     if not found:

@@ -36,6 +36,7 @@ from tokentrie.learning.validity import Shapes, constants_of, has_gaps, under
 from tokentrie.learning.words import Floats, Stretch
 
 _UNREADABLE: Final = 3.0  # log odds against a span that the model must turn into a value
+_OVERRULED: Final = 0.1  # the chance that leaving out what the text does say is right
 
 
 @dataclass(slots=True)
@@ -206,11 +207,18 @@ class _Filling:
         values: list[Any] = []
         for mark in own[0]:
             words, value = self._read(node, mark, place)
+            if value is None and not (node.need or node.is_list) and self._is_barred(node, words):
+                return self.value(node.otherwise, self._after(_OVERRULED, place))
             path = (*place.path, len(values)) if node.is_list else place.path
             if node.repeats or value not in values:
                 values.append(Written() if value is None else value)
                 self.draft.sources[field_name(path)] = self.text.characters(words)
         return self._note(values if node.is_list else values[0], place)
+
+    def _is_barred(self, node: Quoted, words: Stretch) -> bool:
+        """Whether they say a value that is not allowed. The model could only invent another."""
+        quote = self.text.quote(words)
+        return any(each != NAME and convert(each, quote) is not None for each in node.conversions)
 
     def _read(self, node: Quoted, mark: Mark, place: _Place) -> tuple[Stretch, Any]:
         """The words of a span and its value. A number that the tagger cut short is read whole."""

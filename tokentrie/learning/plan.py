@@ -111,6 +111,11 @@ def walk(node: Node) -> Iterator[Node]:
         yield from walk(child)
 
 
+def generates(node: Node) -> bool:
+    """Whether it means to leave gaps. Any plan has them where a learned value is not valid."""
+    return any(isinstance(each, Written) for each in walk(node))
+
+
 def members(node: Node) -> Iterator[Node]:
     """The node, or what fills its fields if it is a record."""
     if isinstance(node, Record):

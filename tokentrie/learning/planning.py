@@ -13,7 +13,7 @@ from tokentrie.constraints.schema.shapes import Array, Constants, Object, Shape,
 from tokentrie.errors import InputError, Problem
 from tokentrie.interrupts import checkpoint
 from tokentrie.learning import clauses
-from tokentrie.learning.conversions import NAME, explain, locate
+from tokentrie.learning.conversions import COPIES, NAME, explain, locate
 from tokentrie.learning.features import Text
 from tokentrie.learning.fitting import NO_FOLD
 from tokentrie.learning.forms import Form
@@ -130,7 +130,9 @@ class Planner:
         ):
             return None
         is_named = is_closed and all(isinstance(value, str) for *_, value in wanted)
-        conversions = [NAME] if is_named else explain(wanted)
+        conversions = explain(wanted)
+        if is_named:
+            conversions = [NAME, *(each for each in conversions if each not in COPIES)]
         places = [
             [found for value in each if (found := locate(s.text, s.words, value, conversions))]
             for s, each in zip(samples, listed, strict=True)

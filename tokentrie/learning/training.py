@@ -20,7 +20,7 @@ from tokentrie.learning.filling import Draft, Filler
 from tokentrie.learning.fitting import Linear
 from tokentrie.learning.forms import Form
 from tokentrie.learning.lessons import Sample
-from tokentrie.learning.plan import Written, top_fields, walk
+from tokentrie.learning.plan import Written, generates, top_fields
 from tokentrie.learning.planning import Planner
 from tokentrie.learning.readers import first_layer, read_all
 from tokentrie.learning.task import Learned
@@ -110,11 +110,6 @@ class Trainer:
         clashes = contradictions([s.text.string for s in ordered], [s.value for s in ordered])
         return sorted({*clashes, *self._planner.problems})
 
-    @property
-    def _has_written_fields(self) -> bool:
-        """A task without any holds no examples, though the model may still have to mend a draft."""
-        return any(isinstance(node, Written) for node in walk(self._plan))
-
     def train(self) -> tuple[Learned, list[HeldOut]]:
         fit = self._best_fit()
         drafted = list(zip(self._tested, (draft.value for draft in fit.drafts), strict=True))
@@ -161,7 +156,7 @@ class Trainer:
             correction=correction._replace(offset=correction.offset + _WITH_ALL_FOLDS),
             writing=writing,
             longest=max(len(sample.text.words) for sample in self.samples),
-            shown=self._author.shown() if self._has_written_fields else [],
+            shown=self._author.shown() if generates(self._plan) else [],
             origins={},
         )
         return learned, sorted(held_out, key=lambda each: each.index)
@@ -237,7 +232,7 @@ class Trainer:
                 if not has_gaps(draft.value):
                     answer = Attempt(self.form.plain(self.form.text(draft.value)), 1)
                 elif (left := left - 1) >= 0:
-                    shown = self._author.shown(sample) if self._has_written_fields else []
+                    shown = self._author.shown(sample) if generates(self._plan) else []
                     answer = self._author.attempt(sample, draft.value, shown)
                     tick()
                 else:

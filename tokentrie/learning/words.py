@@ -13,6 +13,8 @@ from typing import Final, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from tokentrie.learning.numerals import read_number
+
 Floats: TypeAlias = NDArray[np.float32]
 Stretch: TypeAlias = tuple[int, int]
 """A start, and the place after the end: of characters or of words."""
@@ -57,6 +59,8 @@ def _shapes(word: str, is_first: bool) -> tuple[int, ...]:
     )
     shape = re.sub(r"(.)\1+", r"\1", "".join(kinds)) + "^" * is_first
     features = [shape, f"{len(word)} digits"] if word.isdigit() else [shape]
+    if word.casefold() not in ("a", "an") and read_number(word) is not None:
+        features.append("number")  # so that examples with digits teach "forty" too
     return tuple({_hash(feature) % SHAPE_BUCKETS for feature in features})
 
 
