@@ -180,12 +180,12 @@ def test_the_model_writes_what_cannot_be_learned(sdk, learn):
     assert result.probability < 0.5  # it got none of the held-out codes right
 
 
-def test_a_field_that_the_model_knows_better_is_left_to_it(sdk, learn):
+def test_a_field_that_the_model_knows_better_is_left_to_it(granite, encoder_path):
     """The values recur, so they start as labels, but no fold has the one that it needs."""
     sums = [(f"What is {n} + {n}?", 2 * n) for n in (2, 3, 5, 10)]
-    task = learn(sums * 2, schema=INTEGER)
+    task = granite.learn(sums * 2, schema=INTEGER, encoder=encoder_path)
     assert task.fields == {"": "generated"}
-    assert sdk.generate("What is 4 + 4?", task=task).value == 8
+    assert granite.generate("What is 4 + 4?", task=task).value == 8
 
 
 def test_a_forbidden_value_is_doubted(sdk, learn, ages):
