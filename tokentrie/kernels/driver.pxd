@@ -77,10 +77,11 @@ cdef inline Py_ssize_t group_size(Loop loop, Py_ssize_t left) noexcept nogil:
 
 
 cdef inline char* inputs_of(
-    Loop loop, const Matmul* task, Py_ssize_t token, Py_ssize_t size, Py_ssize_t block
+    Loop loop, const Matmul* task, Py_ssize_t token, Py_ssize_t block
 ) noexcept nogil:
-    """Those of the group of `size` that starts at `token`, from `block` on."""
-    return task.quantized + (token * (task.width // 32) + block * size) * loop.input_bytes
+    """Those of the group at `token` for the chunk at `block`. They lie in the order of use."""
+    cdef Py_ssize_t count = min(task.width // 32 - block, CHUNK)
+    return task.quantized + (block * task.tokens + token * count) * loop.input_bytes
 
 
 cdef inline void quantize_share(
@@ -100,7 +101,7 @@ cdef inline void quantize_share(
                 loop.quantize(
                     task.weight_type, source + 32 * CHUNK * chunk,
                     min(blocks - CHUNK * chunk, CHUNK),
-                    inputs_of(loop, task, first, size, CHUNK * chunk), token - first, size,
+                    inputs_of(loop, task, first, CHUNK * chunk), token - first, size,
                 )
         first += size
 
@@ -129,7 +130,7 @@ cdef inline void run_tile(
                     totals[t * loop.vectors + v] = f_set(0)
                     prefetch_far(outputs + t * task.rows + v * LANES)
             loop.multiply(
-                task.weight_type, scratch, count, inputs_of(loop, task, token, size, first),
+                task.weight_type, scratch, count, inputs_of(loop, task, token, first),
                 totals + token * loop.vectors, pacer, size,
             )
             for t in range(token, token + size if first + count == blocks else 0):
