@@ -71,9 +71,8 @@ cdef inline size_t scratch_size(Loop loop, const Matmul* task) noexcept nogil:
 
 
 cdef inline Py_ssize_t group_size(Loop loop, Py_ssize_t left) noexcept nogil:
-    """How many of the tokens left run next. Even groups keep the last one from starving."""
-    cdef Py_ssize_t groups = (left + loop.tokens - 1) // loop.tokens
-    return (left + groups - 1) // groups
+    """How many of the tokens left run next. The last two groups are even, so neither starves."""
+    return left if left <= loop.tokens else min((left + 1) // 2, loop.tokens)
 
 
 cdef inline char* inputs_of(
