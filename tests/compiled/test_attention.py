@@ -34,11 +34,19 @@ def test_outputs_equal_numpy(instruction_set, size, tokens, heads, kv_heads, col
     assert np.abs(attention(instruction_set, *operands) - reference(*operands)).max() < 1e-4
 
 
-def test_results_do_not_depend_on_batch_or_threads(instruction_set):
-    queries, keys, values, mask = case(18, 6, 2, 64, 45, window=20)
+@pytest.mark.parametrize("sharpness", [0, 1, 4])
+def test_a_long_context_loses_no_weight(instruction_set, sharpness):
+    queries, keys, values, mask = case(7, 4, 1, 64, 9000, window=9000)
+    operands = sharpness * queries, keys, 1 + values, mask
+    assert np.abs(attention(instruction_set, *operands) - reference(*operands)).max() < 2e-4
+
+
+@pytest.mark.parametrize(("heads", "kv_heads"), [(6, 2), (9, 9), (8, 1)])
+def test_results_do_not_depend_on_batch_or_threads(instruction_set, heads, kv_heads):
+    queries, keys, values, mask = case(18, heads, kv_heads, 64, 145, window=90)
     whole = attention(instruction_set, queries, keys, values, mask)
     for first, stop, threads in [(0, 1, 1), (17, 18, 3), (3, 5, 2), (1, 12, 5), (0, 18, 4)]:
-        seen = mask[first:stop, : 45 - 18 + stop]
+        seen = mask[first:stop, : 145 - 18 + stop]
         part = attention(instruction_set, queries[first:stop], keys, values, seen, threads=threads)
         assert part.tobytes() == whole[first:stop].tobytes()
 

@@ -1,263 +1,327 @@
-"""Attention for a few tokens at a time, over a half-precision cache.
+"""Attention over a half-precision cache, as two products of float matrices.
 
-Two vectors hold the (token, head) queries of one KV head, which then share every key and value
-read. Each query sums over its cells in cache order and a masked cell adds exactly zero, so the
-result does not depend on what else is in the batch.
+A tile holds (token, head) queries of one KV head or, if those are few, of several, whose rows lie
+side by side in memory. Keys and then values are converted a block at a time into the first-level
+cache. Vectors run along the cells or the dimensions, so a lone query wastes no lanes. Each query
+sums over its cells in cache order and a masked cell adds exactly zero, so the result does not
+depend on what else is in the batch.
 """
 
-from libc.stdint cimport int32_t, uint16_t, uint32_t, uintptr_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint16_t, uintptr_t
+from libc.string cimport memcpy, memset
 
 from tokentrie.kernels.simd cimport (
-    LANES, REGISTERS, f_add, f_exp, f_fma, f_load, f_load_half, f_max, f_mul, f_select, f_set,
-    f_store, f_sub, prefetch_far, prefetch_near, vf,
+    LANES, REGISTERS, f_exp, f_fma, f_load, f_load_half, f_max, f_mul, f_set, f_store, f_sub,
+    f_top, i_add, i_from_float, i_set, prefetch_far, vf, vi,
 )
 from tokentrie.kernels.tasks cimport Attention, AttentionKernel
+from tokentrie.kernels.transpose cimport load_eight
 
 cdef enum:
-    MAX_SIZE = 256
-    QUERIES = 2 * LANES  # in a tile
-    KEYS = 8           # converted together
-    SUMS = REGISTERS >> 1  # under way at a time, to hide the latency of the multiply-adds
-    AHEAD = 16         # cells between a key's prefetch and its use
+    QUERIES = 64       # the most in a tile
+    SCORES = 1 << 16   # in a tile, if that can be
+    TOGETHER = 6       # queries that share each vector that is loaded
+    CELLS = 4 * LANES  # in a block
+    LINE = 64
     MINUS_INFINITY = 0xFC00
+    UNIT = 1 << 24     # weights are totalled as whole numbers, which any order sums alike
+    RUN = 64           # so many of them fit in a lane
 
 cdef float LOWEST = -1e30
 
 
 cdef struct Tile:
-    Py_ssize_t kv_head, first, count  # queries are numbered token-major within the KV head
+    Py_ssize_t kv_head, heads
+    Py_ssize_t first, count  # the queries of each KV head, which are numbered token-major
     Py_ssize_t live     # cells that at least one query sees
-    uint32_t* seen_by   # [live], a bit per query
+    int32_t* columns    # [live]
     int32_t* cells      # [live]
-    float* scores       # [live][vectors][LANES]
-    bint fetched        # whether an earlier tile has brought this head into the cache
+    uint16_t* hidden    # [live], not 0 if some query does not see it; then room for as many
+    float* block        # keys as [size][CELLS] or values as [CELLS][size], then [LANES][size]
+    float* rows         # [heads * count][size]: the queries, and then their outputs
+    float* scores       # [heads * count][stride]
+    Py_ssize_t stride
+    Py_ssize_t next_head, next_cell  # to prefetch
 
 
-cdef inline Py_ssize_t padded_columns(const Attention* task) noexcept nogil:
-    return (task.columns + KEYS + AHEAD + 15) // 16 * 16
+cdef inline Py_ssize_t stride_of(const Attention* task) noexcept nogil:
+    """Whole blocks, and a line more so that rows do not fight for one place in the cache."""
+    return (task.columns + 63) // 64 * 64 + 16
+
+
+cdef inline Py_ssize_t group_of(const Attention* task) noexcept nogil:
+    return task.heads // task.kv_heads
+
+
+cdef inline Py_ssize_t most_queries(const Attention* task) noexcept nogil:
+    """So that their scores stay in the second-level cache, unless the cells are very many."""
+    cdef Py_ssize_t fitting = min(max(SCORES // stride_of(task), 4 * TOGETHER), QUERIES)
+    return min(task.tokens * task.heads, fitting)
 
 
 cdef size_t scratch_bytes(const Attention* task) noexcept nogil:
-    return padded_columns(task) * (QUERIES + 2) * 4
+    cdef Py_ssize_t queries = most_queries(task)
+    return 4 * (task.size * (CELLS + LANES + queries) + stride_of(task) * (queries + 3))
+
+
+cdef inline const uint16_t* mask_of(const Attention* task, Py_ssize_t query) noexcept nogil:
+    return <const uint16_t*>(task.mask + query // group_of(task) * task.mask_stride)
 
 
 cdef void find_cells(const Attention* task, Tile* tile) noexcept nogil:
-    cdef Py_ssize_t group = task.heads // task.kv_heads, columns = task.columns
-    cdef Py_ssize_t query = 0, live = 0, token, stop, column
-    cdef uint32_t* seen_by = tile.seen_by
+    cdef Py_ssize_t group = group_of(task), columns = task.columns, live = 0, query, column
+    cdef uint16_t* hidden = tile.hidden
+    cdef uint16_t* seen = hidden + tile.stride
     cdef const uint16_t* mask
-    cdef uint32_t lanes
-    memset(seen_by, 0, columns * 4)
-    while query < tile.count:
-        token = (tile.first + query) // group
-        stop = min((token + 1) * group - tile.first, tile.count)
-        lanes = <uint32_t>((1ULL << stop) - (1ULL << query))
-        mask = <const uint16_t*>(task.mask + token * task.mask_stride)
+    memset(hidden, 0, 4 * tile.stride)
+    for query from tile.first // group * group <= query < tile.first + tile.count by group:
+        mask = mask_of(task, query)
         for column in range(columns):
-            seen_by[column] |= lanes if mask[column] != MINUS_INFINITY else 0
-        query = stop
+            hidden[column] |= mask[column] == MINUS_INFINITY
+            seen[column] |= mask[column] != MINUS_INFINITY
     for column in range(columns):
-        if seen_by[column]:
+        if seen[column]:
             tile.cells[live] = task.cells[column] if task.cells else <int32_t>column
-            seen_by[live] = seen_by[column]
+            tile.columns[live], hidden[live] = <int32_t>column, hidden[column]
             live += 1
     tile.live = live
-    for column in range(live, live + KEYS + AHEAD):
-        tile.cells[column], seen_by[column] = 0, 0
 
 
-cdef inline Py_ssize_t head_of(
-    const Attention* task, const Tile* tile, Py_ssize_t lane
+cdef inline const char* row_of(
+    const Attention* task, const Tile* tile, Py_ssize_t head, Py_ssize_t index
 ) noexcept nogil:
-    cdef Py_ssize_t group = task.heads // task.kv_heads
-    return tile.kv_head * group + (tile.first + lane) % group
+    """In the order of use: the keys of the live cells, and then their values."""
+    if index < tile.live:
+        return (
+            task.keys + (tile.kv_head + head) * task.key_head_stride
+            + tile.cells[index] * task.key_cell_stride
+        )
+    return (
+        task.values + (tile.kv_head + head) * task.value_head_stride
+        + tile.cells[min(index - tile.live, tile.live - 1)] * task.value_cell_stride
+    )
 
 
-cdef inline Py_ssize_t token_of(
-    const Attention* task, const Tile* tile, Py_ssize_t lane
+cdef void convert(
+    const Attention* task, Tile* tile, Py_ssize_t head, Py_ssize_t first, Py_ssize_t count,
+    float* out,
 ) noexcept nogil:
-    return (tile.first + lane) // (task.heads // task.kv_heads)
+    """For each row it prefetches one, cell by cell, as they lie in memory."""
+    cdef Attention own = task[0]  # copies, which the stores below cannot change
+    cdef Tile at = tile[0]
+    cdef const char* row
+    cdef const char* later
+    cdef Py_ssize_t index, d
+    cdef int i
+    for index in range(first, first + count):
+        row, later = row_of(&own, &at, head, index), row_of(&own, &at, at.next_head, at.next_cell)
+        at.next_head += 1
+        if at.next_head == at.heads:
+            at.next_head, at.next_cell = 0, at.next_cell + 1
+        for d from 0 <= d < 2 * own.size by LINE:
+            prefetch_far(later + d)
+            for i from 0 <= i < LINE // 2 by LANES:
+                f_store(out + i, f_load_half(row + d + 2 * i))
+            out += LINE // 2
+    tile.next_head, tile.next_cell = at.next_head, at.next_cell
 
 
 cdef inline void convert_keys(
-    const Attention* task, const Tile* tile, Py_ssize_t first, float* keys, const Py_ssize_t size
+    const Attention* task, Tile* tile, Py_ssize_t head, Py_ssize_t first
 ) noexcept nogil:
-    cdef const char* all_keys = task.keys + tile.kv_head * task.key_head_stride
-    cdef const char* all_values = task.values + tile.kv_head * task.value_head_stride
-    cdef const char* key
-    cdef Py_ssize_t k, d
-    for k in range(KEYS):
-        key = all_keys + tile.cells[first + k] * task.key_cell_stride
-        for d from 0 <= d < size by LANES:
-            f_store(keys + k * size + d, f_load_half(key + 2 * d))
-        for d in range(0, 2 * size, 64):
-            prefetch_near(all_keys + tile.cells[first + k + AHEAD] * task.key_cell_stride + d)
-            if not tile.fetched:
-                prefetch_far(all_values + tile.cells[first + k] * task.value_cell_stride + d)
+    cdef Py_ssize_t size = task.size, d
+    cdef float* straight = tile.block + size * CELLS
+    cdef vi* turned = <vi*>tile.block
+    cdef vi[8] words
+    cdef int v, j
+    for v in range(CELLS // LANES):  # past the last cell earlier ones stay, which do no harm
+        convert(task, tile, head, first, min(tile.live - first, LANES), straight)
+        first += LANES
+        for d in range(0, size, 8):
+            load_eight(<const char*>(straight + d), 4 * size, words)
+            for j in range(8):
+                turned[(d + j) * (CELLS // LANES) + v] = words[j]
 
 
-cdef inline void score(
-    const Attention* task, Tile* tile, vf* tops, const Py_ssize_t size, const int vectors
+cdef struct Product:  # out[rows][width] += left[rows][depth] * right[depth][width]
+    float* out
+    const float* left
+    const float* right
+    Py_ssize_t out_stride, left_stride, depth, width
+    bint fresh  # whether `out` counts as zero
+
+
+cdef inline void multiply_part(
+    Product p, Py_ssize_t column, const int rows, const int vectors
 ) noexcept nogil:
-    """Fills `tile.scores`, and `tops` with each query's highest."""
-    cdef vf[MAX_SIZE * 2] queries  # [size][vectors]
-    cdef float[KEYS * MAX_SIZE] keys
-    cdef vf[SUMS] sums
-    cdef vf key
-    cdef Py_ssize_t lane, first, d
-    cdef int together = min(KEYS, SUMS // vectors), part, k, v
-    cdef const float* source
-    memset(queries, 0, size * vectors * sizeof(vf))
-    for lane in range(tile.count):
-        source = <const float*>(
-            task.queries + token_of(task, tile, lane) * task.query_token_stride
-            + head_of(task, tile, lane) * task.query_head_stride
-        )
-        for d in range(size):
-            (<float*>queries)[d * vectors * LANES + lane] = source[d] * task.scale
-    for first from 0 <= first < tile.live by KEYS:
-        convert_keys(task, tile, first, keys, size)
-        for part from 0 <= part < KEYS by together:
-            for k in range(together * vectors):
-                sums[k] = f_set(0)
-            for d in range(size):
-                for k in range(together):
-                    key = f_set(keys[(part + k) * size + d])
-                    for v in range(vectors):
-                        sums[k * vectors + v] = f_fma(
-                            queries[d * vectors + v], key, sums[k * vectors + v]
-                        )
-            for k in range(together):
-                for v in range(vectors):
-                    key = f_select(
-                        tile.seen_by[first + part + k] >> v * LANES, sums[k * vectors + v],
-                        f_set(LOWEST),
-                    )
-                    tops[v] = f_max(tops[v], key)
-                    f_store(tile.scores + ((first + part + k) * vectors + v) * LANES, key)
-
-
-cdef inline void exponentiate(
-    Tile* tile, const vf* tops, vf* totals, const int vectors
-) noexcept nogil:
-    cdef vf weight, shifted
+    cdef vf[TOGETHER * 4] sums
+    cdef const float* right = p.right + column
+    cdef float* out = p.out + column
     cdef Py_ssize_t i
-    cdef int v
-    for i in range(tile.live):
+    cdef int r, v
+    for r in range(rows):
         for v in range(vectors):
-            shifted = f_sub(f_load(tile.scores + (i * vectors + v) * LANES), tops[v])
-            # Adding shifted * 0 carries a NaN through, which f_exp alone would hide.
-            weight = f_fma(shifted, f_set(0), f_exp(shifted))
-            weight = f_select(tile.seen_by[i] >> v * LANES, weight, f_set(0))
-            totals[v] = f_add(totals[v], weight)
-            f_store(tile.scores + (i * vectors + v) * LANES, weight)
-
-
-cdef inline void blend(
-    const Attention* task, const Tile* tile, const float* totals, Py_ssize_t stride,
-    Py_ssize_t lane, Py_ssize_t d, const int queries, const int vectors,
-) noexcept nogil:
-    """The outputs of some queries from `lane` on, for some vectors from dimension `d` on."""
-    cdef vf[24] sums
-    cdef vf[4] value
-    cdef vf weight
-    cdef const char* all_values = task.values + tile.kv_head * task.value_head_stride + 2 * d
-    cdef const float* weights = tile.scores + lane
-    cdef const char* row
-    cdef Py_ssize_t i
-    cdef int q, v
-    cdef float* output
-    for q in range(queries):
-        for v in range(vectors):
-            sums[q * vectors + v] = f_set(0)
-    for i in range(tile.live):
-        row = all_values + tile.cells[i] * task.value_cell_stride
-        for v in range(vectors):
-            value[v] = f_load_half(row + 2 * v * LANES)
-        for q in range(queries):
-            weight = f_set(weights[q])
-            for v in range(vectors):
-                sums[q * vectors + v] = f_fma(value[v], weight, sums[q * vectors + v])
-        weights += stride
-    for q in range(queries):
-        if lane + q < tile.count:
-            output = task.outputs + d + task.size * (
-                token_of(task, tile, lane + q) * task.heads + head_of(task, tile, lane + q)
+            sums[r * vectors + v] = f_set(0) if p.fresh else f_load(
+                out + r * p.out_stride + v * LANES
             )
-            weight = f_set(1 / totals[lane + q] if totals[lane + q] != 0 else 0)
+    for i in range(p.depth):
+        for r in range(rows):
             for v in range(vectors):
-                f_store(output + v * LANES, f_mul(sums[q * vectors + v], weight))
+                sums[r * vectors + v] = f_fma(
+                    f_load(right + v * LANES), f_set(p.left[r * p.left_stride + i]),
+                    sums[r * vectors + v],
+                )
+        right += p.width
+    for r in range(rows):
+        for v in range(vectors):
+            f_store(out + r * p.out_stride + v * LANES, sums[r * vectors + v])
 
 
-cdef inline void blend_row(
-    const Attention* task, const Tile* tile, const float* totals, Py_ssize_t stride,
-    Py_ssize_t lane, const int queries,
+cdef inline void multiply_rows(Product p, const int rows) noexcept nogil:
+    cdef Py_ssize_t column = 0
+    while 4 * rows <= REGISTERS * 3 // 4 and column + 4 * LANES <= p.width:
+        multiply_part(p, column, rows, 4)
+        column += 4 * LANES
+    while column < p.width:
+        multiply_part(p, column, rows, 2)
+        column += 2 * LANES
+
+
+cdef void multiply(Product p, Py_ssize_t rows) noexcept nogil:
+    cdef Py_ssize_t size
+    while rows:
+        size = rows if rows <= TOGETHER else (rows + 1) // 2 if rows < 2 * TOGETHER else TOGETHER
+        if size == 1:
+            multiply_rows(p, 1)
+        elif size == 2:
+            multiply_rows(p, 2)
+        elif size == 3:
+            multiply_rows(p, 3)
+        elif size == 4:
+            multiply_rows(p, 4)
+        elif size == 5:
+            multiply_rows(p, 5)
+        else:
+            multiply_rows(p, TOGETHER)
+        p.out += size * p.out_stride
+        p.left += size * p.left_stride
+        rows -= size
+
+
+cdef void hide_cells(const Attention* task, const Tile* tile) noexcept nogil:
+    cdef Py_ssize_t first = 0, query, i
+    cdef const uint16_t* mask
+    cdef float* scores
+    while first < tile.live and not tile.hidden[first]:
+        first += 1
+    for query in range(tile.heads * tile.count):
+        mask = mask_of(task, tile.first + query % tile.count)
+        scores = tile.scores + query * tile.stride
+        for i in range(first, tile.live):
+            if mask[tile.columns[i]] == MINUS_INFINITY:
+                scores[i] = LOWEST
+        for i in range(tile.live, (tile.live + CELLS - 1) // CELLS * CELLS):
+            scores[i] = LOWEST
+
+
+cdef float exponentiate(float* scores, Py_ssize_t count) noexcept nogil:
+    """Turns one query's scores into weights, and returns 1 over their total, or 0."""
+    cdef vf top = f_set(LOWEST / 2), shifted, weight
+    cdef int32_t[LANES] lanes
+    cdef int64_t total = 0
+    cdef Py_ssize_t first, i
+    cdef vi sums
+    for i from 0 <= i < count by 2 * LANES:
+        top = f_max(top, f_max(f_load(scores + i), f_load(scores + i + LANES)))
+    top = f_set(f_top(top))
+    for first from 0 <= first < count by RUN * LANES:
+        sums = i_set(0)
+        for i from first <= i < min(first + RUN * LANES, count) by LANES:
+            shifted = f_sub(f_load(scores + i), top)
+            # The least that f_exp gives becomes 0. Adding shifted * 0 carries a NaN through.
+            weight = f_max(f_sub(f_exp(shifted), f_set(1e-30)), f_set(0))
+            f_store(scores + i, f_fma(shifted, f_set(0), weight))
+            sums = i_add(sums, i_from_float(f_mul(weight, f_set(UNIT))))
+        memcpy(lanes, &sums, sizeof(vi))
+        for i in range(LANES):
+            total += lanes[i]
+    return <float>UNIT / total if total else 0
+
+
+cdef inline void scale_row(
+    const float* source, float factor, float* out, Py_ssize_t size
 ) noexcept nogil:
-    cdef Py_ssize_t d = 0
-    while REGISTERS > 16 and d + 4 * LANES <= task.size:
-        blend(task, tile, totals, stride, lane, d, queries, 4)
-        d += 4 * LANES
-    while d < task.size:
-        blend(task, tile, totals, stride, lane, d, queries, 2)
-        d += 2 * LANES
-
-
-cdef inline void weigh(
-    const Attention* task, Tile* tile, vf* totals, const int vectors
-) noexcept nogil:
-    cdef vf[2] tops, sums
-    tops[0] = tops[1] = f_set(LOWEST)
-    sums[0] = sums[1] = f_set(0)
-    if task.size == 64:
-        score(task, tile, tops, 64, vectors)
-    elif task.size == 96:
-        score(task, tile, tops, 96, vectors)
-    elif task.size == 128:
-        score(task, tile, tops, 128, vectors)
-    else:
-        score(task, tile, tops, 256, vectors)
-    exponentiate(tile, tops, sums, vectors)
-    totals[0], totals[1] = sums[0], sums[1]
+    cdef Py_ssize_t d
+    for d from 0 <= d < size by LANES:
+        f_store(out + d, f_mul(f_load(source + d), f_set(factor)))
 
 
 cdef void attend(const Attention* task, Tile* tile) noexcept nogil:
-    cdef vf[2] totals
-    cdef Py_ssize_t lane = 0, stride = QUERIES if tile.count > LANES else LANES, left
-    if stride == QUERIES:
-        weigh(task, tile, totals, 2)
-    else:
-        weigh(task, tile, totals, 1)
-    while lane < tile.count:
-        left = tile.count - lane
-        if left > 8 or 4 < left <= 6:
-            blend_row(task, tile, <float*>totals, stride, lane, 6)
-            lane += 6
-        else:
-            blend_row(task, tile, <float*>totals, stride, lane, 4)
-            lane += 4
+    cdef Py_ssize_t size = task.size, group = group_of(task), queries = tile.heads * tile.count
+    cdef Py_ssize_t query, token, head, first, count
+    cdef float[QUERIES] factors
+    cdef float* outputs[QUERIES]
+    cdef const char* source
+    cdef float* scores
+    cdef float* rows
+    for query in range(queries):
+        token = (tile.first + query % tile.count) // group
+        head = (tile.kv_head + query // tile.count) * group
+        head += (tile.first + query % tile.count) % group
+        source = task.queries + token * task.query_token_stride + head * task.query_head_stride
+        scale_row(<const float*>source, task.scale, tile.rows + query * size, size)
+        outputs[query] = task.outputs + (token * task.heads + head) * size
+    tile.next_head, tile.next_cell = 0, CELLS
+    for first from 0 <= first < tile.live by CELLS:
+        for head in range(tile.heads):
+            rows = tile.rows + head * tile.count * size
+            scores = tile.scores + head * tile.count * tile.stride + first
+            convert_keys(task, tile, head, first)
+            multiply(
+                Product(scores, rows, tile.block, tile.stride, size, size, CELLS, True), tile.count
+            )
+    hide_cells(task, tile)
+    for query in range(queries):
+        factors[query] = exponentiate(tile.scores + query * tile.stride, tile.live)
+    memset(tile.rows, 0, 4 * size * queries)
+    for first from 0 <= first < tile.live by CELLS:
+        count = min(tile.live - first, CELLS)
+        for head in range(tile.heads):
+            rows = tile.rows + head * tile.count * size
+            scores = tile.scores + head * tile.count * tile.stride + first
+            convert(task, tile, head, tile.live + first, count, tile.block)
+            multiply(
+                Product(rows, scores, tile.block, size, tile.stride, count, size, False), tile.count
+            )
+    for query in range(queries):
+        scale_row(tile.rows + query * size, factors[query], outputs[query], size)
 
 
 cdef void run(const Attention* task, int thread, int threads, char* scratch) noexcept nogil:
-    # Work is shared out by vectors of queries, KV head by KV head, so a head stays in one cache.
-    cdef Py_ssize_t queries = task.tokens * (task.heads // task.kv_heads)
-    cdef Py_ssize_t per_head = (queries + LANES - 1) // LANES, total = per_head * task.kv_heads
+    # Queries are shared out KV head by KV head, so that a head stays in one cache.
+    cdef Py_ssize_t queries = task.tokens * group_of(task), total = queries * task.kv_heads
     cdef Py_ssize_t job = total * thread // threads, stop = total * (thread + 1) // threads
-    cdef Py_ssize_t first, count
+    cdef Py_ssize_t most = most_queries(task), first, count, tiles
     cdef Tile tile
-    tile.scores = <float*>scratch
-    tile.seen_by = <uint32_t*>(tile.scores + padded_columns(task) * QUERIES)
-    tile.cells = <int32_t*>(tile.seen_by + padded_columns(task))
-    tile.first = tile.count = tile.kv_head = -1
+    tile.stride, tile.block = stride_of(task), <float*>scratch
+    tile.rows = tile.block + task.size * (CELLS + LANES)
+    tile.scores = tile.rows + task.size * most
+    tile.columns = <int32_t*>(tile.scores + tile.stride * most)
+    tile.cells = tile.columns + tile.stride
+    tile.hidden = <uint16_t*>(tile.cells + tile.stride)
+    tile.first = tile.count = -1
+    memset(tile.block + task.size * CELLS, 0, 4 * task.size * LANES)
     while job < stop:
-        first = job % per_head * LANES
-        count = min(queries - first, QUERIES, (stop - job) * LANES)
-        tile.fetched, tile.kv_head = tile.kv_head == job // per_head, job // per_head
+        tile.kv_head, first = job // queries, job % queries
+        count = min(queries - first, stop - job)
+        tiles = (count + most - 1) // most
+        count = (count + tiles - 1) // tiles
+        tile.heads = min(stop - job, most) // count if count == queries else 1
         if first != tile.first or count != tile.count:
             tile.first, tile.count = first, count
             find_cells(task, &tile)
         attend(task, &tile)
-        job += (count + LANES - 1) // LANES
+        job += tile.heads * count
 
 
 cdef AttentionKernel table = AttentionKernel(scratch_bytes, run)

@@ -14,7 +14,6 @@ cdef extern from "simd.h" nogil:
         REGISTERS
         STREAMS  # places in memory to read from at once, for the most bandwidth
 
-    void prefetch_near(const void* address)
     void prefetch_far(const void* address)
 
     vf f_set(float value)
@@ -33,7 +32,7 @@ cdef extern from "simd.h" nogil:
     vf f_from_int(vi a)
     vi i_from_float(vf a)  # to nearest
 
-    # The rest is for matmul. A loop declares for itself what only its instruction set has.
+    # The rest is not in plain C. A loop declares for itself what only its instruction set has.
     vf f_from_low_half(vi a)  # each lane's low 16 bits, read as a half-precision float
     vi i_set(int32_t value)
     vi i_add(vi a, vi b)

@@ -1,6 +1,5 @@
 /* The vector operations of simd.pxd on x86, at 512 or 256 bits. */
 #include <immintrin.h>
-#define prefetch_near(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
 #define prefetch_far(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
 #define load_128(p) _mm_loadu_si128((const __m128i *)(p))
 #define load_256(p) _mm256_loadu_si256((const __m256i *)(p))

@@ -1,11 +1,11 @@
 # Turns GGUF weight blocks of LANES rows into one common form, with a row in each vector lane.
 from tokentrie.kernels.driver cimport UNPACK_WORK, Pacer, pace, packed_bytes
 from tokentrie.kernels.simd cimport (
-    f_from_int, f_from_low_half, f_mul, f_set, i_add, i_add_bytes, i_and, i_first_words,
-    i_last_words, i_load_part, i_load_quads, i_lookup, i_mul, i_or, i_sar, i_set, i_shl, i_shr,
-    i_zip_high, i_zip_high_pairs, i_zip_low, i_zip_low_pairs, vf, vi,
+    f_from_int, f_from_low_half, f_mul, f_set, i_add, i_add_bytes, i_and, i_load_quads, i_lookup,
+    i_mul, i_or, i_sar, i_set, i_shl, i_shr, vf, vi,
 )
 from tokentrie.kernels.tasks cimport IQ4_NL, IQ4_XS, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0
+from tokentrie.kernels.transpose cimport load_eight, load_four
 
 
 cdef struct Block:  # 32 weights of each row
@@ -31,37 +31,6 @@ cdef inline int zero_of(int weight_type) noexcept nogil:
     if weight_type in (Q8_0, IQ4_NL, IQ4_XS):
         return 128
     return 8 if weight_type == Q4_0 else 16 if weight_type == Q5_0 else 32
-
-
-cdef inline void transpose_quads(vi a, vi b, vi c, vi d, vi* words) noexcept nogil:
-    words[0] = i_zip_low_pairs(i_zip_low(a, b), i_zip_low(c, d))
-    words[1] = i_zip_high_pairs(i_zip_low(a, b), i_zip_low(c, d))
-    words[2] = i_zip_low_pairs(i_zip_high(a, b), i_zip_high(c, d))
-    words[3] = i_zip_high_pairs(i_zip_high(a, b), i_zip_high(c, d))
-
-
-cdef inline void load_four(const char* rows, Py_ssize_t stride, vi* words) noexcept nogil:
-    """Lane r of words[j] becomes the j-th of four 32-bit words of row r."""
-    transpose_quads(
-        i_load_quads(rows, 4 * stride), i_load_quads(rows + stride, 4 * stride),
-        i_load_quads(rows + 2 * stride, 4 * stride), i_load_quads(rows + 3 * stride, 4 * stride),
-        words,
-    )
-
-
-cdef inline void load_eight(const char* rows, Py_ssize_t stride, vi* words) noexcept nogil:
-    """Likewise for eight words."""
-    cdef vi[8] parts
-    cdef int i
-    for i in range(2):
-        transpose_quads(
-            i_load_part(rows, 4 * stride, i), i_load_part(rows + stride, 4 * stride, i),
-            i_load_part(rows + 2 * stride, 4 * stride, i),
-            i_load_part(rows + 3 * stride, 4 * stride, i), parts + 4 * i,
-        )
-    for i in range(4):
-        words[i] = i_first_words(parts[i], parts[i + 4])
-        words[i + 4] = i_last_words(parts[i], parts[i + 4])
 
 
 cdef inline vi first_word(const char* rows, Py_ssize_t stride) noexcept nogil:
