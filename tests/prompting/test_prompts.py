@@ -31,6 +31,12 @@ class Booking:
     time: str
 
 
+@dataclasses.dataclass
+class Order:
+    item: str
+    count: int = 1
+
+
 def get_weather(city: str):
     """Current weather in a city."""
 
@@ -119,6 +125,10 @@ def strict(tmp_path_factory):
         ({"additionalProperties": {"type": "number"}}, "{string: number, ...}"),
         ({"type": "string", "description": "\ud800"}, "string (?)"),
         ({"type": "string", "format": "date", "description": "Due"}, '"YYYY-MM-DD" (Due)'),
+        ({"type": "integer", "default": 1}, "integer (default 1)"),
+        ({"enum": ["a", "b"], "default": "b"}, '"a" | "b" (default "b")'),
+        ({"type": "string", "default": "unknown"}, "string"),
+        (typed_schema(Order).schema, '{"item": string, "count"?: integer (default 1)}'),
         ({"type": "string", "format": "uuid"}, "string (format uuid)"),
     ],
 )

@@ -6,6 +6,7 @@ apply, a second, loose reading is made, which errs on the other side.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -37,12 +38,14 @@ from tokentrie.constraints.schema.references import Document
 from tokentrie.constraints.schema.relations import Relations, TooLargeError, are_tagged_apart
 from tokentrie.constraints.schema.shapes import (
     ANYTHING,
+    Constants,
     Described,
     Reference,
     Shape,
     bare,
     described_union,
     json_path,
+    leaves,
     options_of,
 )
 from tokentrie.errors import ConstraintError
@@ -269,12 +272,20 @@ class _Reader:
 def _with_annotations(shape: Shape, schemas: list[dict[str, Any]]) -> Shape:
     texts = (" ".join(str(schema.get("description") or "").split()) for schema in schemas[::-1])
     descriptions = [text for text in dict.fromkeys(texts) if text]
+    default = next((schema["default"] for schema in schemas if "default" in schema), None)
+    # Shown the default of a free string, a small model copies it in place of the text's value.
+    if isinstance(default, int | float) or (isinstance(default, str) and _is_listed(shape)):
+        descriptions.append(f"default {json.dumps(default, ensure_ascii=False)}")
     names = [schema["format"] for schema in schemas if "format" in schema]
     formats = [name for name in names if not is_enforced(name)]
     # A `{}` that was written out is shown, as in `[any, ...]`; one that was left out is not.
     if descriptions or formats or (shape is ANYTHING and schemas):
         return Described(options_of(shape), [shape], descriptions, formats, shares_notes=True)
     return shape
+
+
+def _is_listed(shape: Shape) -> bool:
+    return all(isinstance(leaf, Constants) for leaf in leaves(shape))
 
 
 def _leading(shape: Shape | None) -> list[Reference]:

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import inspect
+import math
 import types
 import typing
 from collections.abc import Callable, Iterable
@@ -100,11 +101,18 @@ def _union(options: list[Loadable], arguments: tuple[object, ...]) -> Loadable:
     raise NotStandardError  # Only validation can tell which option an answer is.
 
 
+def _as_default(value: object) -> dict[str, object]:
+    value = value.value if isinstance(value, enum.Enum) else value
+    is_plain = type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
+    return {"default": value} if is_plain else {}
+
+
 def _record(kind: Any, outer: tuple[object, ...]) -> Loadable:
     try:
         hints = typing.get_type_hints(kind, include_extras=True)
     except (NameError, TypeError):
         raise NotStandardError from None
+    defaults: dict[str, dict[str, object]] = {}
     if typing.is_typeddict(kind):
         # `__required_keys__` misses the marks when annotations are strings.
         marks = {name: typing.get_origin(hint) for name, hint in hints.items()}
@@ -125,11 +133,12 @@ def _record(kind: Any, outer: tuple[object, ...]) -> Loadable:
             raise NotStandardError
         hints = {name: hint for name, hint in hints.items() if name in parameters}
         required = [name for name in hints if parameters[name].default is inspect.Parameter.empty]
+        defaults = {name: _as_default(parameters[name].default) for name in hints}
     members = {name: describe(hint, outer) for name, hint in hints.items()}
     schema = {
         "type": "object",
         "title": kind.__name__,
-        "properties": {name: member for name, (member, _) in members.items()},
+        "properties": {name: own | defaults.get(name, {}) for name, (own, _) in members.items()},
         "required": required,
     }
     if not members:
