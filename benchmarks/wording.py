@@ -49,6 +49,7 @@ def own_sets():
         "documents": listed("schema", records.DOCUMENTS, same),
         "defaults": listed("schema", records.DEFAULTS, same),
         "labels": labelled(labels.TUNED),
+        "uneven-labels": labelled(labels.UNEVEN),
         "held-out-labels": labelled(labels.HELD_OUT),
         "choices": listed("choices", cases.CHOICES, list),
         "regexes": listed("regex", cases.REGEXES, str),
@@ -69,9 +70,11 @@ def score(sdk, wording, prompt, kind, source, expected):
     if wording == "bare":
         shown = typed_schema(source).schema if kind == "schema" else source
         prompt = BARE[kind].format(shown if kind == "regex" else json.dumps(shown), prompt)
-    if wording != "shipped":
+    if wording in ("none", "bare"):
         prompt = [{"role": "user", "content": prompt}]
-    value = sdk.generate(prompt, max_tokens=128, **{kind: source}).value
+    value = sdk.generate(
+        prompt, max_tokens=128, balance=wording == "shipped", **{kind: source}
+    ).value
     value = dataclasses.asdict(value) if dataclasses.is_dataclass(value) else value
     if not isinstance(expected, dict):
         return value == expected
@@ -95,7 +98,7 @@ def main():
     parser.add_argument("--threads", type=int)
     parser.add_argument("--workloads", type=Path, help="a folder of JSON Lines requests")
     parser.add_argument("--every", type=int, default=1, help="take every Nth workload request")
-    parser.add_argument("--wordings", default="none,bare,shipped")
+    parser.add_argument("--wordings", default="none,bare,unbalanced,shipped")
     arguments = parser.parse_args()
     sets = own_sets()
     for path in sorted(arguments.workloads.glob("*.jsonl")) if arguments.workloads else ():

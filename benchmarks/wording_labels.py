@@ -134,3 +134,49 @@ HELD_OUT = {
         "toxic": ["You are a worthless moron.", "Nobody wants you here, loser.", "Shut up, pig."],
     },
 }
+
+# Labels that differ in length and spelling, and so in how likely they are as words.
+UNEVEN = {
+    "Route the ticket.": {
+        "billing": ["I was billed twice in June.", "The price on my invoice is wrong."],
+        "technical support": ["The installer stops with error 12.", "My router keeps rebooting."],
+        "account access": [
+            "I cannot log in any more.",
+            "Two-factor code never arrives, I am locked out.",
+        ],
+        "general question": ["What are your opening hours?", "Where is your company based?"],
+    },
+    "Give the action.": {
+        "LIGHTS_ON": ["It is too dark in here", "Switch the lamp on"],
+        "LIGHTS_OFF": ["Kill the lights", "Turn the lamp off"],
+        "PLAY_MUSIC": ["Some Mozart please", "Play my running playlist"],
+        "CALL": ["Phone the dentist", "Get Anna on the line"],
+        "NONE": ["Nice weather today", "I like trains"],
+    },
+    "Rate the priority.": {
+        "low": [
+            "Whenever you have time, update my avatar.",
+            "Tiny cosmetic glitch, ignore if busy.",
+        ],
+        "medium": [
+            "The weekly report is slow, please look this week.",
+            "One printer of three is jammed.",
+        ],
+        "high": ["All servers are down!", "Emergency: the data is being deleted right now."],
+    },
+    "Sort the e-mail.": {
+        "Work": [
+            "Please review the Q3 slides before the board meeting.",
+            "Your timesheet is overdue.",
+        ],
+        "Personal": ["Grandma's birthday is on Sunday, bring cake!", "Miss you, call me tonight."],
+        "Promotions & offers": [
+            "50% off all shoes this weekend only",
+            "Use code SAVE10 at checkout",
+        ],
+        "Travel": [
+            "Your flight to Rome boards at 9:10.",
+            "Hotel booking confirmed for two nights.",
+        ],
+    },
+}

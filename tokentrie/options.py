@@ -61,6 +61,7 @@ class Options(ConstraintOptions, total=False):
     thinking_budget: int | None
     raw: bool | None
     describe: bool | None
+    balance: bool | None
     on_limit: Literal["raise", "close"] | None
     speculate: bool | None
     withhold: bool | None
@@ -99,6 +100,7 @@ class Settings:
     thinking_budget: int = 512
     raw: bool = False
     describe: bool = False
+    balance: bool = True
     on_limit: str = "raise"
     speculate: bool = True
     withhold: bool = True
@@ -154,6 +156,7 @@ _CLOSED: Final[dict[str, tuple[object, ...]]] = {
     "on_limit": ("raise", "close"),
     "raw": (True, False),
     "describe": (True, False),
+    "balance": (True, False),
     "speculate": (True, False),
     "withhold": (True, False),
 }

@@ -218,6 +218,7 @@ class SDK:
         *,
         task: learning.Task | str | os.PathLike[str] | None = None,
         examples: Sequence[object] | None = None,
+        balance: bool = True,
         raw: bool = False,
         timeout: float | None = None,
         cancel: threading.Event | None = None,
@@ -226,6 +227,7 @@ class SDK:
         settings = split_options(
             {
                 "examples": examples,
+                "balance": balance,
                 "raw": raw,
                 "timeout": timeout,
                 "cancel": cancel,

@@ -23,6 +23,7 @@ from tokentrie.decode.drafts.costs import PassCosts, measure_passes
 from tokentrie.decode.drafts.guesses import Experience, Guesser
 from tokentrie.decode.drafts.tree import Drafter
 from tokentrie.decode.loop import Writer
+from tokentrie.decode.priors import Priors
 from tokentrie.decode.query import Job, Query
 from tokentrie.decode.scoring import Scorer
 from tokentrie.decode.tool_answer import ToolAnswer
@@ -94,11 +95,12 @@ class Session:
             self.engine = Engine(context, prefixes, limit)
             self.passes = Passes(self.engine)
 
-            self.prompts = prompts = Prompts(self.tokenizer, limit)
+            self.prompts = prompts = Prompts(self.tokenizer, limit, balances=model.rolls_back)
             self.compiler = Compiler(vocabulary, disk, lambda: prompts.dialect.spelling)
             stack.callback(self.compiler.languages.save)
             self._free_text = self.compiler.free_text()
             self._scorer = Scorer(vocabulary, limit, branching=model.rolls_back)
+            self._priors = Priors(self._scorer)
             self._experience = Experience(vocabulary)
             self._costs = None
             if (
@@ -117,7 +119,7 @@ class Session:
         if self._learner:
             self._learner.close()
         del self._learner, self.compiler, self.tokenizer, self.prompts
-        del self._free_text, self._scorer, self._experience
+        del self._free_text, self._scorer, self._priors, self._experience
         del self.passes, self.engine.slots  # the last pass's branches hold their matchers
 
     @property
@@ -194,7 +196,9 @@ class Session:
         vocabulary = self.tokenizer.vocabulary
         if is_token_list(prompt):
             settings = dataclasses.replace(settings, raw=True)
-        tokens, focus, framing, context = self.prompts.render(prompt, constraint, settings, shown)
+        tokens, focus, framing, context, probe = self.prompts.render(
+            prompt, constraint, settings, shown
+        )
         if awaits_text(constraint):
             constraint = bound(constraint, focus if settings.raw else self.prompts.said(prompt))
         drafter = None
@@ -204,7 +208,8 @@ class Session:
         writer = Writer(tokens, self.engine.limit, vocabulary, drafter, started)
         parts = writer, constraint, self._free_text, settings, self._scorer, framing, on_text
         if not (toolset := constraint.tools):
-            return Answer(*parts)
+            balanced = probe and functools.partial(self._priors.balanced, constraint.choices, probe)
+            return Answer(*parts, balanced)
         may_withhold = (
             toolset.reply and settings.withhold and not (settings.prefill or settings.lazy)
         )
@@ -222,11 +227,13 @@ class Session:
             if ranking := answerer.rank(prompt, settings):
                 return ranking
         constraint = self.compile({"choices": choices})
-        tokens, _, framing, _ = self.prompts.render(
+        tokens, _, framing, _, probe = self.prompts.render(
             prompt, constraint, settings, _shown(settings, constraint)
         )
         vocabulary, raw = self.tokenizer.vocabulary, settings.raw or is_token_list(prompt)
         tokens = [*framing.closed(tokens, vocabulary), *framing.reply_opening]
+        if probe:
+            return self._priors.ranking(constraint.choices, probe, tokens)
         lead = take_back(tokens, vocabulary) if framing.heals else b""
         return self._scorer.ranking(tokens, constraint.choices, lead=lead, raw=raw)
 
@@ -236,13 +243,16 @@ class Session:
         if "task" in given:
             return self.learner.answerer(given).prepare()
         constraint = self.compile(given)
-        tokens = self.prompts.prefix(prompt, constraint, settings, _shown(settings, constraint))
+        shown = _shown(settings, constraint)
+        tokens, probe = self.prompts.prefix(prompt, constraint, settings, shown)
         if not tokens:
             raise InputError("there is nothing to warm")
         if len(tokens) >= self.engine.limit:
             raise PromptTooLongError(len(tokens), self.engine.limit)
 
         def job() -> Job[bool]:
+            if probe:
+                yield from self._priors.of(constraint.choices, probe, Stats())
             yield Query(tokens, None, Stats(len(tokens)))
             state = self.engine.keep(tokens)
             return not persist or self.engine.prefixes.persist(tokens, state)

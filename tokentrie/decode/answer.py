@@ -12,7 +12,7 @@ from typing import TypeAlias
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.quoting import sources
 from tokentrie.constraints.wrappers import OpenEnded, take_back
-from tokentrie.decode.choosing import best_choice, can_score
+from tokentrie.decode.choosing import Balanced, balanced_choice, best_choice, can_score
 from tokentrie.decode.confidence import field_confidence
 from tokentrie.decode.logprobs import TokenLog
 from tokentrie.decode.loop import Outcome, Writer
@@ -48,7 +48,9 @@ class Answer:
         scorer: Scorer,
         framing: Framing,
         on_text: Callable[[Piece], None] | None = None,
+        balanced: Balanced | None = None,
     ) -> None:
+        self._balanced = balanced
         self._writer, self._constraint, self._settings = writer, constraint, settings
         self._scorer, self._framing, self._on_text = scorer, framing, on_text
         self._preamble = Preamble(writer, free_text, settings, framing)
@@ -94,7 +96,11 @@ class Answer:
         return functools.partial(self._finish, outcome)
 
     def _write_answer(self, lead: bytes, opening: str) -> Job[Outcome]:
-        by_token = opening or self._settings.temperature or self._settings.logit_bias
+        by_token = (
+            opening
+            or (self._settings.temperature and not self._balanced)
+            or self._settings.logit_bias
+        )
         if by_token or not (yield from self._choose(lead)):
             return (yield from self._write_into(self._passage, lead, opening))
         return "whole"
@@ -134,8 +140,10 @@ class Answer:
             return draft
 
         raw = self._settings.raw
-        best, self._scored = yield from best_choice(
-            writer, self._scorer, choices, write_one, lead=lead, raw=raw
+        best, self._scored = yield from (
+            balanced_choice(writer, self._balanced, self._sampler)
+            if self._balanced
+            else best_choice(writer, self._scorer, choices, write_one, lead=lead, raw=raw)
         )
         writer.stats.first_token_seconds = time.perf_counter() - writer.started
         if writer.log:

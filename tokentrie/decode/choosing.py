@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Callable, Sequence
-from typing import Final
+from typing import Final, TypeAlias
 
+from tokentrie._mask import TokenSet
+from tokentrie.constraints.matcher import FREE_SPAN
 from tokentrie.decode.loop import Writer
 from tokentrie.decode.passage import Passage
 from tokentrie.decode.query import Job
-from tokentrie.decode.scoring import Scorer
+from tokentrie.decode.sampling import Sampler
+from tokentrie.decode.scoring import Scorer, ranked
+from tokentrie.result import Stats
 
 MOST_SCORED_CHOICES: Final = 16
 """Longer lists are decoded token by token: scoring them whole would take several more passes."""
@@ -18,6 +23,9 @@ MOST_RESCORED_CHOICES: Final = 1000
 """Up to this many are scored whole after all, if the model may have been dragged to its choice."""
 
 _RESCORING_PASSES: Final = 8
+
+Balanced: TypeAlias = Callable[[list[int], Stats], Job[dict[str, float]]]
+"""Scores the choices after a prompt, less their priors."""
 
 
 def can_score(writer: Writer, choices: Sequence[str], lead: bytes, budget: int) -> bool:
@@ -59,6 +67,18 @@ def best_choice(
             stats.forced_tokens, stats.sampled_tokens = earlier[0], earlier[1] + len(spelled)
     assert best is not None
     return best, probability
+
+
+def balanced_choice(writer: Writer, balanced: Balanced, sampler: Sampler) -> Job[tuple[str, float]]:
+    """With its probability among the choices."""
+    scores = yield from balanced(list(writer.tokens), writer.stats)
+    logits, indices = (
+        memoryview(array("f", scores.values())),
+        TokenSet(range(len(scores)), len(scores)),
+    )
+    choice = [*scores][sampler.pick(indices, FREE_SPAN, logits, len(writer.tokens))]
+    writer.stats.sampled_tokens += len(writer.vocabulary.tokenize(choice.encode()))
+    return choice, dict(ranked(scores))[choice]
 
 
 def _ends_inside_word(draft: Passage) -> bool:

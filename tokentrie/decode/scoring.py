@@ -26,6 +26,15 @@ def _trunk(paths: list[Path]) -> Path:
     return first[: common_length(list(first), list(last))]
 
 
+def ranked(scores: dict[str, float]) -> list[tuple[str, float]]:
+    """Each choice with its probability among them, best first."""
+    top = max(scores.values())
+    weights = {choice: math.exp(score - top) for choice, score in scores.items()}
+    total = sum(weights.values())
+    shares = ((choice, weight / total) for choice, weight in weights.items())
+    return sorted(shares, key=lambda pair: -pair[1])
+
+
 class _Step(NamedTuple):
     tokens: tuple[int]
     parent: int
@@ -52,13 +61,8 @@ class Scorer:
     def ranking(
         self, prompt: list[int], choices: Sequence[str], *, lead: bytes, raw: bool
     ) -> Job[list[tuple[str, float]]]:
-        """Each choice with its probability among them, best first."""
         scores, _ = yield from self.scores(prompt, choices, Stats(len(prompt)), lead=lead, raw=raw)
-        top = max(scores.values())
-        weights = {choice: math.exp(scores[choice] - top) for choice in choices}
-        total = sum(weights.values())
-        shares = ((choice, weight / total) for choice, weight in weights.items())
-        return sorted(shares, key=lambda pair: -pair[1])
+        return ranked({choice: scores[choice] for choice in choices})
 
     def scores(
         self,

@@ -49,6 +49,10 @@ class Dialect:
         whole, text = self._samples.whole, _ORDER["content"]
         return text in whole(first), text in whole(later)
 
+    @property
+    def may_reason(self) -> bool:
+        return not self._framing.is_guessed
+
     def framing(self, prompt: list[int]) -> Framing:
         """How the answer to this prompt is framed."""
         piece, markers = self._tokenizer.vocabulary.piece, self.markers

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Final, NamedTuple, TypeAlias, TypeGuard
 
@@ -11,6 +12,7 @@ from tokentrie.checks import check_text
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.decode.doubts import Context
 from tokentrie.decode.preamble import Framing
+from tokentrie.decode.priors import Probe
 from tokentrie.decode.query import common_length
 from tokentrie.errors import InputError, PromptTooLongError
 from tokentrie.options import Settings
@@ -18,6 +20,7 @@ from tokentrie.prompting import wording
 from tokentrie.prompting.chat import Chat
 from tokentrie.prompting.conversation import fitted, told, turns
 from tokentrie.prompting.dialect import Dialect
+from tokentrie.prompting.labels import are_labels, ask_for_label
 from tokentrie.prompting.messages import checked_messages
 from tokentrie.prompting.samples import Message
 from tokentrie.runtime.tokenizer import Tokenizer
@@ -35,6 +38,8 @@ class Rendered(NamedTuple):
     """The last thing that the user said."""
     framing: Framing
     context: Context
+    probe: Probe | None = None
+    """Set if the choices' priors are to be taken away."""
 
 
 def is_token_list(prompt: object) -> TypeGuard[Sequence[object]]:
@@ -42,7 +47,9 @@ def is_token_list(prompt: object) -> TypeGuard[Sequence[object]]:
 
 
 class Prompts:
-    def __init__(self, tokenizer: Tokenizer, limit: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, limit: int, *, balances: bool = True) -> None:
+        """`balances` is false for a model that cannot score several choices in one pass."""
+        self._balances = balances
         self._tokenizer, self._chat, self._limit = tokenizer, Chat(tokenizer), limit
         self._most = limit + _COUNTED_EXCESS
         self.dialect = Dialect(tokenizer, self._chat)
@@ -62,22 +69,73 @@ class Prompts:
                 raise InputError("a raw prompt cannot be empty")
             return Rendered(self._whole(tokens), text, Framing(heals=True), Context([text], ""))
         if isinstance(prompt, str):
-            messages, focus = described(prompt, constraint), prompt
-        else:
-            focus = (messages := self._conversation(prompt))[-1]["content"]
-            if settings.describe and not constraint.tools:  # it is described with the tools
-                messages = told(messages, wording.of_answer(constraint.source))
-        if shown and isinstance(prompt, str):  # they take the place of the worked examples
-            messages = messages[-1:]
-        shots = _example_turns(shown, constraint if isinstance(prompt, str) else None)
-        system = [*itertools.takewhile(lambda each: each["role"] == "system", messages)]
-        tokens = self._tokens([*system, *shots, *messages[len(system) :]], constraint, settings)
-        if isinstance(prompt, str) and len(messages) > 1 and len(tokens) > self._limit // 2:
-            tokens = self._tokens(messages[-1:], constraint, settings)  # no room for examples
-        texts = [each["content"] for each in messages]
-        texts += [str(each["tool_calls"]) for each in messages if "tool_calls" in each]
-        context = Context(texts, focus if messages[-1]["role"] == "user" else "")
+            return self._of_text(check_text("the prompt", prompt), constraint, settings, shown)
+        messages = self._conversation(prompt)
+        if settings.describe and not constraint.tools:  # it is described with the tools
+            messages = told(messages, wording.of_answer(constraint.source))
+        at = len([*itertools.takewhile(lambda each: each["role"] == "system", messages)])
+        whole = [*messages[:at], *_example_turns(shown, str), *messages[at:]]
+        rendered = self._rendered(whole, messages, messages[-1]["content"], constraint, settings)
+        if self._may_balance(constraint, settings) and ask_for_label(whole, constraint.choices):
+            return rendered._replace(probe=self._probe(whole[:-1], str, constraint, settings))
+        return rendered
+
+    def _of_text(
+        self, text: str, constraint: Constraint, settings: Settings, shown: Shown
+    ) -> Rendered:
+        is_balanced = self._may_balance(constraint, settings)
+        word: Callable[[str], list[str]] = functools.partial(_worded, constraint=constraint)
+        if is_balanced and len(constraint.choices) > 2:
+            word = wording.of_label
+        elif len(text) > wording.LONG_PROMPT_CHARACTERS:  # it is worded unlike a label's name
+            is_balanced = False
+
+        def ask(text: str) -> str:
+            return word(text)[-1]
+
+        *worked, asked = turns(word(text))
+        before = _example_turns(shown, ask) or worked
+        rendered = self._rendered([*before, asked], [asked], text, constraint, settings)
+        if before and not shown and len(rendered.tokens) > self._limit // 2:  # no room for them
+            before, rendered = [], self._rendered([asked], [asked], text, constraint, settings)
+        probe = self._probe(before, ask, constraint, settings) if is_balanced else None
+        return rendered._replace(probe=probe)
+
+    def _rendered(
+        self,
+        whole: list[Message],
+        own: list[Message],
+        focus: str,
+        constraint: Constraint,
+        settings: Settings,
+    ) -> Rendered:
+        """`own` are the messages that are no examples."""
+        tokens = self._tokens(whole, constraint, settings)
+        texts = [each["content"] for each in own]
+        texts += [str(each["tool_calls"]) for each in own if "tool_calls" in each]
+        context = Context(texts, focus if own[-1]["role"] == "user" else "")
         return Rendered(tokens, focus, self.dialect.framing(tokens), context)
+
+    def _may_balance(self, constraint: Constraint, settings: Settings) -> bool:
+        """A model that reasons first has to see the choices, and weighs them itself."""
+        if not (self._balances and are_labels(constraint.choices, settings)):
+            return False
+        mode = settings.thinking
+        return mode == "off" or (mode == "auto" and not self.dialect.may_reason)
+
+    def _probe(
+        self,
+        before: list[Message],
+        ask: Callable[[str], str],
+        constraint: Constraint,
+        settings: Settings,
+    ) -> Probe:
+        def probe(text: str) -> list[int]:
+            tokens = self._tokens([*before, *turns([ask(text)])], constraint, settings)
+            framing = self.dialect.framing(tokens)
+            return [*framing.closed(tokens, self._tokenizer.vocabulary), *framing.reply_opening]
+
+        return probe
 
     def said(self, prompt: object) -> str:
         """The last thing that the user said, which is all that a task or a quote reads."""
@@ -116,34 +174,38 @@ class Prompts:
 
     def prefix(
         self, prompt: object, constraint: Constraint, settings: Settings, shown: Shown = ()
-    ) -> list[int]:
+    ) -> tuple[list[int], Probe | None]:
         """The tokens that every request shares which starts with these messages, or this text."""
-
         if is_token_list(prompt):
-            return self._checked_tokens(prompt)
+            return self._checked_tokens(prompt), None
 
-        def followed_by(text: str) -> list[int]:
+        def followed_by(text: str) -> Rendered:
             if isinstance(prompt, str):
-                return self.render(f"{prompt}{text}", constraint, settings, shown).tokens
+                return self.render(f"{prompt}{text}", constraint, settings, shown)
             messages = self._conversation(prompt)
             if messages[-1]["role"] != "user":
                 messages.append({"role": "user", "content": text})
-            return self.render(messages, constraint, settings, shown).tokens[:-1]
+            rendered = self.render(messages, constraint, settings, shown)
+            return rendered._replace(tokens=rendered.tokens[:-1])
 
         one, other = followed_by("0"), followed_by("1")
-        return one[: common_length(one, other)]
+        return one.tokens[: common_length(one.tokens, other.tokens)], one.probe
 
 
 def described(prompt: str, constraint: Constraint) -> list[Message]:
     """The messages that a string prompt stands for."""
+    return turns(_worded(check_text("the prompt", prompt), constraint))
+
+
+def _worded(text: str, constraint: Constraint) -> list[str]:
     source = None if constraint.tools else constraint.source  # it is described with the tools
-    return turns(wording.of_source(source, check_text("the prompt", prompt)))
+    return wording.of_source(source, text)
 
 
-def _example_turns(shown: Shown, describing: Constraint | None) -> list[Message]:
+def _example_turns(shown: Shown, ask: Callable[[str], str]) -> list[Message]:
     messages: list[Message] = []
     for text, answer in shown:
-        messages += described(text, describing)[-1:] if describing else turns([text])
+        messages += turns([ask(text)])
         if isinstance(answer, str):
             said = answer
         elif answer:

@@ -47,6 +47,14 @@ _CHOICE_EXAMPLES: Final = (
     ("happy, angry, calm", "We won, what a day!", "happy"),
     ("metal, plant, animal", "It barks at the postman.", "animal"),
 )
+_LABEL_EXAMPLES: Final = (
+    ("Simmer the sauce for ten minutes.", "cooking"),
+    ("Is snow black?", "no"),
+    ("We won, what a day!", "happy"),
+    ("Ring my sister", "call_contact"),
+    ("My salary did not arrive this month.", "payroll"),
+    ("Which metal is liquid?", "mercury"),
+)
 _REGEX_EXAMPLES: Final = (
     "Answer with text that matches the pattern.\n\n"
     "Pattern: [A-Z]\\d+\nText: Boarding is at gate B12 today.",
@@ -110,6 +118,16 @@ def _of_choices(choices: Sequence[str], prompt: str) -> list[str]:
         return _after(prompt, f"Which category fits this text? Answer with one of: {listed}")
     examples = [turn for *asked, answer in _CHOICE_EXAMPLES for turn in (question(*asked), answer)]
     return [*examples, question(listed, prompt)]
+
+
+def of_label(prompt: str) -> list[str]:
+    """Shown the labels, a small model picks by their order. This needs their priors taken away."""
+
+    def question(text: str) -> str:
+        return f'Label this text with one word: "{text}"'
+
+    examples = [turn for text, label in _LABEL_EXAMPLES for turn in (question(text), label)]
+    return [*examples, question(prompt)]
 
 
 def _of_regex(pattern: str, prompt: str) -> list[str]:

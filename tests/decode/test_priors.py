@@ -1,0 +1,93 @@
+"""Balanced choices, against arithmetic on unbalanced rankings."""
+
+import numpy as np
+import pytest
+
+from tests.kernels.expected import EXACT
+from tests.sdk.support import chat, forget
+from tokentrie.options import Settings
+from tokentrie.prompting.conversation import turns
+from tokentrie.prompting.wording import of_label
+
+LABELS = ["billing", "technical support", "lost_parcel"]
+TASK = f"Answer with one of: {', '.join(LABELS)}"
+SHOTS = ["Charged twice", LABELS[0], "It crashes", LABELS[1], "Where is it?", LABELS[2]]
+OFF = {"thinking": "off"}
+
+
+def logs(sdk, messages):
+    ranked = dict(sdk.rank(messages, LABELS, balance=False))
+    return np.log([ranked[label] for label in LABELS])
+
+
+@pytest.mark.parametrize("is_text", [True, False], ids=["text", "messages"])
+def test_a_prior_is_the_mean_score_over_the_labels_names(tiny, is_text):
+    def asking(text):
+        return turns(of_label(text)) if is_text else turns([*SHOTS, text])
+
+    priors = np.mean([logs(tiny, asking(label.replace("_", " "))) for label in LABELS], axis=0)
+    expected = logs(tiny, asking("Help")) - priors
+    expected -= np.logaddexp.reduce(expected)
+    prompt = "Help" if is_text else asking("Help")
+    ranked = tiny.rank(prompt, LABELS)
+    found = np.log([dict(ranked)[label] for label in LABELS])
+    assert found == pytest.approx(expected, abs=1e-3 if EXACT else 0.5)
+    result = tiny.generate(prompt, choices=LABELS, **OFF)
+    assert result.probability == pytest.approx(ranked[0][1], abs=1e-6 if EXACT else 0.2)
+
+
+def test_priors_are_found_once_and_by_warm(tiny):
+    first, second = (tiny.generate(text, choices=LABELS, **OFF).stats for text in "ab")
+    assert first.passes >= (len(LABELS) + 1) * second.passes
+    others = [*LABELS[:2], "other"]
+    tiny.warm("", choices=others, **OFF)
+    assert tiny.generate("c", choices=others, **OFF).stats.passes <= second.passes
+
+
+@pytest.mark.skipif(not EXACT, reason="stock kernels round differently in shared passes")
+def test_requests_that_start_together_agree_with_single_ones(load, tiny_path):
+    texts, (one, other) = [f"text {n}" for n in range(8)], (load(tiny_path()) for _ in "12")
+    together = one.generate_many(texts, choices=LABELS, **OFF)
+    for text, result in zip(texts, together, strict=True):
+        forget(other)
+        assert (result.value, result.probability) == other.rank(text, LABELS)[0]
+
+
+def test_a_temperature_draws_from_the_balanced_chances(tiny):
+    options = {"choices": LABELS, "temperature": 1000, **OFF}
+    drawn = [tiny.generate("a", seed=seed, **options) for seed in range(20)]
+    assert {result.value for result in drawn} == {*LABELS}
+    assert tiny.generate("a", seed=0, **options).value == drawn[0].value
+
+
+@pytest.mark.parametrize(
+    ("prompt", "choices", "settings"),
+    [
+        ("a", LABELS, {"balance": False}),
+        ("a", LABELS, {"prefill": "b"}),
+        ("a", LABELS, {"thinking": "on"}),
+        ("a", [*LABELS, "x" * 41], {}),
+        ("a", [*LABELS, *"abcdefghijklmn"], {}),
+        (chat(TASK, "Help"), LABELS, {}),
+        (turns([*SHOTS[2:], "Help"]), LABELS, {}),
+        (turns([TASK, "Gladly.", *SHOTS, "Help"]), LABELS, {}),
+    ],
+)
+def test_a_request_that_is_not_balanced_sees_its_choices(tiny, prompt, choices, settings):
+    session = tiny._session
+    constraint, settings = tiny.compile(choices=choices), Settings(**OFF | settings)
+    rendered = session.prompts.render(prompt, constraint, settings)
+    assert rendered.probe is None
+    assert b"lost_parcel" in session.tokenizer.vocabulary.spell(rendered.tokens)
+
+
+def test_the_default_model_spreads_tickets_over_the_teams(granite):
+    tickets = {
+        "I was billed twice in June.": "billing",
+        "The installer stops with error 12.": "technical support",
+        "I cannot log in any more.": "account access",
+    }
+    results = granite.generate_many(tickets.keys(), choices=[*tickets.values()])
+    assert [each.value for each in results] == [*tickets.values()]
+    ranked = granite.rank(next(iter(tickets)), [*tickets.values()])
+    assert results[0].probability == pytest.approx(ranked[0][1], abs=0.05)

@@ -1,0 +1,55 @@
+"""Takes away a model's liking for some labels, whatever the text: the first, or the shortest.
+
+The model is asked about each label's own name. That is a sample with one text for every label, so
+a label's mean score over it is its prior. Texts without content, such as "N/A", did worse.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Final, TypeAlias
+
+from tokentrie.cache import MemoryCache, content_key
+from tokentrie.decode.query import Job
+from tokentrie.decode.scoring import Scorer, ranked
+from tokentrie.result import Stats
+
+Probe: TypeAlias = Callable[[str], list[int]]
+"""A request's tokens up to the answer, with another text in the place of the user's."""
+Logs: TypeAlias = dict[str, float]
+
+_KEPT_LISTS: Final = 256
+
+
+class Priors:
+    """For the scheduler's thread alone."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._turns = scorer, itertools.count()
+        self._probed: MemoryCache[dict[str, Logs]] = MemoryCache(_KEPT_LISTS)
+
+    def balanced(
+        self, choices: Sequence[str], probe: Probe, prompt: list[int], stats: Stats
+    ) -> Job[Logs]:
+        scores, _ = yield from self._scorer.scores(prompt, choices, stats)
+        priors = yield from self.of(choices, probe, stats)
+        return {choice: scores[choice] - priors[choice] for choice in choices}
+
+    def ranking(
+        self, choices: Sequence[str], probe: Probe, prompt: list[int]
+    ) -> Job[list[tuple[str, float]]]:
+        return ranked((yield from self.balanced(choices, probe, prompt, Stats(len(prompt)))))
+
+    def of(self, choices: Sequence[str], probe: Probe, stats: Stats) -> Job[Logs]:
+        rows = self._probed.get_or_build(content_key(repr((choices, probe("")))), dict)
+        # Requests that start together take different labels, and none waits for another.
+        while missing := [choice for choice in choices if choice not in rows]:
+            label = missing[next(self._turns) % len(missing)]
+            own = Stats(len(tokens := probe(re.sub("_+", " ", label))))
+            rows[label] = (yield from self._scorer.scores(tokens, choices, own)).logs
+            stats.passes += own.passes
+            stats.model_seconds += own.model_seconds
+        return {each: statistics.fmean(row[each] for row in rows.values()) for each in choices}
