@@ -72,6 +72,7 @@ def test_a_number_is_read_whole(sdk, learned):
 
 def test_every_call_gives_the_same_answer(sdk, learned):
     task = learned("trips")
+    assert sdk.warm("", task=task)
     result = sdk.generate(TRIP, task=task)
     *events, streamed = sdk.stream(TRIP, task=task)
     others = [

@@ -134,8 +134,13 @@ class Context:
         return [floats[row * width : (row + 1) * width] for row in range(len(wanted))]
 
     @contextlib.contextmanager
-    def threads_for(self, context: int | None, pool: ThreadPool, tokens: int) -> Iterator[int]:
-        """Around a pass, in this llama.cpp context or in another on the same thread."""
+    def threads_for(
+        self, context: int | None, pool: ThreadPool, tokens: int, alone: Callable[[], float] = float
+    ) -> Iterator[int]:
+        """Around a pass, in this llama.cpp context or in another on the same thread.
+
+        `alone` gives the seconds in which it had work for only one thread, if they matter.
+        """
         threads = self.governor.threads
         self._has_workers |= threads > 1
         pool.lend(context, threads)
@@ -143,7 +148,8 @@ class Context:
         yield threads
         # Work done elsewhere leaves our threads idle, which would look like a busy machine.
         if not (self.model.on_gpu or (self.model.uses_blas and tokens >= _BLAS_BATCH)):
-            self.governor.record(time.perf_counter() - wall, time.process_time() - busy)
+            busy = time.process_time() - busy + alone() * (threads - 1)
+            self.governor.record(time.perf_counter() - wall, busy)
 
     def _decode(self, check: Callable[[], None] | None) -> None:
         self.model.file.check()
