@@ -76,7 +76,7 @@ cdef class Memo:
                     if facts.plain_loop:
                         vocabulary.plain.write_bits(bits)
                     self.states.walk(trie.nodes, 0, path, state, bits)
-                whole = self.states.named_tokens(state) if facts.names_tokens else []
+                whole = self.states.named_tokens(state, vocabulary.size)
             for token in whole + list(vocabulary.end_tokens if facts.accepts else ()):
                 if token < vocabulary.size:
                     set_bit(bits, token)
@@ -140,7 +140,7 @@ cdef class Memo:
             if facts.accepts or facts.only_byte != NO_BYTE:
                 break
             with self.lock:
-                tokens = self.states.named_tokens(state)
+                tokens = self.states.named_tokens(state, vocabulary.size)
                 self.check_run(len(run))
             if len(tokens) != 1:
                 break

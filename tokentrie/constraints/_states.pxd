@@ -44,7 +44,7 @@ cdef class States:
     cdef int walk(
         self, const Node* nodes, int32_t top, int32_t* path, int32_t state, uint32_t* bits
     ) except -1 nogil
-    cdef list named_tokens(self, int32_t state)
+    cdef list named_tokens(self, int32_t state, Py_ssize_t count)
 
 
 cdef inline Facts* facts_of(States states, int32_t state) noexcept nogil:

@@ -250,12 +250,14 @@ cdef class States:
             node += 1
         return any_legal
 
-    cdef list named_tokens(self, int32_t state):
+    cdef list named_tokens(self, int32_t state, Py_ssize_t count):
+        """Of the vocabulary's `count` tokens, since a damaged range could hold billions."""
         cdef const Instruction* waiting
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, stop
         cdef set tokens = set()
         for i in range(thread_count(self, state)):
             waiting = self.code + thread_of(self, state, i)[0]
             if waiting.first >= FIRST_TOKEN:
-                tokens.update(range(waiting.first - FIRST_TOKEN, waiting.last - FIRST_TOKEN + 1))
+                stop = min(waiting.last - FIRST_TOKEN + 1, count)
+                tokens.update(range(waiting.first - FIRST_TOKEN, stop))
         return list(tokens)
