@@ -1,9 +1,10 @@
 import itertools
 import json
 
+import jsonschema
 import pytest
 
-from benchmarks import scoring
+from benchmarks import device_commands, scoring, tools
 from benchmarks.common import SHIPPED, constraint_of, load_workload, number_prefixes, table
 from benchmarks.compare import select, speedups
 from benchmarks.grammars import grammar_of
@@ -100,3 +101,32 @@ def test_tables_are_markdown():
         "| x | 1.23 |",
         "| y | - |",
     ]
+
+
+def test_device_commands_have_valid_labels_and_a_third_need_no_call():
+    for request in device_commands.TUNING + device_commands.HELD_OUT:
+        schemas = {tool["function"]["name"]: tool["function"] for tool in request["tools"]}
+        made = [
+            {"name": call["name"], "arguments": {k: v[-1] for k, v in call["options"].items()}}
+            for call in request["calls"]
+        ]
+        for call in made:
+            jsonschema.validate(call["arguments"], schemas[call["name"]]["parameters"])
+        assert tools.is_right(made[::-1], request["calls"])
+        assert tools.is_right(made[1:], request["calls"]) == (not made)
+    assert [bool(request["calls"]) for request in device_commands.HELD_OUT].count(False) == 36
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_right"),
+    [
+        ({"city": "new-york", "days": 1}, True),
+        ({"city": "New York"}, True),
+        ({"days": 1}, False),
+        ({"city": "New York", "days": True}, False),
+        ({"city": "New York", "unit": "C"}, False),
+    ],
+)
+def test_calls_are_scored_by_their_options(arguments, is_right):
+    expected = device_commands.call("f", city="New York", days=["", 1])
+    assert tools.is_right([{"name": "f", "arguments": arguments}], [expected]) == is_right

@@ -4,19 +4,19 @@ import json
 
 import pytest
 
-from tests.sdk.support import INTEGER, STRING
+from tests.sdk.support import INTEGER, STRING, record
 from tokentrie import Text
 
 FIELDS = {"degrees": INTEGER | {"minimum": 1, "maximum": 30}, "room": STRING}
 TOOLS = [{"name": "heat", "parameters": {"properties": FIELDS, "required": ["degrees"]}}]
-REPLY = "How warm?"
+REPLY = "I'm sorry, how warm?"
 
 
 def call(degrees, **rest):
     return f'<|do|>{{"tool": "heat", "with": {json.dumps({"degrees": degrees, **rest})}}}<|done|>'
 
 
-OVERRULED = {call(47): 0, REPLY: -3, call(4): -9}
+OVERRULED = {call(47): 0, "It is set to 47.": -3, REPLY: -5, call(4): -9}
 
 
 def say(speaker, text, *scripts, **options):
@@ -60,6 +60,14 @@ def test_an_optional_string_that_was_made_up_is_left_out(speaker):
     assert arguments(say(speaker, "Heat to 7", *scripts).tool_calls) == [{"degrees": 7}]
     (made,) = say(speaker, "Heat the hall to 7", *scripts).tool_calls
     assert made.arguments["room"] == "hall"
+
+
+def test_a_format_that_only_completes_a_value_is_no_sign(speaker):
+    tools = [{"name": "wake", "parameters": record(at=STRING | {"format": "time"})}]
+    form = '<|do|>{"tool": "wake", "with": {"at": "17:00%s"}}<|done|>'
+    scripts = {form % "": 0, REPLY: -3, form % ":00Z": -9}
+    result = speaker("tagged").say(scripts, "Wake me at 5 pm", tools=tools)
+    assert arguments(result.tool_calls) == [{"at": "17:00:00Z"}]
 
 
 def test_a_later_call_cannot_copy_a_made_up_value(speaker):

@@ -32,6 +32,7 @@ from tokentrie.constraints.tools.definitions import (
     read_arguments,
     read_leniently,
 )
+from tokentrie.constraints.tools.formats import HERMES
 from tokentrie.constraints.tools.replies import CallsOrReply, Unmarked
 from tokentrie.constraints.tools.spelling import Spelling
 from tokentrie.constraints.types.typed import typed_schema
@@ -53,10 +54,11 @@ def _json_or_text(text: str) -> Any:
 
 class Compiler:
     def __init__(
-        self, vocabulary: Vocabulary, disk: DiskCache, spelling: Callable[[], Spelling]
+        self, vocabulary: Vocabulary, disk: DiskCache, spelling: Callable[[], Spelling] | None = None
     ) -> None:
-        """`spelling` gives the model's own way to write calls."""
-        self.vocabulary, self._spelling = vocabulary, spelling
+        """`spelling` gives the model's own way to write calls, if it has a template."""
+        self.vocabulary = vocabulary
+        self._spelling = spelling or (lambda: Spelling([HERMES], {}, vocabulary))
         self.languages = LanguageCache(vocabulary, disk)
         self._schemas: MemoryCache[Reading] = MemoryCache()
         self._calls: MemoryCache[tuple[Calls, dict[str, Reading]]] = MemoryCache(_KEPT_TOOLSETS)

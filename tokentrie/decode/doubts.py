@@ -101,13 +101,14 @@ class Judge:
             since, start = start, node.end
             if type(node.value) not in (str, int, float) or self._is_given(node.value):
                 continue
-            own, legal = _chances(node, signs, node.start)
+            told = _without_formatting(signs, arguments, node)
+            own, legal = _chances(node, told, node.start)
             rest = {path: text for path, text in members.items() if path != node.path}
             if legal < _LEAST_LEGAL:
                 overruled = min(overruled, legal)
             elif node.path not in members:
                 chances.append(own)
-            elif (with_key := _chances(node, signs, since)[0]) > _CERTAIN:
+            elif (with_key := _chances(node, told, since)[0]) > _CERTAIN:
                 chances.append(1.0)
             elif not is_valid(_object(rest.values())):
                 chances.append(own)
@@ -139,6 +140,19 @@ class Judge:
         """A comma may part numbers, thousands or a fraction."""
         readings = (self._text, self._text.replace(",", ""), self._text.replace(",", "."))
         return {float(number) for text in readings for number in _NUMBER.findall(text)}
+
+
+def _without_formatting(signs: Sequence[Sign], arguments: str, node: Node) -> Sequence[Sign]:
+    """A format that turns "17:00" into "17:00:00Z" overrules the model, but changes no meaning."""
+    if not isinstance(node.value, str) or not node.value[:1].isdigit():
+        return signs
+    return [
+        sign
+        for sign in signs
+        if sign.legal_share >= _LEAST_LEGAL
+        or not arguments[sign.start - 1].isdigit()
+        or arguments[sign.start : sign.start + 1] not in tuple(":TZ+-")
+    ]
 
 
 def _chances(node: Node, signs: Sequence[Sign], start: int) -> tuple[float, float]:

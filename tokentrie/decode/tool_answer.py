@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from typing import Any
+from typing import Any, Final
 
 from tokentrie.constraints.quoting import call_sources
 from tokentrie.constraints.tools.definitions import Toolset
@@ -15,6 +15,10 @@ from tokentrie.decode.query import Job
 from tokentrie.decode.tool_passage import ToolPassage, WrittenCall
 from tokentrie.events import CallDone, CallStart, CallText
 from tokentrie.result import Result, ToolCall
+
+# A model that was set on calling, and is made to reply, otherwise says that it has done the deed.
+_APOLOGY: Final = "I'm sorry,"
+_SET_ON_CALLING: Final = 0.9
 
 
 class ToolAnswer(Answer):
@@ -55,7 +59,9 @@ class ToolAnswer(Answer):
         writer.tokens += framing.reply_opening
         self._passage = plain
         self._constraint = dataclasses.replace(self._constraint, language=toolset.reply, tools=None)
-        return (yield from self._write_into(plain, b"" if passage.text else lead))
+        is_set_on_it = not passage.text and self._chance_of_calling() > _SET_ON_CALLING
+        apology = _APOLOGY if is_set_on_it and self._constraint.is_free_text else ""
+        return (yield from self._write_into(plain, b"" if passage.text else lead, apology))
 
     def _follow(self) -> None:
         for call in self._calls.calls[len(self._made) + len(self._withheld) :]:
