@@ -213,7 +213,8 @@ class Session:
         may_withhold = (
             toolset.reply and settings.withhold and not (settings.prefill or settings.lazy)
         )
-        return ToolAnswer(*parts, toolset=toolset, judge=Judge(context) if may_withhold else None)
+        judge = Judge(context, knows_tools=self.prompts.dialect.tool_use.lists_tools)
+        return ToolAnswer(*parts, toolset=toolset, judge=judge if may_withhold else None)
 
     def rank(
         self, prompt: object, choices: object, task: object, settings: Settings

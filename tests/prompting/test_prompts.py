@@ -214,8 +214,9 @@ def test_a_sentence_and_a_schema_give_a_sensible_answer(sdk):
     assert booking == Booking(4, "Nori", "8pm")
 
 
-def test_the_tools_are_followed_by_no_sentence_to_repeat(sdk):
-    assert of_tools(sdk.compile(tools=[get_weather]).tools, None)[-1] == "Tools: get_weather."
+def test_a_reply_cannot_repeat_the_description_of_the_tools(sdk):
+    constraint = sdk.compile(tools=[get_weather])
+    assert not any(map(constraint.accepts, of_tools(constraint.tools, None)[-2:]))
 
 
 def test_calls_and_results_reach_a_template_that_knows_no_tools(strict):

@@ -54,7 +54,10 @@ def _json_or_text(text: str) -> Any:
 
 class Compiler:
     def __init__(
-        self, vocabulary: Vocabulary, disk: DiskCache, spelling: Callable[[], Spelling] | None = None
+        self,
+        vocabulary: Vocabulary,
+        disk: DiskCache,
+        spelling: Callable[[], Spelling] | None = None,
     ) -> None:
         """`spelling` gives the model's own way to write calls, if it has a template."""
         self.vocabulary = vocabulary
@@ -159,7 +162,9 @@ class Compiler:
         """Free text that cannot be taken for a call."""
         spelling = self._spelling()
         text = self.free_text(without=sorted(spelling.symbols.specials.values()))
-        language = Unmarked(text.language, spelling.mark, self.vocabulary)
+        language = text.language
+        for mark in spelling.marks:
+            language = Unmarked(language, mark, self.vocabulary)
         return dataclasses.replace(text, language=language)
 
     def _calls_of(

@@ -29,6 +29,7 @@ _OWN_POWER: Final = 2
 _REFUSAL_POWER: Final = 4
 _EVEN: Final = 0.5
 
+_USUAL_CALLING: Final = 0.99
 _LEAST_LEGAL: Final = 0.1  # share of the model's bets, under which it was overruled
 _MOST_WORDS: Final = 4  # A longer text is composed, and has no one right wording.
 _NUMBER: Final = re.compile(r"(?:(?<![\w)])-)?\d+(?:\.\d+)?")
@@ -67,8 +68,10 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, *, knows_tools: bool) -> None:
         self._context = context
+        self.least_calling = 0.0 if knows_tools else _USUAL_CALLING
+        """A model that was only just taught the format hesitates before every call."""
         self._refusal = 0.0  # the chance that the user asked for something not to be done
         self._invented = 1.0  # of the values that earlier calls made up, which later ones may copy
 

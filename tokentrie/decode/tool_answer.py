@@ -30,6 +30,7 @@ class ToolAnswer(Answer):
         self._made: list[WrittenCall] = []
         self._withheld: list[WrittenCall] = []
         self._doubt = 0.0  # the chance that the likeliest withheld call was right after all
+        self._is_set_on_calling = False
         self._trust = 1.0  # the least chance that a call which was made was asked for
         self._sent: int | None = None  # characters of the call under way, once it has started
 
@@ -59,8 +60,7 @@ class ToolAnswer(Answer):
         writer.tokens += framing.reply_opening
         self._passage = plain
         self._constraint = dataclasses.replace(self._constraint, language=toolset.reply, tools=None)
-        is_set_on_it = not passage.text and self._chance_of_calling() > _SET_ON_CALLING
-        apology = _APOLOGY if is_set_on_it and self._constraint.is_free_text else ""
+        apology = _APOLOGY if self._is_set_on_calling and self._constraint.is_free_text else ""
         return (yield from self._write_into(plain, b"" if passage.text else lead, apology))
 
     def _follow(self) -> None:
@@ -86,7 +86,8 @@ class ToolAnswer(Answer):
             Sign(start, stop, odds.chance(at, tokens), odds.outlooks[at].legal_share)
             for start, stop, at in call.decisions
         ]
-        calling = 1.0 if passage.text else self._chance_of_calling()
+        calling = 1.0 if passage.text else max(self._chance_of_calling(), judge.least_calling)
+        self._is_set_on_calling = not passage.text and calling > _SET_ON_CALLING
         verdict = judge.review(call.arguments, signs, calling, is_valid)
         call.arguments = verdict.arguments
         if verdict.is_withheld:

@@ -11,6 +11,7 @@ from tokentrie.prompting.call_formats import ToolUse, find_tool_use
 from tokentrie.prompting.chat import Chat
 from tokentrie.prompting.reasoning import Markers, find_markers
 from tokentrie.prompting.samples import ANSWERED, ASKED, Samples
+from tokentrie.prompting.wording import TOOL_ECHOES
 from tokentrie.runtime.tokenizer import Tokenizer
 
 _ORDER: Final = {"role": "system", "content": "sample_order"}
@@ -38,7 +39,11 @@ class Dialect:
     @cached_property
     def spelling(self) -> Spelling:
         specials, vocabulary = self._tokenizer.specials, self._tokenizer.vocabulary
-        return Spelling(self.tool_use.forms, specials, vocabulary, self._framing.reply_opening)
+        opening, echoes = (
+            self._framing.reply_opening,
+            () if self.tool_use.lists_tools else TOOL_ECHOES,
+        )
+        return Spelling(self.tool_use.forms, specials, vocabulary, opening, echoes)
 
     @cached_property
     def shows_system(self) -> tuple[bool, bool]:

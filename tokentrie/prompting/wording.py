@@ -66,6 +66,8 @@ _REGEX_EXAMPLES: Final = (
 NO_CALL: Final = "I cannot do that."
 CALL_RESULT: Final = "ok"
 CALL_DONE: Final = "Done."
+TOOL_ECHOES: Final = (b"Tools", b"<tool ")
+"""How a small model starts to repeat `of_tools`, which no reply may."""
 _RESULT: Final = "<tool_response>\n{}\n</tool_response>"
 _SPAN_TYPES: Final = {"free-string": "string", "free-json": "any"}
 
@@ -161,7 +163,7 @@ def of_tools(toolset: Toolset, answer: Source) -> list[str]:
         HERMES.write([("play_song", {"title": "Yesterday"})]),
         _RESULT.format('{"artist": "The Beatles"}'),
         "Now playing Yesterday by The Beatles.",
-        "From now on the tools are:\n" + "\n".join(lines),
+        "Tools from now on:\n" + "\n".join(lines),
         # A small model repeats a whole sentence here in place of its answers.
         f"Tools: {', '.join(tool.name for tool in tools)}.",
     ]
@@ -190,4 +192,4 @@ def after_results(*, may_call: bool) -> str:
     """Without this a small model repeats the call that was just answered."""
     if may_call:
         return "Put this result into words, unless another call is needed."
-    return "Use this to answer me."
+    return "Put this result into words."

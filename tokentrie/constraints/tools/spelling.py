@@ -62,13 +62,14 @@ class Spelling:
         specials: Mapping[str, int],
         vocabulary: Vocabulary,
         reply_opening: Sequence[int] = (),
+        echoes: Sequence[bytes] = (),
     ) -> None:
         self.forms, self.vocabulary, self.reply_opening = forms, vocabulary, tuple(reply_opening)
         sample = [("f", {"a": "", "b": [""]})] * 2
         written = " ".join(form.write(sample) for form in forms)
         self.symbols = Symbols({name: token for name, token in specials.items() if name in written})
-        self.mark = forms[0].before(0).encode()[:_MARK_BYTES]
-        """No free text starts so: it is taken for the start of a call."""
+        self.marks = forms[0].before(0).encode()[:_MARK_BYTES], *echoes
+        """No reply starts with these: it would be taken for a call, or repeat the prompt."""
         self.closing_tag = forms[0].closing.lstrip("})]").encode()
         self.may_follow_prose = not reply_opening and all(
             self.symbols(form.opening)[0] >= FIRST_TOKEN for form in forms
