@@ -53,9 +53,9 @@ class Machine:
 
 
 @pytest.mark.parametrize(("ours", "lost"), [(0.5, False), (0.95, False), (1.05, True), (2, True)])
-def test_arm_must_win_on_all_threads(monkeypatch, ours, lost):
+def test_arm_must_win_clearly_or_on_all_threads(monkeypatch, ours, lost):
     machine = Machine(monkeypatch, arm=True)
-    assert (machine.judge(lambda _: ours), set(machine.threads)) == ((lost, True), {4})
+    assert (machine.judge(lambda _: ours), 4 in machine.threads) == ((lost, True), ours > 0.5)
 
 
 @pytest.mark.parametrize(("ours", "lost"), [(0.5, False), (1.05, False), (1.2, True)])
@@ -66,6 +66,12 @@ def test_x86_needs_all_threads_only_to_confirm_a_loss(monkeypatch, ours, lost):
 
 def test_quick_batches_do_not_excuse_slow_free_text(monkeypatch):
     assert Machine(monkeypatch, arm=True).judge(lambda size: 1.3 if size == 1 else 0.3).lost
+
+
+def test_one_token_may_catch_up_when_all_threads_wait_on_memory(monkeypatch):
+    machine = Machine(monkeypatch, arm=True)
+    verdict = machine.judge(lambda n: 0.7 if n > 1 else 1 if machine.threads[-1] > 1 else 1.4)
+    assert verdict == Verdict(lost=False, sure=True)
 
 
 def test_a_slow_spell_decides_nothing(monkeypatch):

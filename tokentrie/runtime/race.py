@@ -90,17 +90,14 @@ def judge(pairs: Pairs, threads: int, *, free_text: bool) -> Verdict:
     The x86 kernels are known to be fast, so only a clear loss on an idle machine turns one off.
     The ARM ones have never been timed, so they must win.
     """
-
-    def ratio(seconds: Callable[[Pass], float]) -> float:
-        return _ratio(pairs, seconds, free_text)
-
-    if not IS_ARM and ratio(_own_seconds) <= _NOISE:
+    alone = _ratio(pairs, _own_seconds, free_text)
+    if alone <= (1 / _CLEAR if IS_ARM else _NOISE):
         return Verdict(lost=False, sure=True)
-    if threads <= spare_cores(1):
+    if threads <= spare_cores(1):  # all threads may wait on memory, which evens the two out
         with contextlib.suppress(_BusyError):
-            return Verdict(ratio(_Stopwatch(threads)) > (1 if IS_ARM else _NOISE), sure=True)
-    alone = ratio(_own_seconds) if IS_ARM else 1
-    return Verdict(alone > 1, sure=alone < 1 / _CLEAR)
+            together = _ratio(pairs, _Stopwatch(threads), free_text)
+            return Verdict(together > (1 if IS_ARM else _NOISE), sure=True)
+    return Verdict(IS_ARM and alone > 1, sure=False)
 
 
 def _own_seconds(sample: Pass) -> float:
