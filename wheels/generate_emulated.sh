@@ -17,5 +17,6 @@ for cpu; do
     "${PYTHON[@]}" "$pip_folder" --isolated install -q --no-compile --target "$folder" \
         --root-user-action=ignore --no-index --find-links "$house" 'tokentrie[server]'
     PYTHONPATH=$folder "${PYTHON[@]}" -c 'import tokentrie.server'
-    PYTHONPATH=$folder "${PYTHON[@]}" "$ROOT/wheels/smoke.py" "$model"
+    # Emulated times mean nothing, and it is our kernels that are to be checked.
+    TOKENTRIE_RACE=0 PYTHONPATH=$folder "${PYTHON[@]}" "$ROOT/wheels/smoke.py" "$model"
 done
