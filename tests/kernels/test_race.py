@@ -202,3 +202,15 @@ def test_a_sample_keeps_each_shape_of_the_layers_in_proportion():
     assert samples.layer_matrices(tensors) == [(Q4_0, 256, 64, 4 << 20), (Q8_0, 256, 256, 12 << 20)]
     assert samples._row_counts(matrices(Q8_0, 2.5)) == [64, 64, 32]
     assert samples._row_counts(matrices(Q8_0, 0.1)) == []
+
+
+@needs_kernels
+def test_thousands_of_small_matrices_fit_a_sample(cache_dir):
+    tensors = {
+        b"blk.%d.x%d" % (layer, width): ggml.TensorInfo(Q8_0, 34 * width, [width, 32, 1, 1])
+        for layer in range(600)
+        for width in range(32, 2048, 32)
+    }
+    with Samples(choose_kernels(DiskCache(cache_dir)), 1) as built:
+        shapes = [each._replace(width=32) for each in samples.layer_matrices(tensors)]
+        assert built.matmul(shapes, race._REQUEST).keys() == race._REQUEST.keys()

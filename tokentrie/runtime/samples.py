@@ -17,6 +17,7 @@ from tokentrie.runtime.kernel_choice import KernelChoice
 from tokentrie.runtime.threads import ThreadPool, end_openmp_workers
 
 _SAMPLE_BYTES: Final = 16 << 20  # for each side: more than an edge device's caches hold
+_MOST_SHAPES, _MOST_EACH = 16, 48  # ggml aborts if a graph or a workspace overflows
 _ROWS: Final = 32  # both sides take any multiple of this
 _FILLER: Final = 0x2A  # a valid weight, and an ordinary number as a scale, in every type
 _BUFFER_FIELD: Final = _graph.LAYOUT["ne"] - ctypes.sizeof(ctypes.c_void_p)
@@ -49,17 +50,18 @@ def layer_matrices(tensors: Mapping[bytes, ggml.TensorInfo]) -> list[Matrices]:
         is_matrix = size and stacks == [1, 1]  # stacked experts always run on stock
         if is_matrix and name.startswith(b"blk.") and ggml.call("ggml_is_quantized", kind):
             sizes[kind, width, rows] += size
-    total = sizes.total()
+    largest = dict(sizes.most_common(_MOST_SHAPES))
+    total = sum(largest.values())
     if total < _SAMPLE_BYTES:
         return []
-    return [Matrices(*key, size * _SAMPLE_BYTES // total) for key, size in sorted(sizes.items())]
+    return [Matrices(*key, size * _SAMPLE_BYTES // total) for key, size in sorted(largest.items())]
 
 
 def _row_counts(matrices: Matrices) -> list[int]:
     """Whole matrices, and then the first rows of another."""
     rows = matrices.size // ggml.call("ggml_row_size", matrices.kind, matrices.width)
     whole, rest = divmod(rows, matrices.rows)
-    counts = [matrices.rows] * min(whole, 64) + [rest - rest % _ROWS]
+    counts = [matrices.rows] * min(whole, _MOST_EACH) + [rest - rest % _ROWS]
     return [count for count in counts if count >= _ROWS]
 
 
