@@ -62,6 +62,12 @@ def test_an_optional_string_that_was_made_up_is_left_out(speaker):
     assert made.arguments["room"] == "hall"
 
 
+def test_an_optional_string_in_other_terms_stays(speaker):
+    scripts = [call(7, room=f"{side} hall") for side in ("main", "east", "upper")]
+    (made,) = say(speaker, "Heat the hall to 7", *scripts).tool_calls
+    assert made.arguments["room"] == "main hall"
+
+
 def test_a_format_that_only_completes_a_value_is_no_sign(speaker):
     tools = [{"name": "wake", "parameters": record(at=STRING | {"format": "time"})}]
     form = '<|do|>{"tool": "wake", "with": {"at": "17:00%s"}}<|done|>'

@@ -115,7 +115,7 @@ class Judge:
                 chances.append(1.0)
             elif not is_valid(_object(rest.values())):
                 chances.append(own)
-            elif isinstance(node.value, str) and with_key**_OWN_POWER < _EVEN and is_asked:
+            elif with_key**_OWN_POWER < _EVEN and is_asked and self._is_foreign(node.value):
                 members = rest
         # A "not" may belong to a phrase, as in "Tell Kim not to come".
         if any(isinstance(node.value, str) and " " in node.value for node in nodes):
@@ -133,6 +133,12 @@ class Judge:
             return value in self._numbers
         words = _WORD.findall(value.casefold())
         return len(words) > _MOST_WORDS or (bool(words) and all(w in self._text for w in words))
+
+    def _is_foreign(self, value: object) -> bool:
+        """A string of which even one word was said may only put that in other terms."""
+        return isinstance(value, str) and not any(
+            word in self._text for word in _WORD.findall(value.casefold())
+        )
 
     @cached_property
     def _text(self) -> str:
