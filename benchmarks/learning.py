@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import collections
 import random
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -115,9 +116,13 @@ def cost(model: str, threads: int, encoder: str | None, train: Examples, constra
     warnings.simplefilter("ignore", ExampleWarning)
     with SDK(model, threads=threads) as sdk:
         sdk.generate("Hello", choices=["yes", "no"])
-        before = memory_mib("self", "VmRSS")
+        before, started = memory_mib("self", "VmRSS"), time.process_time()
         milliseconds, _ = timed(sdk.learn, train, encoder=encoder, **constraint)
-        return {"seconds": milliseconds / 1000, "MiB": memory_mib("self", "VmHWM") - before}
+        return {
+            "seconds": milliseconds / 1000,
+            "CPU seconds": time.process_time() - started,
+            "MiB": memory_mib("self", "VmHWM") - before,
+        }
 
 
 def scaling(_: SDK, arguments: argparse.Namespace) -> Iterator[Json]:

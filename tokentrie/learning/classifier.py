@@ -108,13 +108,14 @@ def fit_classifier(
     elsewhere = np.stack([targets[folds != fold].any(0) for fold in range(held)])
     tested = np.flatnonzero((folds >= 0) & (folds < held))
     tested = tested[(targets[tested] <= elsewhere[folds[tested]]).all(1)]
-    mixture = np.array([*start, 0.7, 0], np.float32)
-    if len(tested):
-        scores += [np.broadcast_to(prior, targets.shape), np.ones_like(targets)]
-        stacked = np.stack([each[tested] for each in scores])
-        mixture = _mixture(stacked, targets[tested], mixture, exclusive)
+    scores += [np.broadcast_to(prior, targets.shape), np.ones_like(targets)]
     heads = []
     for fold in range(held + 1):
+        mixture = np.array([*start, 0.7, 0], np.float32)
+        # A mixture that had seen its own fold would flatter the report.
+        if len(others := tested[folds[tested] != fold] if held > 1 else tested):
+            stacked = np.stack([each[others] for each in scores])
+            mixture = _mixture(stacked, targets[others], mixture, exclusive)
         parts = [weight * each[fold] for weight, each in zip(mixture, experts, strict=False)]
         weights = np.concatenate([*map(np.add, parts[::2], parts[1::2])])
         weights = Linear(weights, prior).rounded().weights
