@@ -177,6 +177,9 @@ class Cursor:
             self._trail.append(step.then(tokens[:count]))
         return self._trail[-1] if count == len(tokens) else None
 
+    def allows(self, step: Step, token: int) -> bool:
+        return bool(self._ask(step, "validate_tokens", [token]))
+
     def bitmask(self, step: Step) -> bytes:
         return bytes(self._ask(step, "compute_bitmask"))
 

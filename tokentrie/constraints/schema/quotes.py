@@ -7,8 +7,9 @@ a word by itself, since a script such as Chinese or Thai does not show where its
 from __future__ import annotations
 
 import itertools
+import math
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Final, TypeAlias
@@ -24,6 +25,8 @@ from tokentrie.interrupts import checkpoint
 from tokentrie.json_scanner import JsonScanner, Path
 
 Sources: TypeAlias = dict[str, tuple[int, int]]
+_Lasts: TypeAlias = Callable[[int], Iterator[int]]
+"""For a first word, those with which a quote within its limits may end."""
 
 MAX_LIMITED_WORDS: Final = 100
 """In a quote with a length, pattern or format, spaces and marks included. Each run is tried."""
@@ -31,6 +34,7 @@ MAX_LIMITED_WORDS: Final = 100
 _NOTHING_TO_QUOTE: Final = (
     "the text has nothing that a required quote can hold; make that field optional or nullable"
 )
+_QUOTE: Final = ord('"')
 _HOLDERS: Final = {str: Object, int: Array}
 _RUNS: Final = {"Lu": "letters", "Ll": "letters", "Lt": "letters", "Nd": "digits"}
 
@@ -73,8 +77,21 @@ class Quotable:
         """The quotes that are within a shape's limits."""
         words = self._words
         if shape.is_limited and words.runs:
-            words = Words(words.spelled, list(_runs_within(shape, words.spelled, words.runs[0][0])))
+            edges = words.runs[0][0]
+            lasts = self._by_length(shape) if shape.has_only_lengths else _matched(shape, words)
+            runs = (({first}, edges.intersection(lasts(first))) for first in edges)
+            words = Words(words.spelled, [run for run in runs if run[1]])
         return replace(shape, words=words) if words.runs else None
+
+    def _by_length(self, shape: Text) -> _Lasts:
+        def lasts(first: int) -> Iterator[int]:
+            checkpoint()
+            start, *stops = self._edges[first : first + MAX_LIMITED_WORDS + 1]
+            longest = math.inf if shape.longest is None else shape.longest
+            ends = enumerate(stops, first)
+            return (at for at, stop in ends if shape.shortest <= stop - start <= longest)
+
+        return lasts
 
     def sources(self, answer: str, shape: Shape, under: Path = ()) -> Sources:
         """A value that the text has several times takes the first place that is still free."""
@@ -96,21 +113,20 @@ class Quotable:
                 yield start
 
 
-def _runs_within(
-    shape: Text, words: Sequence[str], edges: set[int]
-) -> Iterator[tuple[set[int], set[int]]]:
-    cursor, quote = llg.byte_cursor(text_grammar(shape)), list(b'"')
-    opened = cursor.advance(llg.FIRST_STEP, quote)
-    for first in edges:
+def _matched(shape: Text, words: Words) -> _Lasts:
+    cursor = llg.byte_cursor(text_grammar(shape))
+    opened = cursor.advance(llg.FIRST_STEP, [_QUOTE])
+
+    def lasts(first: int) -> Iterator[int]:
         checkpoint()
-        step, lasts = opened, set()
-        for at, word in enumerate(words[first : first + MAX_LIMITED_WORDS], first):
+        step = opened
+        for at, word in enumerate(words.spelled[first : first + MAX_LIMITED_WORDS], first):
             if not (step := step and cursor.advance(step, list(word.encode()))):
-                break
-            if at in edges and cursor.advance(step, quote):
-                lasts.add(at)
-        if lasts:
-            yield {first}, lasts
+                return
+            if not word.isspace() and cursor.allows(step, _QUOTE):
+                yield at
+
+    return lasts
 
 
 def _may_quote(root: Shape, path: Path) -> bool:
