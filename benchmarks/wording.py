@@ -1,6 +1,8 @@
 """Accuracy of the SDK's descriptions, against none and against the bare constraint.
 
 python benchmarks/wording.py [--model MODEL] [--workloads FOLDER] [--every N] [SET ...]
+
+Wordings: none (the text alone), bare, unbalanced (as shipped, with balance=False) and shipped.
 """
 
 import argparse
