@@ -49,7 +49,7 @@ class Priors:
         while missing := [choice for choice in choices if choice not in rows]:
             label = missing[next(self._turns) % len(missing)]
             own = Stats(len(tokens := probe(re.sub("_+", " ", label))))
-            rows[label] = (yield from self._scorer.scores(tokens, choices, own)).logs
+            rows[label], _ = yield from self._scorer.scores(tokens, choices, own)
             stats.passes += own.passes
             stats.model_seconds += own.model_seconds
         return {each: statistics.fmean(row[each] for row in rows.values()) for each in choices}
