@@ -123,3 +123,9 @@ def test_spare_cores_leave_out_other_programs_threads(tmp_path, monkeypatch):
     (tmp_path / "proc").mkdir()
     (tmp_path / "proc/loadavg").write_text("0.50 0.40 0.30 5/120 999\n")
     assert spare_cores(2, tmp_path) == 1
+
+
+@pytest.mark.parametrize(("spare", "threads"), [(math.inf, 4), (2, 2), (-3, 1)])
+def test_a_short_pass_takes_the_cores_that_nobody_wants(spare, threads):
+    governor = ThreadGovernor(4, lambda ours: spare)
+    assert (governor.free_now(1), governor.threads) == (threads, 4)

@@ -15,9 +15,6 @@ class Tap:
     @property
     def copied(self) -> int:
         """How many of the nodes the pass has reached."""
-    @property
-    def setup_seconds(self) -> float:
-        """From `begin_pass` to the first node, in which one thread builds the graph."""
     def begin_pass(
         self, names: tuple[bytes, ...], target: NDArray[np.float32], stops: bool
     ) -> None:

@@ -4,8 +4,6 @@ cimport cython
 from libc.stdint cimport uintptr_t
 from libc.string cimport strcmp
 
-from time import perf_counter
-
 
 cdef extern from "<stdbool.h>":
     ctypedef bint c_bool "bool"
@@ -29,14 +27,10 @@ cdef struct Shared:
     bint stops
     char* target
     size_t size  # of each node's copy
-    double began, setup
 
 
 cdef c_bool on_node(void* node, c_bool ask, void* data) noexcept nogil:
     cdef Shared* shared = <Shared*>data
-    if not shared.setup:
-        with gil:
-            shared.setup = perf_counter() - shared.began
     if not ask:
         if shared.copied < shared.count and shared.bytes_of(node) >= shared.size:
             shared.copy(node, shared.target + shared.copied * shared.size, 0, shared.size)
@@ -76,10 +70,6 @@ cdef class Tap:
     def copied(self):
         return self.shared.copied
 
-    @property
-    def setup_seconds(self):
-        return self.shared.setup
-
     def begin_pass(self, tuple names, float[:, :, ::1] target, bint stops):
         if not len(names) <= min(MOST_NODES, target.shape[0]) or not target.size:
             raise ValueError("the nodes do not fit the target")
@@ -90,4 +80,3 @@ cdef class Tap:
         self.shared.count, self.shared.copied, self.shared.stops = len(names), 0, stops
         self.shared.target = <char*>&target[0, 0, 0]
         self.shared.size = 4 * target.shape[1] * target.shape[2]
-        self.shared.began, self.shared.setup = perf_counter(), 0

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -133,33 +132,28 @@ class Context:
         floats: memoryview[Any] = rows.cast("B").cast("f")
         return [floats[row * width : (row + 1) * width] for row in range(len(wanted))]
 
-    @contextlib.contextmanager
-    def threads_for(
-        self, context: int | None, pool: ThreadPool, tokens: int, alone: Callable[[], float] = float
-    ) -> Iterator[int]:
-        """Around a pass, in this llama.cpp context or in another on the same thread.
-
-        `alone` gives the seconds in which it had work for only one thread, if they matter.
-        """
-        threads = self.governor.threads
+    def threads_for_reader(self) -> int:
+        """How many a short pass may use now, in another context on the same thread."""
+        threads = self.governor.free_now(self.governor.most if self._has_workers else 1)
         self._has_workers |= threads > 1
-        pool.lend(context, threads)
-        wall, busy = time.perf_counter(), time.process_time()
-        yield threads
-        # Work done elsewhere leaves our threads idle, which would look like a busy machine.
-        if not (self.model.on_gpu or (self.model.uses_blas and tokens >= _BLAS_BATCH)):
-            busy = time.process_time() - busy + alone() * (threads - 1)
-            self.governor.record(time.perf_counter() - wall, busy)
+        return threads
 
     def _decode(self, check: Callable[[], None] | None) -> None:
+        threads = self.governor.threads
+        self._has_workers |= threads > 1
+        self._pool.lend(self._pointer, threads)
         self.model.file.check()
-        with self.threads_for(self._pointer, self._pool, self._batch.n_tokens):
-            self._interrupt.arm(check)
-            status = llama.llama_decode(self._pointer, self._batch)
-            self._interrupt.disarm()
-            self.model.file.check()  # it may have been overwritten during the pass
-            if status:
-                raise ModelError(f"llama_decode failed with status {status}: {take_errors()}")
+        self._interrupt.arm(check)
+        wall, busy = time.perf_counter(), time.process_time()
+        status = llama.llama_decode(self._pointer, self._batch)
+        self._interrupt.disarm()
+        self.model.file.check()  # it may have been overwritten during the pass
+        if status:
+            raise ModelError(f"llama_decode failed with status {status}: {take_errors()}")
+        # Work done elsewhere leaves our threads idle, which would look like a busy machine.
+        on_blas = self.model.uses_blas and self._batch.n_tokens >= _BLAS_BATCH
+        if not (self.model.on_gpu or on_blas):
+            self.governor.record(time.perf_counter() - wall, time.process_time() - busy)
 
     def rest(self) -> None:
         if self._has_workers:

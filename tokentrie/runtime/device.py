@@ -129,6 +129,13 @@ class ThreadGovernor:
         else:  # one slow window may be page faults
             self._suspicious = True
 
+    def free_now(self, running: int) -> int:
+        """The threads for a pass too short to judge, as other threads' time is counted a tick late.
+
+        `running` says how many of ours want a core at this instant.
+        """
+        return int(max(1, min(self.most, self._spare(running))))
+
     def _retry(self, now: float) -> None:
         """A failed try is costly, so none is made while the cores are plainly taken."""
         self._retry_at = now + self._FIRST_WAIT

@@ -84,10 +84,9 @@ class Reader:
         if memory := llama.llama_get_memory(context):
             llama.llama_memory_clear(memory, False)
         self.model.file.check()
-        with self._beside.threads_for(
-            context, self._pool, count, alone=lambda: self._tap.setup_seconds
-        ) as self.threads:
-            status = llama.llama_decode(context, self._batch)  # which encodes, without a cache
+        self.threads = self._beside.threads_for_reader()
+        self._pool.lend(context, self.threads)
+        status = llama.llama_decode(context, self._batch)  # which encodes, without a cache
         self.model.file.check()  # it may have been overwritten during the pass
         if status:
             raise ModelError(f"llama.cpp could not read a text (status {status}): {take_errors()}")
