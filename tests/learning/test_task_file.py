@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.learning.conftest import TEAM_EXAMPLES
+from tests.sdk.support import INTEGER, STRING, record
 from tokentrie import Task, TaskError
 
 # Learned with the test model. Never write these again: users keep such files.
@@ -54,6 +55,18 @@ def test_the_file_holds_no_example_and_no_folder(teams, tmp_path, model_path):
     data = path.read_bytes()
     assert not any(text.encode() in data for text, _ in TEAM_EXAMPLES)
     assert bytes(model_path.parent) not in data
+
+
+def test_odd_examples_of_a_quoted_field_stay_out_of_the_file(learn, tmp_path):
+    names = ["Ada", "Bob", "Cyd", "Dov", "Eli", "Fay"]
+    examples = [(f"Call {name} secretly", {"name": name, "tries": 1}) for name in names]
+    for word, name in [("mum", "Mother"), ("dad", "Father"), ("sis", "Sister")]:
+        examples.append((f"Ring {word} secretly", {"name": name, "tries": 1}))
+    examples[0][1]["secret key"] = 1
+    task = learn(examples, schema=record(name=STRING) | {"additionalProperties": INTEGER})
+    task.save(path := tmp_path / "call.task", with_encoder=False)
+    assert task.fields == {"name": "quoted", "tries": "fixed"}
+    assert b"secret" not in path.read_bytes()
 
 
 def test_any_damage_is_noticed(tmp_path):

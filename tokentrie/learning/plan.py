@@ -116,6 +116,39 @@ def generates(node: Node) -> bool:
     return any(isinstance(each, Written) for each in walk(node))
 
 
+def methods(root: Node) -> dict[str, str]:
+    """How each field is usually filled. Of cases that share a name, a generated one counts."""
+    found: dict[str, str] = {}
+    for path, method in _methods(root, ""):
+        if (name := path.removeprefix(".")) not in found or method == "generated":
+            found[name] = method
+    return found
+
+
+def _methods(node: Node, name: str, default: str = "fixed") -> Iterator[tuple[str, str]]:
+    match node:
+        case Record():
+            for key, child in node.fields.items():
+                yield from _methods(
+                    child, name + (f"[{key}]" if node.is_list else f".{key}"), default
+                )
+        case Tagged():
+            yield from _methods(node.body, name, default)
+        case Items():
+            yield from _methods(node.body, f"{name}[]", default)
+        case Branch():
+            for option in sorted(node.options, key=lambda each: isinstance(each, Fixed)):
+                yield from _methods(option, name, "classified")
+        case Quoted():
+            yield name, "quoted"
+        case Written():
+            yield name, "generated"
+        case Labels():
+            yield name, "classified"
+        case Fixed():
+            yield name, default
+
+
 def members(node: Node) -> Iterator[Node]:
     """The node, or what fills its fields if it is a record."""
     if isinstance(node, Record):

@@ -289,10 +289,12 @@ class Planner:
         counts = collections.Counter(key for sample in samples for key in sample.value)
         listed = shape.fields if isinstance(shape, Object) else {}
         others = [key for key in counts.elements() if key not in listed]
-        if others and (len(set(others)) > _MOST_KEYS or not _recur(others)):
+        recurring = _recur(others)
+        if others and (len(set(others)) > _MOST_KEYS or not recurring):
             return Written()
         fields = {}
-        for key in in_order(counts, [shape]):
+        # A key that comes only once may be someone's words, and would be saved with the task.
+        for key in in_order((k for k in counts if k in listed or k in recurring), [shape]):
             values = [sample.value.get(key, ABSENT) for sample in samples]
             nothing = None if None in values else ABSENT
             own = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -71,10 +71,9 @@ class Task:
 
         The whole answer is "", and `[]` stands for any item of a list.
         """
-        found: dict[str, str] = {}
-        for name, method in _methods(self.learned.plan, ""):
-            found.setdefault(name.removeprefix("."), method)
-        return found
+        from tokentrie.learning.plan import methods
+
+        return methods(self.learned.plan)
 
     def __repr__(self) -> str:
         return f"<Task of {next(iter(self.constraint))}: {self.fields}>"
@@ -84,29 +83,3 @@ class Task:
         from tokentrie.learning.task_file import from_bytes, to_bytes
 
         return from_bytes, (b"".join(to_bytes(self, with_encoder=True)),)
-
-
-def _methods(node: Node, name: str, default: str = "fixed") -> Iterator[tuple[str, str]]:
-    from tokentrie.learning import plan
-
-    match node:
-        case plan.Record():
-            for key, child in node.fields.items():
-                yield from _methods(
-                    child, name + (f"[{key}]" if node.is_list else f".{key}"), default
-                )
-        case plan.Tagged():
-            yield from _methods(node.body, name, default)
-        case plan.Items():
-            yield from _methods(node.body, f"{name}[]", default)
-        case plan.Branch():
-            for option in sorted(node.options, key=lambda each: isinstance(each, plan.Fixed)):
-                yield from _methods(option, name, "classified")
-        case plan.Quoted():
-            yield name, "quoted"
-        case plan.Written():
-            yield name, "generated"
-        case plan.Labels():
-            yield name, "classified"
-        case plan.Fixed():
-            yield name, default

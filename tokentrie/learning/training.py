@@ -20,7 +20,7 @@ from tokentrie.learning.filling import Draft, Filler
 from tokentrie.learning.fitting import Linear
 from tokentrie.learning.forms import Form
 from tokentrie.learning.lessons import Sample
-from tokentrie.learning.plan import Written, generates, top_fields
+from tokentrie.learning.plan import Written, methods, top_fields
 from tokentrie.learning.planning import Planner
 from tokentrie.learning.readers import first_layer, read_all
 from tokentrie.learning.task import Learned
@@ -156,10 +156,14 @@ class Trainer:
             correction=correction._replace(offset=correction.offset + _WITH_ALL_FOLDS),
             writing=writing,
             longest=max(len(sample.text.words) for sample in self.samples),
-            shown=self._author.shown() if generates(self._plan) else [],
+            shown=self._shown(),
             origins={},
         )
         return learned, sorted(held_out, key=lambda each: each.index)
+
+    def _shown(self, but: Sample | None = None) -> list[tuple[str, str]]:
+        """They go into the task's file, so there are none unless `Task.fields` warns of them."""
+        return self._author.shown(but) if "generated" in methods(self._plan).values() else []
 
     def _plain(self, sample: Sample) -> Any:
         return self.form.plain(self.form.text(sample.value))
@@ -232,8 +236,7 @@ class Trainer:
                 if not has_gaps(draft.value):
                     answer = Attempt(self.form.plain(self.form.text(draft.value)), 1)
                 elif (left := left - 1) >= 0:
-                    shown = self._author.shown(sample) if generates(self._plan) else []
-                    answer = self._author.attempt(sample, draft.value, shown)
+                    answer = self._author.attempt(sample, draft.value, self._shown(sample))
                     tick()
                 else:
                     break
