@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.learning.conftest import TEAM_EXAMPLES, TEAMS
+from tests.runtime.family_checkpoints import write_family
 from tests.tiny_models import ARCHITECTURES
 from tokentrie.calls import Call
 from tokentrie.learning.features import ENCODER, MODEL, Text, read
@@ -50,3 +51,8 @@ def test_every_kind_of_model_can_be_read(architecture, load, tiny_path):
     examples = [(f"{text} ({team})", team) for text, team in TEAM_EXAMPLES]
     task = sdk.learn(examples, choices=list(TEAMS), encoder=None)
     assert sdk.generate(examples[0][0], task=task).value == examples[0][1]
+
+
+def test_a_task_knows_its_encoder_of_few_layers(sdk, learn, tmp_path):
+    task = learn(TEAM_EXAMPLES, choices=list(TEAMS), encoder=write_family(tmp_path, "bert"))
+    assert sdk.generate("Where is my parcel?", task=task).value in TEAMS

@@ -61,10 +61,9 @@ def public_name(source: object) -> str:
 
 
 def first_layer(reader: Reader) -> int:
-    """The last layer computes only the tokens that logits are wanted for."""
-    if reader.depth < 2:
+    if reader.last_layer < 0:
         raise ModelError(f"{reader.model.path} has too few layers to learn from")
-    return min(3, reader.depth - 2)
+    return min(3, reader.last_layer)
 
 
 def trace(source: str, reader: Reader, layers: Layers) -> Job[Floats]:
@@ -80,7 +79,7 @@ def check(
 ) -> Job[None]:
     for source, origin in origins.items():
         reader = readers[source]
-        if max(layers.get(source, [0])) <= reader.depth - 2:
+        if max(layers.get(source, [0])) <= reader.last_layer:
             found = yield from trace(source, reader, layers)
             if found.shape == origin.trace.shape and np.vdot(found, origin.trace) >= _LIKENESS:
                 continue

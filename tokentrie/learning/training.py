@@ -180,7 +180,7 @@ class Trainer:
             first: Layers = {ENCODER: [*inner, LAST]}
             added = first_layer(model)
         else:
-            first, added = {MODEL: [first_layer(model)]}, min(7, model.depth - 2)
+            first, added = {MODEL: [first_layer(model)]}, min(7, model.last_layer)
         cheap = self._fit(first, first)
         right = self._right_fields(cheap)
         mistakes = sum(not all(each.values()) for each in right)

@@ -35,6 +35,8 @@ class Reader:
     def __init__(self, model: Model, beside: Context, tokenizer: Tokenizer | None = None) -> None:
         self.model, self._beside, self._is_encoder = model, beside, tokenizer is None
         self.depth: int = llama.llama_model_n_layer(model.pointer)
+        self.last_layer = self.depth - (1 if self._is_encoder else 2)
+        """A language model's very last computes only the tokens that logits are wanted for."""
         self.width: int = llama.llama_model_n_embd(model.pointer)
         self.most_tokens = min(_PASS_TOKENS, model.trained_context or _PASS_TOKENS)
         self.most_texts = _PASS_TEXTS if model.rolls_back else 1
