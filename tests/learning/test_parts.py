@@ -7,6 +7,8 @@ import random
 import numpy as np
 import pytest
 
+from tokentrie import CancelledError
+from tokentrie.interrupts import interruptible
 from tokentrie.learning._spans import chances
 from tokentrie.learning.calibration import fit_correction
 from tokentrie.learning.conversions import convert, explain, locate
@@ -131,3 +133,14 @@ def test_part_of_a_number_is_no_number():
     assert [text.characters(each) for each in locate(text, text.whole, 2, ["number ."])] == [
         (23, 24)
     ]
+
+
+def test_the_search_of_one_long_example_can_be_stopped():
+    text, checks = Text("1 two 3 " * 100), iter(range(100))
+
+    def check():
+        if next(checks, None) is None:
+            raise CancelledError("the request was cancelled")
+
+    with interruptible(check), pytest.raises(CancelledError):
+        locate(text, text.whole, 2, ["number ."])

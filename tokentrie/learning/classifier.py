@@ -80,6 +80,7 @@ def fit_classifier(
     """For each of the first `held` folds a head that has not seen it, then one for new texts."""
     matrices: list[Floats] = []
     for index, views in enumerate(samples):
+        checkpoint()
         if not matrices:
             matrices = [np.empty((len(targets), len(joined(v))), np.float32) for v in views]
         for matrix, view in zip(matrices, views, strict=True):

@@ -144,6 +144,7 @@ def wider(
 
 def _occurrences(text: Text, words: Stretch, value: Any, conversion: Conversion) -> list[Stretch]:
     """The spans that convert to the value, and are no part of a longer one that converts."""
+    checkpoint()
     first, last = words
     if conversion in COPIES:
         if not isinstance(value, str) or not value:
@@ -159,6 +160,7 @@ def _occurrences(text: Text, words: Stretch, value: Any, conversion: Conversion)
     found: list[Stretch] = []
     covered = first
     for start in range(first, last):
+        checkpoint()
         # "two" in "twenty two", or "5" in "5.50", is no number of its own.
         for stop in range(min(last, start + _LONGEST_WORDS), max(start, covered), -1):
             if not _is_trimmed(text, (start, stop)):
@@ -193,7 +195,6 @@ def explain(values: Sequence[tuple[Text, Stretch, Any]]) -> list[Conversion]:
     years = ["", *(y for y, _ in collections.Counter(d[1] for d in dates if d).most_common(1))]
     explained: dict[Conversion, set[int]] = collections.defaultdict(set)
     for index, (text, words, value) in enumerate(values):
-        checkpoint()
         for conversion in _fitting(value, years):
             found = _occurrences(text, words, value, conversion)
             explained[conversion] |= {index} if found else set()
