@@ -144,3 +144,7 @@ def test_the_search_of_one_long_example_can_be_stopped():
 
     with interruptible(check), pytest.raises(CancelledError):
         locate(text, text.whole, 2, ["number ."])
+
+
+def test_a_day_far_below_zero_is_no_date():
+    assert convert("date day 2027", f"minus {'9' * 30} May") is None

@@ -60,7 +60,7 @@ def read_date(text: str, *, day_first: bool, year: int | None) -> datetime.date 
         years = [int(words.pop())] if len(words[-1]) == 4 and words[-1].isdigit() else []
         numbers = [read_number(" ".join(words)), _MONTH_NUMBERS[months[0]], *years]
     match [*numbers, year][:3]:
-        case [int(day), int(month), int(given)] if day <= 31:
+        case [int(day), int(month), int(given)] if 1 <= day <= 31:
             try:
                 return datetime.date(given + 2000 * (given < 100), month, day)
             except ValueError:
