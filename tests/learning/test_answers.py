@@ -4,10 +4,12 @@ import asyncio
 import dataclasses
 import enum
 import json
+import math
 import random
 import threading
 
 import jsonschema
+import pydantic
 import pytest
 
 from benchmarks.labelled import shipped
@@ -278,3 +280,18 @@ def test_learning_can_be_cancelled(sdk, learn, teams):
     with pytest.raises(CancelledError):
         learn(TEAM_EXAMPLES, choices=list(TEAMS), cancel=cancel)
     assert sdk.generate("I was charged twice", task=teams).value == "billing"
+
+
+def test_a_model_may_have_computed_fields_and_infinite_defaults(sdk, learn, tmp_path):
+    class Guest(pydantic.BaseModel):
+        name: str
+        budget: float = math.inf
+
+        @pydantic.computed_field
+        @property
+        def initial(self) -> str:
+            return self.name[0]
+
+    task = learn([(f"I am {name}", Guest(name=name, budget=1)) for name in NAMES], schema=Guest)
+    task.save(path := tmp_path / "guest.task")
+    assert sdk.generate("I am Zed", task=path, schema=Guest).value.initial == "Z"

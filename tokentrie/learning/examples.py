@@ -70,7 +70,7 @@ def _plain(value: Any) -> object:
     if isinstance(value, decimal.Decimal | uuid.UUID | PurePath):
         return str(value)
     if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", by_alias=True)
+        return value.model_dump(mode="json", by_alias=True, round_trip=True)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(value, "tolist"):  # NumPy's numbers, as a data frame holds them
@@ -78,10 +78,10 @@ def _plain(value: Any) -> object:
     raise TypeError(f"a {type(value).__name__} has no JSON form")
 
 
-def as_data(value: object) -> Any:
+def as_data(value: object, *, finite: bool = True) -> Any:
     """A value of a schema's Python type, or a tool call, as plain JSON."""
     try:
-        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain)
+        text = json.dumps(value, ensure_ascii=False, allow_nan=not finite, default=_plain)
         return json.loads(text.encode())
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"the value is not JSON data: {error}") from None

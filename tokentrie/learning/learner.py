@@ -13,7 +13,7 @@ from tokentrie.errors import ConstraintError, InputError
 from tokentrie.learning.answering import Answerer, Write
 from tokentrie.learning.examples import as_data, pairs
 from tokentrie.learning.features import ENCODER, MODEL
-from tokentrie.learning.forms import Compile, form_of
+from tokentrie.learning.forms import Compile, Form, form_of
 from tokentrie.learning.readers import Origin, Readers, public_name, trace
 from tokentrie.learning.reports.scoring import cross_validated
 from tokentrie.learning.task import Task
@@ -62,7 +62,7 @@ class Learner:
         is_typed = keyword == "tools" or (
             keyword == "schema" and not isinstance(given[keyword], dict)
         )
-        constraint = {keyword: as_data(form.saved)}
+        constraint = {keyword: _saved(form)}
         return Task(
             constraint,
             dataclasses.replace(learned, origins=origins),
@@ -92,13 +92,17 @@ class Learner:
         if not beside:
             return own
         form = form_of(beside, self._compile)
-        if _essence(as_data(form.saved)) != _essence(*task.constraint.values()):
+        if _essence(_saved(form)) != _essence(*task.constraint.values()):
             raise ConstraintError(f"{min(beside)}= differs from what the task was learned for")
         return own.loading_as(form)
 
     def close(self) -> None:
         self._answerers.clear()
         self._readers.close()
+
+
+def _saved(form: Form) -> Any:
+    return as_data(form.saved, finite=False)  # a field's default may be infinite
 
 
 def _essence(source: Any, *, holds_names: bool = False) -> Any:
