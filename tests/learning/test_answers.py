@@ -295,3 +295,10 @@ def test_a_model_may_have_computed_fields_and_infinite_defaults(sdk, learn, tmp_
     task = learn([(f"I am {name}", Guest(name=name, budget=1)) for name in NAMES], schema=Guest)
     task.save(path := tmp_path / "guest.task")
     assert sdk.generate("I am Zed", task=path, schema=Guest).value.initial == "Z"
+
+
+@pytest.mark.parametrize(("value", "other"), [({"id": 1}, {"id": 2}), (1, True)])
+def test_a_schema_with_another_constant_is_not_the_tasks(value, other, sdk, learn):
+    task = learn([("One", {"a": value}), ("Two", {"a": value})], schema=record(a={"const": value}))
+    with pytest.raises(ConstraintError, match="differs"):
+        sdk.generate("Three", task=task, schema=record(a={"const": other}))

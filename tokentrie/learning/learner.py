@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Mapping
 from typing import Any, Final
 
+from tokentrie.constraints.schema.shapes import fingerprint
 from tokentrie.errors import ConstraintError, InputError
 from tokentrie.learning.answering import Answerer, Write
 from tokentrie.learning.examples import as_data, pairs
@@ -24,7 +25,11 @@ from tokentrie.learning.writing import Progress, Run
 _DESCRIBING: Final = frozenset(
     {"title", "description", "default", "examples", "$comment", "$schema", "id"}
 )
-_NAMING: Final = frozenset({"properties", "$defs"})
+_NAMING: Final = frozenset(
+    "properties patternProperties $defs definitions dependencies dependentRequired "  # noqa: SIM905
+    "dependentSchemas".split()
+)
+_LITERAL: Final = frozenset({"const", "enum"})
 
 
 class Learner:
@@ -109,7 +114,9 @@ def _essence(source: Any, *, holds_names: bool = False) -> Any:
     """A constraint without what only describes it."""
     if isinstance(source, dict):
         return {
-            key: _essence(value, holds_names=not holds_names and key in _NAMING)
+            key: fingerprint(value)
+            if key in _LITERAL and not holds_names
+            else _essence(value, holds_names=not holds_names and key in _NAMING)
             for key, value in source.items()
             if holds_names or key not in _DESCRIBING
         }
