@@ -148,3 +148,19 @@ def test_the_search_of_one_long_example_can_be_stopped():
 
 def test_a_day_far_below_zero_is_no_date():
     assert convert("date day 2027", f"minus {'9' * 30} May") is None
+
+
+@pytest.mark.parametrize(
+    ("string", "words"),
+    [
+        ("\ufeffTable for 2\u200e", ["Table", "for", "2"]),
+        ("Zoe\u0308's", ["Zo\u00eb", "'", "s"]),
+        ("\u304b\u3099\u304f", ["\u304c", "\u304f"]),
+        ("\u0e17\u0e35\u0e48\u0e19", ["\u0e17\u0e35\u0e48", "\u0e19"]),
+        ("\U00020bb7\U00020bb7", ["\U00020bb7"] * 2),
+        ("\U0001f1f3\U0001f1f4" * 2, ["\U0001f1f3\U0001f1f4"] * 2),
+        ("\U0001f469\U0001f3fd\u200d\U0001f680!", ["\U0001f469\U0001f3fd\u200d\U0001f680", "!"]),
+    ],
+)
+def test_words_are_what_a_reader_sees(string, words):
+    assert Text(string).words == words

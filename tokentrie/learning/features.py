@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 
@@ -46,7 +47,7 @@ class Text:
         self.string, self.places = string, places or find_words(string, MAX_WORDS + 1)
         if len(self.places) > MAX_WORDS:
             raise InputError(f"a task reads at most {MAX_WORDS} words and punctuation marks")
-        self.words = [string[start:stop] for start, stop in self.places]
+        self.words = [unicodedata.normalize("NFC", string[slice(*at)]) for at in self.places]
         self.whole: Stretch = (0, len(self.words))
         self.states: dict[tuple[str, int], NDArray[Any]] = {}
         self.sizes: dict[str, Floats] = {}
