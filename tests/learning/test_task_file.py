@@ -1,12 +1,15 @@
+import dataclasses
 import pickle
 import random
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from tests.learning.conftest import TEAM_EXAMPLES
 from tests.sdk.support import INTEGER, STRING, record
 from tokentrie import Task, TaskError
+from tokentrie.learning.plan import Node
 
 # Learned with the test model. Never write these again: users keep such files.
 KEPT = Path(__file__).with_name("format1-model.task")
@@ -19,6 +22,24 @@ def test_a_task_of_the_first_format_still_answers(path, sdk, encoder_path, monke
     result = sdk.generate("Please cancel the three tickets for Oslo", task=path)
     assert result.probability > 0.7
     assert result.value == {"action": "cancel", "city": "Oslo", "tickets": 3}
+
+
+def test_nodes_keep_the_names_by_which_files_know_them():
+    """The kept files have only some of them."""
+    assert {
+        kind.__name__: " ".join(field.name for field in dataclasses.fields(kind))
+        for kind in get_args(Node)
+    } == {
+        "Absent": "",
+        "Fixed": "value",
+        "Written": "is_string",
+        "Branch": "head options sees_spans",
+        "Labels": "head values fewest most otherwise sees_spans",
+        "Record": "fields is_list",
+        "Quoted": "kind conversions is_list is_closed need otherwise repeats",
+        "Tagged": "head body",
+        "Items": "head body",
+    }
 
 
 def test_it_answers_with_another_quantization_of_its_model(load, model_path, tmp_path):
