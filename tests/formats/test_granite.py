@@ -65,3 +65,4 @@ def test_the_guide_shows_what_its_examples_print(granite, monkeypatch, capsys):
     for code in re.findall(r"```python\n(.*?)```", guide, re.DOTALL):
         exec(code, names)
         assert capsys.readouterr().out.splitlines() == re.findall("^# (.*)", code, re.MULTILINE)
+    assert all(part in names["reply"].text for part in ("Oslo", "4", "Rome", "21"))
