@@ -48,7 +48,9 @@ class Learner:
         progress: Progress,
     ) -> Task:
         if not isinstance(encoder, str | os.PathLike | None):
-            raise InputError(f"encoder must be a name, a path or None, not {encoder!r:.80}")
+            raise InputError(
+                f"encoder must be a name, a path or None, not {type(encoder).__name__}"
+            )
         form = form_of(given, self._compile)
         samples = checked_samples(pairs(examples), form)
         readers, names, weights = {MODEL: self._readers.model()}, {MODEL: self._model_name}, {}

@@ -123,7 +123,7 @@ def _task(contents: dict[str, Any], blobs: memoryview) -> Task:
 
 def _checked(path: object) -> Path:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise InputError(f"a task is a Task or the path of its file, not {path!r:.80}")
+        raise InputError(f"a task is a Task or the path of its file, not {type(path).__name__}")
     return Path(os.path.expanduser(path))
 
 
