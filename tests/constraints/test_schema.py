@@ -277,6 +277,17 @@ def test_layout_and_spans_do_not_depend_on_the_matcher():
         assert both.start().after_bytes(prefixes[-1] + b"0" * 20) is None
 
 
+@pytest.mark.parametrize("text", [STRING, STRING | {"maxLength": 3}])
+def test_whether_a_string_comes_is_not_sampled(text):
+    for schema, before in (
+        (record(a={"anyOf": [text, {"type": "null"}]}), b'{"a": '),
+        ({"type": "array", "items": text}, b"["),
+        ({"type": "object", "additionalProperties": text}, b"{"),
+    ):
+        choice = language(schema).start().after_bytes(before)
+        assert (choice.span, choice.after_bytes(b'"').span) == (NO_SPAN, FREE_SPAN)
+
+
 def test_only_exact_schemas_lower():
     assert isinstance(language(record(a=array(STRING, maxItems=3))), Automaton)
     assert not isinstance(language(record(a={**STRING, "maxLength": 3})), Automaton)

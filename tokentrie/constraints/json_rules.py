@@ -123,7 +123,9 @@ _WHITESPACE = _up_to(MAX_WHITESPACE, b"  \t\n\r\r", END)
 
 TEXT: Final = _characters(escaped=False)
 STRING_BODY: Final = _characters(escaped=True)
-STRING: Final = _rules.text(b'"', _rules.call(STRING_BODY, _rules.text(b'"', END)))
+STRING_REST: Final = _rules.call(STRING_BODY, _rules.text(b'"', END))
+"""What follows the opening quote."""
+STRING: Final = _rules.text(b'"', STRING_REST)
 INTEGER: Final = _integer(END)
 NUMBER: Final = _number()
 BOOLEAN: Final = _rules.either([_rules.text(b"true", END), _rules.text(b"false", END)])

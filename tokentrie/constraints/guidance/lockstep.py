@@ -15,14 +15,14 @@ from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints._automaton import Automaton, State
 from tokentrie.constraints.guidance.llg import FIRST_STEP, Cursor, Step, tokenizer_for
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN
-from tokentrie.constraints.schema.lowering import LIMITED_NUMBER, LIMITED_TEXT
+from tokentrie.constraints.schema.lowering import LIMITED_CHOICE, LIMITED_TEXT
 from tokentrie.errors import ConstraintError
 
 _KEPT_SETS: Final = 128
 _KEPT_STATES: Final = 512
 _KEPT_CURSORS: Final = 8
 _LONGEST_TAIL: Final = 64
-_PUBLIC_SPANS: Final = {LIMITED_TEXT: FREE_SPAN, LIMITED_NUMBER: NO_SPAN}
+_PUBLIC_SPANS: Final = {LIMITED_TEXT: FREE_SPAN, LIMITED_CHOICE: NO_SPAN}
 
 
 def _longer_tokens(vocabulary: Vocabulary, tail: bytes) -> TokenSet:

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Final
 
 from tokentrie.constraints._program import END, Program
-from tokentrie.constraints.json_rules import INTEGER, NUMBER, STRING, VALUE
+from tokentrie.constraints.json_rules import INTEGER, NUMBER, STRING_REST, VALUE
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN
 from tokentrie.constraints.schema.shapes import (
     Anything,
@@ -26,9 +26,9 @@ from tokentrie.interrupts import checkpoint
 MAX_UNROLLED_ITEMS: Final = 32
 """Each counted position has states of its own, so longer counts are left to llguidance."""
 
-# The spans of strings and numbers whose limits are left to llguidance.
+# The spans of values whose limits are left to llguidance.
 LIMITED_TEXT: Final = FREE_SPAN + 1
-LIMITED_NUMBER: Final = FREE_SPAN + 2
+LIMITED_CHOICE: Final = FREE_SPAN + 2  # a number, or the quote that opens such a text
 
 
 def _openings(shape: Shape | None) -> list[type]:
@@ -78,10 +78,10 @@ class Lowering:
                 return program.call(self._quote(words), then, NO_SPAN)
             case Text():
                 self.exact &= not shape.is_limited
-                return program.call(STRING, then, LIMITED_TEXT if shape.is_limited else FREE_SPAN)
+                return self._string(then, is_limited=shape.is_limited)
             case Number():
                 self.exact &= not shape.limits
-                span = LIMITED_NUMBER if shape.limits else NO_SPAN
+                span = LIMITED_CHOICE if shape.limits else NO_SPAN
                 return program.call(INTEGER if shape.integer else NUMBER, then, span)
             case Constants():
                 texts = map(spell, shape.values.values())
@@ -98,6 +98,14 @@ class Lowering:
                 return program.call(self._rule(shape.target), then)
             case Anything():
                 return program.call(VALUE, then, FREE_SPAN)
+
+    def _string(self, then: int, *, is_limited: bool = False) -> int:
+        """Its opening quote is no free text: there the model may still pick `null` or `]`."""
+        program = self._program
+        if not is_limited:
+            return program.text(b'"', program.call(STRING_REST, then, FREE_SPAN))
+        rest = program.call(STRING_REST, then, LIMITED_TEXT)
+        return program.call(program.text(b'"', END), rest, LIMITED_CHOICE)
 
     def _rule(self, shape: Shape) -> int:
         if shape not in self._rules:
@@ -157,7 +165,7 @@ class Lowering:
         then = program.text(b": ", self._node(value, then))
         if isinstance(key, Number):
             return [program.text(b'"', self._node(key, program.text(b'"', then)))]
-        return [program.call(STRING, then, FREE_SPAN)]
+        return [self._string(then)]
 
     def _array(self, shape: Array, then: int) -> int:
         program = self._program
