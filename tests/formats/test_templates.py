@@ -227,3 +227,15 @@ def test_with_the_models_real_vocabulary(tmp_path, vocabulary, name):
             assert token in matcher.allowed()
             matcher = matcher.after(token)
         assert matcher.may_end
+
+
+@pytest.mark.parametrize("name", ["tagged", "elements", "marked"])
+def test_calls_may_use_the_last_token_of_the_budget(speaker, name):
+    def say(**options):
+        return speaker(name).say(TWO_CALLS[name], ASKED, tools=TOOLS, withhold=False, **options)
+
+    stats = say().stats
+    used = stats.forced_tokens + stats.sampled_tokens
+    assert say(max_tokens=used).finish_reason == "tool_calls"
+    for fewer in range(used - 8, used):
+        assert say(max_tokens=fewer, on_limit="close").tool_calls[0].arguments == FIRST

@@ -119,14 +119,14 @@ class Answer:
             raise InputError(message)
         matcher = self._writer.open(lead + opening.encode(), matcher, passage)
         passage.begin(opening)
-        free, vocabulary = constraint.is_free_text, self._writer.vocabulary
-        if not free or constraint.tools:
+        free, vocabulary = constraint.is_free_text and not constraint.tools, self._writer.vocabulary
+        if not free:
             is_list = isinstance(constraint.source, tuple)
             first_only = is_list and not passage.hidden
             passage.odds = Odds(vocabulary, self._scorer.everything, first_only=first_only)
             if not is_list:
                 matcher = Watched(matcher, vocabulary, constraint.spans.argmax)
-        close = settings.on_limit == "close" and (not free or constraint.tools is not None)
+        close = settings.on_limit == "close" and not free
         return self._writer.write(matcher, passage, self._sampler, cuttable=free, close=close)
 
     def _choose(self, lead: bytes) -> Job[bool]:
