@@ -1,4 +1,4 @@
-"""Runs each page's Python examples in order, on the test model. The server has its own test."""
+"""Runs each page's Python examples in order. The server has its own test."""
 
 import re
 import shutil
@@ -18,12 +18,21 @@ def examples(page):
     return [code for fragment, code in blocks if not fragment]
 
 
+ON_GRANITE = {"guide"}  # the test model loops on these
+
+
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if examples(page) and page.stem != "server"],
-    ids=lambda p: p.stem,
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.granite] * (page.stem in ON_GRANITE))
+        for page in PAGES
+        if examples(page) and page.stem != "server"
+    ],
 )
-def test_the_examples_run(page, load, model_path, tmp_path, monkeypatch):
+def test_the_examples_run(page, load, request, tmp_path, monkeypatch):
+    model_path = request.getfixturevalue(
+        "granite_path" if page.stem in ON_GRANITE else "model_path"
+    )
     monkeypatch.setattr(tokentrie, "SDK", lambda: load(model_path, cache_dir=tmp_path, threads=2))
     shutil.copytree(ROOT / "examples", tmp_path / "work/examples")
     monkeypatch.chdir(tmp_path / "work")  # some examples save files

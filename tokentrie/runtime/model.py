@@ -23,6 +23,10 @@ from tokentrie.runtime.race import keep_winners
 from tokentrie.runtime.samples import Matrices, layer_matrices
 from tokentrie.runtime.trial import vet
 
+_CANNOT_WRITE: Final = (
+    "is not a left-to-right language model; "
+    "an encoder or a diffusion model cannot be the one that writes answers"
+)
 _NO_DEVICES: Final = ctypes.c_void_p()  # an empty list of them
 
 
@@ -104,8 +108,8 @@ class Model:
                 self._load(n_gpu_layers, kernels, threads, may_repack=not on_trial)
             if not on_trial and self.is_encoder != encoder:
                 self.close()
-                kind = "a sentence encoder" if encoder else "a left-to-right language model"
-                raise ModelError(f"{path} is not {kind}")
+                fault = "is not a sentence encoder" if encoder else _CANNOT_WRITE
+                raise ModelError(f"{path} {fault}")
             stack.pop_all()
 
     def _load(self, n_gpu_layers: int, kernels: bool, threads: int, *, may_repack: bool) -> None:
@@ -126,10 +130,7 @@ class Model:
             self.pointer
         ):
             self.close()
-            raise ModelError(
-                f"{path} is not a left-to-right language model; "
-                "an encoder or a diffusion model cannot be the one that writes answers"
-            )
+            raise ModelError(f"{path} {_CANNOT_WRITE}")
         self.vocabulary_size: int = llama.llama_vocab_n_tokens(
             llama.llama_model_get_vocab(self.pointer)
         )
