@@ -16,7 +16,7 @@ LAYERS = [
     ["eliza", "engine", "prompting", "models"],
     ["decode"],
     ["options", "runtime"],
-    ["constraints"],
+    ["constraints", "json_data"],
     ["result", "_vocabulary"],
     ["events", "_mask", "_trie"],
     ["kernels", "json_scanner", "cache", "checks", "interrupts"],

@@ -25,7 +25,8 @@ from tokentrie import (
     Span,
     Text,
 )
-from tokentrie.learning.examples import as_data, same
+from tokentrie.json_data import as_data
+from tokentrie.learning.examples import same
 from tokentrie.learning.forms import form_of
 
 NAMES = ["Ada", "Bo Chen", "Carla", "Dmitri", "Eve Adams", "Farid", "Greta", "Hugo Diaz"]

@@ -260,3 +260,11 @@ def test_no_tags_are_shown_where_no_call_may_follow(sdk):
     rendered = text(sdk, CONVERSATION, tools=[get_weather], tool_choice="none")
     assert "<tool_" not in rendered
     assert all(part in rendered for part in ('{"city": "Paris"}', "rain", "sun"))
+
+
+def test_typed_arguments_go_back_as_the_model_wrote_them(sdk):
+    room = enum.Enum("Room", {"HALL": "hall"}).HALL
+    arguments = {"levels": {room: 2}, "at": datetime.datetime(2030, 1, 2, 3, 4)}
+    messages = [user("Hi"), calling(ToolCall("1", "dim", arguments))]
+    written = '{"levels": {"hall": 2}, "at": "2030-01-02T03:04:00"}'
+    assert written in text(sdk, messages, tools=[get_weather])

@@ -3,20 +3,12 @@
 from __future__ import annotations
 
 import collections
-import dataclasses
-import datetime
-import decimal
-import enum
-import json
-import uuid
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from pathlib import PurePath
 from typing import Any, Final, NamedTuple
 
 from tokentrie.checks import check_text
 from tokentrie.constraints.schema.shapes import fingerprint
 from tokentrie.errors import ExampleError, InputError, Problem
-from tokentrie.result import ToolCall
 
 MAX_EXAMPLES: Final = 100_000
 
@@ -54,37 +46,6 @@ def pairs(examples: object) -> list[tuple[str, Any]]:
     if not found:
         raise InputError("there are no examples")
     return found
-
-
-def _plain(value: Any) -> object:
-    if isinstance(value, ToolCall):
-        return {"name": value.name, "arguments": value.arguments}
-    if isinstance(value, enum.Enum):
-        return value.value
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
-    if isinstance(value, decimal.Decimal | uuid.UUID | PurePath):
-        return str(value)
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", by_alias=True, round_trip=True)
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if hasattr(value, "tolist"):  # NumPy's numbers, as a data frame holds them
-        return value.tolist()
-    raise TypeError(f"a {type(value).__name__} has no JSON form")
-
-
-def as_data(value: object, *, finite: bool = True) -> Any:
-    """A value of a schema's Python type, or a tool call, as plain JSON."""
-    try:
-        text = json.dumps(value, ensure_ascii=False, allow_nan=not finite, default=_plain)
-        return json.loads(text.encode())
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"the value is not JSON data: {error}") from None
 
 
 def _essence(value: Any) -> Hashable:

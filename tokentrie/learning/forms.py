@@ -24,7 +24,7 @@ from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.constraints.wrappers import Both
 from tokentrie.errors import ConstraintError, InputError
 from tokentrie.events import field_name
-from tokentrie.learning.examples import as_data
+from tokentrie.json_data import as_data
 from tokentrie.learning.plan import Written
 from tokentrie.learning.validity import Shapes, Validity, has_gaps
 from tokentrie.result import Result, ToolCall

@@ -11,8 +11,9 @@ from typing import Any, Final
 
 from tokentrie.constraints.schema.shapes import fingerprint
 from tokentrie.errors import ConstraintError, InputError
+from tokentrie.json_data import as_data
 from tokentrie.learning.answering import Answerer, Write
-from tokentrie.learning.examples import as_data, pairs
+from tokentrie.learning.examples import pairs
 from tokentrie.learning.features import ENCODER, MODEL
 from tokentrie.learning.forms import Compile, Form, form_of
 from tokentrie.learning.readers import Origin, Readers, public_name, trace

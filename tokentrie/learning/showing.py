@@ -12,7 +12,8 @@ from tokentrie.constraints.schema.quotes import Quotable
 from tokentrie.constraints.schema.shapes import leaves
 from tokentrie.constraints.skeleton.spans import Skeleton
 from tokentrie.errors import ExampleError, InputError, Problem
-from tokentrie.learning.examples import as_data, pairs
+from tokentrie.json_data import as_data
+from tokentrie.learning.examples import pairs
 from tokentrie.learning.forms import form_of, listed_calls
 from tokentrie.learning.validity import Validity
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-import enum
 import itertools
 import json
 from collections.abc import Mapping
@@ -12,6 +10,7 @@ from typing import Any
 from tokentrie.checks import check_text
 from tokentrie.errors import InputError
 from tokentrie.interrupts import checkpoint
+from tokentrie.json_data import as_text
 from tokentrie.prompting.samples import Message
 from tokentrie.result import ToolCall
 
@@ -55,25 +54,14 @@ def _call(call: Any, what: str) -> Message:
             call_id = call.get("id") or ""
         case _:
             raise InputError(f"{what} must be a ToolCall, or hold a function's name and arguments")
+    if not isinstance(arguments, str):
+        arguments = as_text(arguments, f"the arguments of {what}")
     try:
-        if not isinstance(arguments, str):
-            arguments = json.dumps(arguments, ensure_ascii=False, default=_as_json)
         arguments = json.loads(check_text(f"the arguments of {what}", arguments) or "{}") or {}
-    except (TypeError, ValueError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"the arguments of {what} are not JSON data: {error}") from None
     if not isinstance(arguments, dict):
         raise InputError(f"the arguments of {what} must be an object")
     function = {"name": check_text(f"the name of {what}", name), "arguments": arguments}
     call_id = check_text(f"the id of {what}", call_id)
     return {"id": call_id, "type": "function", "function": function}
-
-
-def _as_json(value: Any) -> object:
-    """Undoes the loading of a Python function's arguments, well enough for the model to read."""
-    if isinstance(value, enum.Enum):
-        return value.value
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)

@@ -16,7 +16,8 @@ from tokentrie.errors import (
     PromptTooLongError,
 )
 from tokentrie.interrupts import checkpoint
-from tokentrie.learning.examples import as_data, pairs, same
+from tokentrie.json_data import as_data
+from tokentrie.learning.examples import pairs, same
 from tokentrie.learning.features import Text
 from tokentrie.learning.forms import Compile, Form, form_of
 from tokentrie.learning.reports.report import Report
