@@ -1,6 +1,7 @@
 import dataclasses
 import datetime
 import enum
+import json
 from typing import Literal
 
 import pytest
@@ -248,7 +249,8 @@ def test_warming_covers_the_tools(sdk):
         calling({"function": {"name": 3, "arguments": "{}"}}),
         calling({"function": {"name": "a", "arguments": "\ud800"}}),
         calling({"function": {"name": "a", "arguments": {(1,): 2}}}),
-        {"role": "tool", "content": {"a": 1}},
+        {"role": "tool"},
+        {"role": "tool", "content": [{"type": "image_url", "image_url": {"url": "a.png"}}]},
     ],
 )
 def test_malformed_calls_and_results_are_refused(sdk, message):
@@ -268,3 +270,11 @@ def test_typed_arguments_go_back_as_the_model_wrote_them(sdk):
     messages = [user("Hi"), calling(ToolCall("1", "dim", arguments))]
     written = '{"levels": {"hall": 2}, "at": "2030-01-02T03:04:00"}'
     assert written in text(sdk, messages, tools=[get_weather])
+
+
+@pytest.mark.parametrize("returned", [{"é": [1]}, [{"type": "dog"}], [], 4.5, None])
+def test_a_result_may_be_what_the_tool_returned(sdk, returned):
+    def shown(content):
+        return tokens(sdk, [*CONVERSATION[:2], {"role": "tool", "content": content}])
+
+    assert shown(returned) == shown(json.dumps(returned, ensure_ascii=False))

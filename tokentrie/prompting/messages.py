@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
 from tokentrie.checks import check_text
 from tokentrie.errors import InputError
@@ -13,6 +13,8 @@ from tokentrie.interrupts import checkpoint
 from tokentrie.json_data import as_text
 from tokentrie.prompting.samples import Message
 from tokentrie.result import ToolCall
+
+_PARTS: Final = ("text", "image", "image_url", "audio", "input_audio", "file")
 
 
 def checked_messages(prompt: object) -> list[Message]:
@@ -26,7 +28,9 @@ def _message(message: object, name: str) -> Message:
     if not isinstance(message, Mapping):
         raise InputError(f"{name} must be a dict with a role and content")
     role, content = check_text(f"the role of {name}", message.get("role")), message.get("content")
-    if isinstance(content, list | tuple):
+    if role == "tool" and "content" in message and not _is_text_or_parts(content):
+        content = as_text(content, f"the content of {name}")
+    elif isinstance(content, list | tuple):
         if not all(isinstance(part, Mapping) and part.get("type") == "text" for part in content):
             raise InputError(f"{name} has a part that is not text")
         texts = [check_text(f"the text of {name}", part.get("text")) for part in content]
@@ -41,6 +45,13 @@ def _message(message: object, name: str) -> Message:
         check_text(f"the tool_call_id of {name}", fields.get("tool_call_id", ""))
     role = "system" if role == "developer" else role
     return {**fields, "role": role, "content": check_text(f"the content of {name}", content)}
+
+
+def _is_text_or_parts(content: object) -> bool:
+    """Anything else is what a tool returned."""
+    if isinstance(content, list | tuple):
+        return any(isinstance(part, Mapping) and part.get("type") in _PARTS for part in content)
+    return isinstance(content, str | bytes)
 
 
 def _call(call: Any, what: str) -> Message:
