@@ -7,7 +7,7 @@ import pytest
 from tests.formats.templates import llama_cpp_file, reference, template
 from tests.runtime.tokenizers import open_tokenizer
 from tests.sdk.support import INTEGER, STRING
-from tokentrie import CallDone, CallStart, CallText, ConstraintError, Text
+from tokentrie import CallDone, CallStart, CallText, ConstraintError, InputError, Text
 from tokentrie.cache import DiskCache
 from tokentrie.constraints.compiler import Compiler
 from tokentrie.options import Settings
@@ -239,3 +239,11 @@ def test_calls_may_use_the_last_token_of_the_budget(speaker, name):
     assert say(max_tokens=used).finish_reason == "tool_calls"
     for fewer in range(used - 8, used):
         assert say(max_tokens=fewer, on_limit="close").tool_calls[0].arguments == FIRST
+
+
+def test_deep_arguments_are_refused(speaker):
+    call = {"name": "book", "arguments": '{"tags": %s}' % ("[" * 700 + "]" * 700)}
+    with pytest.raises(InputError, match="deep"):
+        speaker("LFM2-8B-A1B").prompt(
+            [*ASKED, {"role": "assistant", "tool_calls": [call]}], tools=TOOLS
+        )

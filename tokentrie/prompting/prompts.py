@@ -110,9 +110,12 @@ class Prompts:
         settings: Settings,
     ) -> Rendered:
         """`own` are the messages that are no examples."""
-        tokens = self._tokens(whole, constraint, settings)
         texts = [each["content"] for each in own]
-        texts += [str(each["tool_calls"]) for each in own if "tool_calls" in each]
+        try:
+            tokens = self._tokens(whole, constraint, settings)
+            texts += [str(each["tool_calls"]) for each in own if "tool_calls" in each]
+        except RecursionError:
+            raise InputError("the arguments of an earlier call are nested too deeply") from None
         context = Context(texts, focus if own[-1]["role"] == "user" else "")
         return Rendered(tokens, focus, self.dialect.framing(tokens), context)
 
