@@ -109,8 +109,7 @@ class SDK:
             (task,), fields = call.submit([answer.run()]), FieldTracker()
             while (piece := call.receive()) is not task:
                 yield from fields.follow(*piece)
-            result = task.outcome()()
-            yield from (*fields.finish(), result)
+            yield from fields.ending(task.outcome()())
 
     async def agenerate(self, prompt: Prompt, **options: Unpack[Options]) -> Result:
         """`generate` for asyncio. Cancelling the task stops the request."""
@@ -136,7 +135,7 @@ class SDK:
                 for event in fields.follow(*piece):
                     yield event
             result = await call.aside(task.outcome())
-            for event in (*fields.finish(), result):
+            for event in fields.ending(result) if streams else [result]:
                 yield event
 
     @overload

@@ -16,6 +16,9 @@ from benchmarks.labelled import shipped
 from tests.learning.conftest import TEAM_EXAMPLES, TEAMS
 from tests.sdk.support import ADA, INTEGER, PERSON, STRING, chat, record
 from tokentrie import (
+    CallDone,
+    CallStart,
+    CallText,
     CancelledError,
     ConstraintError,
     FieldDone,
@@ -142,6 +145,11 @@ def test_tools_are_called_in_the_order_of_the_text_or_not_at_all(sdk, learned):
         ("play_music", {"artist": "Madonna"}),
     ]
     assert result.finish_reason == "tool_calls"
+    *events, streamed = sdk.stream("Set a timer for seven minutes and play Madonna", task=task)
+    assert [type(event) for event in events] == [CallStart, CallText, CallDone] * 2
+    assert [(e.id, e.arguments) for e in events[2::3]] == [
+        (c.id, c.arguments) for c in streamed.tool_calls
+    ]
     result = sdk.generate("What is the capital of Spain?", task=task)
     assert (result.tool_calls, result.finish_reason) == ((), "stop")
 

@@ -1,10 +1,15 @@
 """Field events for a JSON answer that arrives in pieces."""
 
+import json
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from tokentrie.events import (
+    CallDone,
     CallEvent,
+    CallStart,
+    CallText,
     FieldDone,
     FieldEvent,
     FieldStart,
@@ -14,8 +19,9 @@ from tokentrie.events import (
     Text,
     field_name,
 )
+from tokentrie.json_data import as_text
 from tokentrie.json_scanner import JsonScanner, Mark, Node, skip_space
-from tokentrie.result import Event
+from tokentrie.result import Event, Result
 
 
 class FieldTracker:
@@ -25,10 +31,15 @@ class FieldTracker:
 
     def __init__(self) -> None:
         self._scanner = JsonScanner()
-        self._only_json = True
+        self._only_json, self._has_calls = True, False
 
     def follow(self, event: Text | Reasoning | CallEvent, has_fields: bool) -> list[Event]:
+        self._has_calls |= isinstance(event, CallStart)
         return [event, *(self.push(event.text) if has_fields and isinstance(event, Text) else ())]
+
+    def ending(self, result: Result) -> list[Event]:
+        """The last events of a stream. A task's calls are not known before its result."""
+        return [*self.finish(), *(() if self._has_calls else call_events(result)), result]
 
     def push(self, text: str) -> list[FieldEvent]:
         after = text if self._scanner.done else None
@@ -66,6 +77,15 @@ class FieldTracker:
         if grew and innermost:
             events.append(Partial.deferred(partial(_document, innermost, len(innermost.parts))))
         return events
+
+
+def call_events(result: Result) -> Iterator[CallEvent]:
+    """Those that would have streamed its calls."""
+    for index, call in enumerate(result.tool_calls):
+        arguments = as_text(call.arguments, "the arguments")
+        yield CallStart(index, call.id, call.name)
+        yield CallText(index, arguments)
+        yield CallDone(index, call.id, call.name, json.loads(arguments))
 
 
 def _document(node: Node, count: int) -> Any:

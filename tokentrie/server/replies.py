@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Final, Protocol, TypeAlias
 
 from tokentrie.constraints.payload import present
+from tokentrie.decode.fields import call_events
 from tokentrie.events import CallStart, CallText, Logprob, Reasoning, Text
 from tokentrie.result import Result, ToolCall
 from tokentrie.server.questions import Question
@@ -132,9 +133,7 @@ def replayed(result: Result) -> Iterator[Delta]:
         yield Reasoning(result.reasoning)
     if text := result.prose + result.text:
         yield Text(text, logprobs=result.logprobs)
-    for index, call in enumerate(result.tool_calls):
-        yield CallStart(index, call.id, call.name)
-        yield CallText(index, arguments_of(call))
+    yield from (event for event in call_events(result) if isinstance(event, Delta))
 
 
 def arguments_of(call: ToolCall) -> str:
