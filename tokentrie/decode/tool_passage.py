@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import json
-import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +12,7 @@ from tokentrie.constraints.tools.calls import CallMatcher
 from tokentrie.constraints.tools.definitions import Toolset
 from tokentrie.constraints.tools.transducer import CALL_END, NAME_END
 from tokentrie.decode.passage import Passage
+from tokentrie.result import new_call_id
 
 
 @dataclass(slots=True)
@@ -22,7 +22,7 @@ class WrittenCall:
     is_whole: bool = False
     decisions: list[tuple[int, int, int]] = field(default_factory=list)
     """The start and stop in `arguments` of what each wrote, and its position among the tokens."""
-    id: str = field(default_factory=lambda: f"call_{secrets.token_hex(12)}")
+    id: str = field(default_factory=new_call_id)
 
 
 class ToolPassage(Passage):

@@ -7,7 +7,6 @@ import dataclasses
 import itertools
 import json
 import re
-import secrets
 from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, Final, TypeAlias
 
@@ -27,7 +26,7 @@ from tokentrie.events import field_name
 from tokentrie.json_data import as_data
 from tokentrie.learning.plan import Written
 from tokentrie.learning.validity import Shapes, Validity, has_gaps
-from tokentrie.result import Result, ToolCall
+from tokentrie.result import Result, ToolCall, new_call_id
 
 Compile: TypeAlias = Callable[[Mapping[str, Any]], Constraint]
 Part: TypeAlias = str | Span
@@ -168,7 +167,7 @@ class _Tools(Form):
             arguments: Any = self._tools[call["name"]].parameters.load(
                 shapes.spell(call["arguments"])
             )
-            calls.append(ToolCall(f"call_{secrets.token_hex(12)}", call["name"], arguments))
+            calls.append(ToolCall(new_call_id(), call["name"], arguments))
         if not calls:
             return dataclasses.replace(result, value="", text="")
         return dataclasses.replace(
