@@ -5,7 +5,7 @@ ggml then runs on its own threads. Every other node is left as it is.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uintptr_t
+from libc.stdint cimport int32_t, uintptr_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset, strcmp
 
@@ -13,6 +13,10 @@ from tokentrie._mask cimport TokenSet
 from tokentrie.kernels.tasks cimport (
     IQ4_NL, IQ4_XS, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Attention, AttentionKernel,
     Matmul, MatmulKernel,
+)
+from tokentrie.kernels.tensors cimport (
+    COMPUTE, F16, F32, I32, PRECISION_F32, PRECISION_Q8, Tensor, evenly_spaced, owner, rows_of,
+    unused_from,
 )
 
 
@@ -37,32 +41,6 @@ cdef extern from * nogil:
     long add_atomically(long* value, long amount)  # returns the value before
     long read_atomically(long* value)
     void give_way()
-
-
-cdef enum:  # enum ggml_type, ggml_prec and ggml_tensor_flag
-    F32 = 0
-    F16 = 1
-    I32 = 26
-    PRECISION_F32 = 10
-    PRECISION_Q8 = 30
-    COMPUTE = 16
-
-
-cdef struct Tensor:  # struct ggml_tensor; `runtime.ggml` checks LAYOUT against the library
-    int type
-    void* buffer
-    int64_t[4] ne
-    size_t[4] nb
-    int op
-    int32_t[16] op_params
-    int32_t flags
-    Tensor* src[10]
-    Tensor* view_src
-    size_t view_offs
-    char* data
-    char[64] name
-    void* extra
-    char[8] padding
 
 
 cdef struct Buffer:
@@ -114,33 +92,6 @@ cdef bint readable(const Shared* shared, const Tensor* tensor, int kind) noexcep
     return (
         tensor != NULL and tensor.type == kind and tensor.data != NULL and tensor.extra == NULL
         and (tensor.buffer == NULL or shared.is_host(tensor.buffer))
-    )
-
-
-cdef inline Tensor* owner(Tensor* tensor) noexcept nogil:
-    """Of its memory. In ggml a view of a view points straight at the owner."""
-    return tensor.view_src if tensor.view_src else tensor
-
-
-cdef bint unused_from(const Tensor* node, int first_param, int first_source) noexcept nogil:
-    cdef int i
-    for i in range(first_param, 16):
-        if node.op_params[i]:
-            return False
-    for i in range(first_source, 10):
-        if node.src[i]:
-            return False
-    return True
-
-
-cdef inline Py_ssize_t rows_of(const Tensor* tensor) noexcept nogil:
-    return tensor.ne[1] * tensor.ne[2] * tensor.ne[3]
-
-
-cdef bint evenly_spaced(const Tensor* tensor) noexcept nogil:
-    """Whether its rows, through all dimensions, are `nb[1]` apart."""
-    return (tensor.ne[2] == 1 or tensor.nb[2] == tensor.nb[1] * tensor.ne[1]) and (
-        tensor.ne[3] == 1 or tensor.nb[3] == tensor.nb[1] * tensor.ne[1] * tensor.ne[2]
     )
 
 
