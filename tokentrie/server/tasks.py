@@ -40,7 +40,7 @@ class TaskAnswerer(Answerer):
         # Many clients ask for a typed answer as a forced call.
         tool = _forced_tool(options) if kind == "schema" else None
         asked = "tools" if tool else kind
-        left_out = ("raw", asked, *(_ABOUT_CALLS if tool else ()))
+        left_out = ("raw", asked, *(_ABOUT_CALLS if asked == "tools" else ()))
         own = {name: value for name, value in options.items() if name not in left_out}
         result = await self._sdk.agenerate(prompt, task=self._task, **own)
         if tool:
@@ -48,6 +48,8 @@ class TaskAnswerer(Answerer):
         if asked in options:
             fit = functools.partial(_fitted, result, asked, options[asked])
             result = await self._compiling(fit)
+        if asked == "tools" and asked in options:
+            _check_calls(result, options)
         if on_text:
             for event in replayed(result):
                 on_text(event)
@@ -63,6 +65,16 @@ def _forced_tool(options: dict[str, Any]) -> str | None:
         return None
     offered = callable_tools(load_tools(options["tools"]), choice)
     return offered[0].name if len(offered) == 1 else None
+
+
+def _check_calls(result: Result, options: dict[str, Any]) -> None:
+    """A task cannot be steered, but what it answers may well be what the request allows."""
+    choice, names = options.get("tool_choice", "auto"), [call.name for call in result.tool_calls]
+    offered = {tool.name for tool in callable_tools(load_tools(options["tools"]), choice)}
+    several = options.get("parallel_tool_calls", choice in ("auto", "required"))
+    if {*names} - offered or (len(names) > 1 and not several) or not (names or choice == "auto"):
+        made = ", ".join(names) or "nothing"
+        raise GenerationError(f"the task calls {made}, against tool_choice or parallel_tool_calls")
 
 
 def _fitted(result: Result, kind: str, source: object, compile: Compile) -> Result:
