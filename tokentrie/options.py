@@ -42,6 +42,7 @@ class Options(ConstraintOptions, total=False):
     constraint: Constraint | None
     task: object
     examples: Sequence[object] | None
+    system: str | None
     max_tokens: int | None
     temperature: float | None
     top_k: int | None
@@ -81,6 +82,7 @@ class Settings:
     """The options that are not part of the constraint, checked and with defaults filled in."""
 
     examples: object = ()
+    system: str | None = None
     max_tokens: int = 2048
     temperature: float = 0.0
     top_k: int = 0
@@ -123,6 +125,7 @@ class Settings:
             check_number("logprobs", self.logprobs, 0, MAX_LOGPROBS, whole=True)
         check_number("seed", 0 if self.seed is None else self.seed, -(2**63), 2**64 - 1, whole=True)
         check_number("timeout", self.timeout, 0, math.inf)
+        check_text("system", "" if self.system is None else self.system)
         check_text("prefill", self.prefill)
         if not isinstance(self.lazy, bool) and not check_text("lazy", self.lazy):
             raise InputError("lazy must be True, False or a trigger text")

@@ -48,15 +48,12 @@ def test_options_mean_what_they_mean_to_the_sdk(generate, sdk, arguments, option
     assert generate(PROMPT, "--max-tokens", 6, *arguments).out == expected + "\n"
 
 
-def test_a_system_message_keeps_the_description_of_the_constraint(sdk):
-    system = {"role": "system", "content": "Be brief."}
-    requests = Requests(sdk, {"schema": SCHEMA}, {}, "Be brief.")
-    first, *examples, user = requests.make(PROMPT).prompt
-    assert first == system
-    assert requests.make([user]).prompt == [system, user]
-    assert requests.make([system, user], system="Other.").prompt == [system, user]
-    plain, spelled = (sdk.generate(each, schema=SCHEMA) for each in (PROMPT, [*examples, user]))
-    assert (plain.text, plain.stats.prompt_tokens) == (spelled.text, spelled.stats.prompt_tokens)
+def test_a_system_message_changes_nothing_that_can_be_quoted(sdk):
+    schema = SCHEMA | {"properties": {"city": {"type": "string", "x-quote": True}}}
+    request = Requests(sdk, {"schema": schema}, {}, "Be brief.").make(PROMPT)
+    assert request.options["system"] == "Be brief."
+    result = sdk.generate(request.prompt, **request.options)
+    assert PROMPT[slice(*result.sources["city"])] == result.value["city"]
 
 
 def test_the_token_limit(generate):

@@ -45,7 +45,7 @@ def test_a_bad_line_is_reported_and_the_rest_go_on(generate, monkeypatch):
         ({"prompt": "a", "messages": []}, "exactly one"),
         ({"prompt": 1}, "must be a string"),
         ({"messages": "a"}, "must be a list"),
-        ({"messages": [1], "system": "a"}, "role"),
+        ({"messages": ["x"], "system": "a"}, "role"),
         ({"prompt": "\ud800"}, "surrogate"),
         ({"prompt": "a", "max_tokens": "9"}, "max_tokens"),
         ({"prompt": "a", "timeout": 1}, "timeout"),

@@ -12,9 +12,9 @@ from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.types.typed import typed_schema
 from tokentrie.options import Settings
 from tokentrie.prompting import outlines
+from tokentrie.prompting.conversation import turns
 from tokentrie.prompting.outlines import MAX_DESCRIBED_CHARACTERS
-from tokentrie.prompting.prompts import described
-from tokentrie.prompting.wording import LONG_PROMPT_CHARACTERS, of_tools
+from tokentrie.prompting.wording import LONG_PROMPT_CHARACTERS, of_source, of_tools
 
 # It has no system turn, knows nothing of tools, and wants roles to alternate.
 STRICT_TEMPLATE = """{% for message in messages %}
@@ -71,6 +71,10 @@ CONSTRAINTS = [
 
 def outline(schema):
     return outlines.outline(Reading.of(schema))
+
+
+def described(prompt, constraint):
+    return turns(of_source(constraint.source, prompt))
 
 
 def record(**properties):
@@ -278,3 +282,16 @@ def test_a_result_may_be_what_the_tool_returned(sdk, returned):
         return tokens(sdk, [*CONVERSATION[:2], {"role": "tool", "content": content}])
 
     assert shown(returned) == shown(json.dumps(returned, ensure_ascii=False))
+
+
+def test_a_system_message_goes_before_the_description(sdk):
+    system, constraint = {"role": "system", "content": "Be brief."}, sdk.compile(schema=Booking)
+    messages = [system, *described("Hi", constraint)]
+
+    def rendered(prompt, system):
+        return sdk._session.prompts.render(prompt, constraint, Settings(system=system)).tokens
+
+    for prompt, given in (("Hi", "Be brief."), (messages[1:], "Be brief."), (messages, "Other.")):
+        assert rendered(prompt, given) == rendered(messages, None)
+    with pytest.raises(InputError, match="system"):
+        rendered([1, 2], "Be brief.")

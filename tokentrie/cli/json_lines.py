@@ -17,7 +17,7 @@ from tokentrie.options import Options
 CHUNK_LINES: Final = 64
 
 # Data must not name files, and lines have no place for tokens.
-_OPTIONS: Final = {*Options.__optional_keys__, "system"} - {"task", "logit_bias", "logprobs"}
+_OPTIONS: Final = Options.__optional_keys__ - {"task", "logit_bias", "logprobs"}
 _KNOWN: Final = {*_OPTIONS, "prompt", "messages", "id"}
 _MOST_NOTED_KEYS: Final = 20
 

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tokentrie import SDK, Constraint, InputError, Request
-from tokentrie.checks import check_text
+from tokentrie import SDK, Request
 from tokentrie.options import split_options
 
 
@@ -34,18 +33,5 @@ class Requests:
         if self._task and not described:
             return Request(prompt, task=self._task, **{**self._settings, **settings})
         constraint = self.sdk.compile(**described) if described else self._constraint
-        if (system := self._system if system is None else system) is not None:
-            prompt = _with_system(prompt, check_text("system", system), constraint)
+        settings = {"system": self._system if system is None else system, **settings}
         return Request(prompt, constraint=constraint, **{**self._settings, **settings})
-
-
-def _with_system(prompt: str | list[Any], system: str, constraint: Constraint) -> list[Any]:
-    if isinstance(prompt, str):  # the SDK describes the constraint only to a plain string
-        from tokentrie.prompting.prompts import described
-
-        prompt = described(prompt, constraint)
-    if not prompt:
-        raise InputError("messages cannot be empty")
-    if isinstance(prompt[0], dict) and prompt[0].get("role") in ("system", "developer"):
-        return prompt
-    return [{"role": "system", "content": system}, *prompt]

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from tokentrie.runtime.reader import Reader
 
 _MENDING_TOKENS: Final = 64
-_UNUSABLE: Final = ("raw", "prefill", "lazy", "examples")
+_UNUSABLE: Final = ("raw", "prefill", "lazy", "system", "examples")
 
 
 class Write(Protocol):

@@ -57,8 +57,8 @@ class Prompts:
     def render(
         self, prompt: object, constraint: Constraint, settings: Settings, shown: Shown = ()
     ) -> Rendered:
-        if shown and (settings.raw or is_token_list(prompt)):
-            raise InputError("examples cannot be shown beside a raw prompt; write them into it")
+        if (shown or settings.system is not None) and (settings.raw or is_token_list(prompt)):
+            raise InputError("examples and system cannot go with a raw prompt; write them into it")
         if is_token_list(prompt):
             tokens = self._checked_tokens(prompt)
             text = self._tokenizer.vocabulary.spell(tokens).decode(errors="replace")
@@ -71,6 +71,8 @@ class Prompts:
         if isinstance(prompt, str):
             return self._of_text(check_text("the prompt", prompt), constraint, settings, shown)
         messages = self._conversation(prompt)
+        if messages[0]["role"] != "system":
+            messages = [*_system(settings), *messages]
         if settings.describe and not constraint.tools:  # it is described with the tools
             messages = told(messages, wording.of_answer(constraint.source))
         at = len([*itertools.takewhile(lambda each: each["role"] == "system", messages)])
@@ -83,7 +85,8 @@ class Prompts:
     def _of_text(
         self, text: str, constraint: Constraint, settings: Settings, shown: Shown
     ) -> Rendered:
-        is_balanced = self._may_balance(constraint, settings)
+        system = _system(settings)  # it may hold the question, and then priors do not help
+        is_balanced = not system and self._may_balance(constraint, settings)
         word: Callable[[str], list[str]] = functools.partial(_worded, constraint=constraint)
         if is_balanced and len(constraint.choices) > 2:
             word = wording.of_label
@@ -94,10 +97,10 @@ class Prompts:
             return word(text)[-1]
 
         *worked, asked = turns(word(text))
-        before = _example_turns(shown, ask) or worked
-        rendered = self._rendered([*before, asked], [asked], text, constraint, settings)
+        before, own = _example_turns(shown, ask) or worked, [*system, asked]
+        rendered = self._rendered([*system, *before, asked], own, text, constraint, settings)
         if before and not shown and len(rendered.tokens) > self._limit // 2:  # no room for them
-            before, rendered = [], self._rendered([asked], [asked], text, constraint, settings)
+            before, rendered = [], self._rendered(own, own, text, constraint, settings)
         probe = self._probe(before, ask, constraint, settings) if is_balanced else None
         return rendered._replace(probe=probe)
 
@@ -195,9 +198,8 @@ class Prompts:
         return one.tokens[: common_length(one.tokens, other.tokens)], one.probe
 
 
-def described(prompt: str, constraint: Constraint) -> list[Message]:
-    """The messages that a string prompt stands for."""
-    return turns(_worded(check_text("the prompt", prompt), constraint))
+def _system(settings: Settings) -> list[Message]:
+    return [] if settings.system is None else [{"role": "system", "content": settings.system}]
 
 
 def _worded(text: str, constraint: Constraint) -> list[str]:
