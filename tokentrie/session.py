@@ -50,14 +50,6 @@ MAX_DEFAULT_CONTEXT: Final = 32768
 MAX_PREFIX_BYTES: Final = 512 << 20
 
 
-def _shown(settings: Settings, constraint: Constraint) -> Shown:
-    if isinstance(settings.examples, list | tuple) and not settings.examples:
-        return ()
-    from tokentrie.learning.showing import shown
-
-    return shown(settings.examples, constraint)
-
-
 class Session:
     def __init__(
         self,
@@ -178,11 +170,22 @@ class Session:
         started = time.perf_counter()
         if "task" not in given:
             constraint = self.compile(given)
-            shown = _shown(settings, constraint)
+            shown = self._shown(settings, constraint, given)
             return self._write(started, prompt, shown, constraint, settings, on_text)
         answerer = self.learner.answerer(given)
         text = self.prompts.said(prompt)
         return answerer.answer(started, text, settings, on_text)
+
+    def _shown(self, settings: Settings, constraint: Constraint, given: Mapping[str, Any]) -> Shown:
+        if isinstance(settings.examples, list | tuple) and not settings.examples:
+            return ()
+        from tokentrie.learning.showing import shown
+
+        if given.get("tool_choice") != "none":
+            return shown(settings.examples, constraint)
+        # An app passes the same examples on the turn in which it wants only a reply.
+        pairs = shown(settings.examples, self.compile({**given, "tool_choice": "auto"}))
+        return [(text, answer) for text, answer in pairs if isinstance(answer, str)]
 
     def _write(
         self,
@@ -229,7 +232,7 @@ class Session:
                 return ranking
         constraint = self.compile({"choices": choices})
         tokens, _, framing, _, probe = self.prompts.render(
-            prompt, constraint, settings, _shown(settings, constraint)
+            prompt, constraint, settings, self._shown(settings, constraint, {})
         )
         vocabulary, raw = self.tokenizer.vocabulary, settings.raw or is_token_list(prompt)
         tokens = [*framing.closed(tokens, vocabulary), *framing.reply_opening]
@@ -244,7 +247,7 @@ class Session:
         if "task" in given:
             return self.learner.answerer(given).prepare()
         constraint = self.compile(given)
-        shown = _shown(settings, constraint)
+        shown = self._shown(settings, constraint, given)
         tokens, probe = self.prompts.prefix(prompt, constraint, settings, shown)
         if not tokens:
             raise InputError("there is nothing to warm")

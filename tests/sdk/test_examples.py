@@ -104,3 +104,12 @@ def test_rank_takes_examples(tiny):
     assert ranked != tiny.rank("Ice", choices)
     best = tiny.generate("Ice", choices=choices, examples=examples, thinking="off").value
     assert best == ranked[0][0]
+
+
+def test_calls_are_not_shown_where_none_may_follow(tiny):
+    def length(*examples):
+        options = {"tools": [set_timer], "tool_choice": "none", "max_tokens": 1}
+        return tiny.generate("x", examples=examples, **options).stats.prompt_tokens
+
+    call, reply = ("A tea", [ToolCall("", "set_timer", {"minutes": 4})]), ("Hi", "Hello")
+    assert length() < length(call, reply) == length(reply)
