@@ -247,3 +247,13 @@ def test_deep_arguments_are_refused(speaker):
         speaker("LFM2-8B-A1B").prompt(
             [*ASKED, {"role": "assistant", "tool_calls": [call]}], tools=TOOLS
         )
+
+
+@pytest.mark.parametrize("name", ["tagged", "numbered", "marked"])
+def test_a_healed_prefill_keeps_the_control_tokens_that_follow(speaker, name):
+    tools, model = [{"name": "about"}], speaker(name)
+    whole = model.sdk._session.prompts.dialect.tool_use.forms[0].write([("about", {})])
+    for cut in range(whole.index("about"), whole.index("about") + len('about", "with": {}')):
+        if whole.count("<|", 0, cut) == whole.count("|>", 0, cut) and whole[cut - 1 : cut] != "<":
+            result = model.say(whole, tools=tools, tool_choice="about", prefill=whole[:cut])
+            assert ([call.name for call in result.tool_calls], result.prose) == (["about"], "")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Final
 
 from tokentrie._mask import TokenSet
@@ -97,7 +98,9 @@ class Healing:
         run, end = self._inner.forced_run()
         if not run and not end.finished:
             return (), self
-        return tuple(self._vocabulary.tokenize(self._text + self._vocabulary.spell(run))), end
+        vocabulary = self._vocabulary  # Special tokens cannot be spelled again as text.
+        plain = [*takewhile(lambda t: vocabulary.piece(t) and t not in vocabulary.markers, run)]
+        return (*vocabulary.tokenize(self._text + vocabulary.spell(plain)), *run[len(plain) :]), end
 
 
 @dataclass(frozen=True, slots=True)
