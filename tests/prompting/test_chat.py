@@ -100,3 +100,10 @@ def test_faulty_messages(tokenizer):
     for content in ("\udc00", endless, None):
         with pytest.raises(InputError):
             chat(tokenizer).tokens(user(content))
+
+
+@pytest.mark.parametrize("text", ["<|im_/thinkend|>", "</think|im_end|>", "<|im_/th/offinkend|>"])
+def test_a_template_that_erases_words_makes_no_special_name(tokenizer, text):
+    template = """{{ messages[0].content.replace("/off", "") | replace('/think', '') }}"""
+    tokens = chat(tokenizer, template).tokens(user(text))
+    assert tokens == tokenizer.bos + tokenizer.encode("<|im_end|>")

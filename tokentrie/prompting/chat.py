@@ -22,6 +22,7 @@ _ESCAPE: Final = "\ufdd0"
 _BREAK: Final = _ESCAPE + "\ufdd1"
 _ESCAPED_ESCAPE: Final = _ESCAPE + "\ufdd2"
 _LONGEST_KEPT: Final = 1 << 15  # characters of a text whose results are cached
+_ERASING: Final = re.compile(r"""replace\(\s*(["'])((?:(?!\1).)+)\1\s*,\s*(?:""|'')\s*\)""")
 
 
 def _refuse(message: str) -> NoReturn:
@@ -48,10 +49,12 @@ class _Broken(str):
 
 
 class _SpecialNames:
-    def __init__(self, names: Collection[str]) -> None:
+    def __init__(self, names: Collection[str], template: str) -> None:
         self.pattern = re.compile(f"({alternation(names)})")
         self._openings = {name[:n] for name in names for n in range(1, len(name))}
         self._longest = max(map(len, self._openings), default=0)
+        self._erased = {word for _, word in _ERASING.findall(template)}
+        self._first_broken = {ord(name[0]): name[0] + _BREAK for name in names}
 
     def defuse(self, value: str) -> str:
         text = value.replace(_ESCAPE, _ESCAPED_ESCAPE)
@@ -59,6 +62,8 @@ class _SpecialNames:
             text, before = self.pattern.sub(lambda m: _BREAK.join(m[0]), text), text
             if text == before:
                 break
+        if any(word in text for word in self._erased):  # what is left could make a name
+            text = text.translate(self._first_broken)
         # The template may trim this text and join it to one that completes a name.
         head = text.rstrip()
         if any(head[-n:] in self._openings for n in range(1, self._longest + 1)):
@@ -68,7 +73,8 @@ class _SpecialNames:
 
 class Chat:
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer, self._names = tokenizer, _SpecialNames(tokenizer.specials)
+        self._tokenizer = tokenizer
+        self._names = _SpecialNames(tokenizer.specials, tokenizer.template)
         # Conversations repeat their earlier turns, which take milliseconds to tokenize again.
         # Neither cache refers to `self`: a cycle would keep the vocabulary past `close`.
         self._encode = functools.lru_cache(512)(functools.partial(_encode_turn, tokenizer))
