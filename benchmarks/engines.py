@@ -80,9 +80,14 @@ def learned(setup: Json) -> Engine:
         yield answer, os.getpid()
 
 
-def server(setup: Json, flags: str = "", program: str = "llama_server") -> Engine:
+def server(
+    setup: Json, flags: str = "", program: str = "llama_server", *, one_slot: bool = False
+) -> Engine:
+    """With `one_slot`, each prefix has a process of its own, and the first one's memory counts."""
+
     def answer(request: Json, on_text: OnText) -> Json:
-        body = llama_server.completion(request)
+        process, slot = divmod(request["prefix"], slots)
+        running, body = servers[process], llama_server.completion(request) | {"id_slot": slot}
         if on_text:
             text = ""
             for reply in running.events("/completion", body):
@@ -98,8 +103,13 @@ def server(setup: Json, flags: str = "", program: str = "llama_server") -> Engin
             "passes": reply["tokens_predicted"] - reply["timings"].get("draft_n_accepted", 0),
         }
 
-    with contextlib.closing(llama_server.start(setup, *flags.split(), program=program)) as running:
-        yield answer, running.process.pid
+    slots = 1 if one_slot else setup["slots"]
+    with contextlib.ExitStack() as stack:
+        servers = []
+        for _ in range(setup["slots"] // slots):
+            started = llama_server.start(setup | {"slots": slots}, *flags.split(), program=program)
+            servers.append(stack.enter_context(contextlib.closing(started)))
+        yield answer, servers[0].process.pid
 
 
 def _llama(setup: Json) -> Any:
@@ -194,7 +204,9 @@ PEERS: Final[dict[str, Callable[[Json], Engine]]] = {
         server, flags=f"{llama_server.DRAFTS} -fa off"
     ),
     "ik": functools.partial(server, program="ik_server"),
-    "ik-drafts": functools.partial(server, program="ik_server", flags=llama_server.IK_DRAFTS),
+    "ik-drafts": functools.partial(
+        server, program="ik_server", flags=llama_server.IK_DRAFTS, one_slot=True
+    ),
     "llama-cpp-python": llama_cpp_python,
     "guidance": guidance,
 }

@@ -85,10 +85,11 @@ class Sides(contextlib.ExitStack):
         server = self.enter_context(contextlib.closing(Server(self._command("serve"))))
 
         def answer(request: Json) -> Any:
-            form = {"name": "answer", "schema": request["schema"]}
             body = {"model": "any", "messages": request["messages"], "temperature": 0}
-            body |= _ROOM | request.get("options", {})
-            body["response_format"] = {"type": "json_schema", "json_schema": form}
+            body |= _ROOM | request.get("options", {}) | {"describe": False}  # as `generate`
+            if schema := request.get("schema"):
+                form = {"name": "answer", "schema": schema}
+                body["response_format"] = {"type": "json_schema", "json_schema": form}
             return server.post("/v1/chat/completions", body)["choices"][0]["message"]["content"]
 
         return answer

@@ -28,14 +28,8 @@ _HEAD_START: Final = 0.3  # seconds for the long answer to get under way
 
 
 def _long(number: int) -> Json:
-    """About 300 tokens: the string cannot end sooner, and is then steered to its end."""
-    messages = [{"role": "user", "content": f"Write a long story about lighthouse {number}."}]
-    options = {"max_tokens": 300, "on_limit": "close"}
-    return {
-        "messages": messages,
-        "schema": {"type": "string", "minLength": 900},
-        "options": options,
-    }
+    messages = [{"role": "user", "content": f"Write a very long story about lighthouse {number}."}]
+    return {"messages": messages, "options": {"max_tokens": 300}}
 
 
 def _during_long_answers(way: Way, requests: Sequence[Json]) -> list[tuple[float, str]]:
