@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from tokentrie.runtime.reader import Reader
 
 MAX_DEFAULT_CONTEXT: Final = 32768
-MAX_PREFIX_BYTES: Final = 512 << 20
+MAX_PREFIX_BYTES: Final = 512 << 20  # or the size of a larger model, whose states are larger too
 
 
 class Session:
@@ -77,12 +77,13 @@ class Session:
             stack.callback(context.close)
             vocabulary = self.tokenizer.vocabulary
 
-            spare = max(0, available_memory() - llama.llama_model_size(model.pointer))
+            size = llama.llama_model_size(model.pointer)
+            spare = max(0, available_memory() - size)
             affordable = max(1024, spare // 3 // model.cache_bytes_per_token)
             limit = n_ctx or min(model.trained_context or 4096, affordable, MAX_DEFAULT_CONTEXT)
             settings = repr((model.kernels, model.on_gpu and n_gpu_layers, llama.__version__))
             scope = functools.cache(lambda: content_key(model.content_digest(), settings))
-            prefixes = Prefixes(min(spare // 8, MAX_PREFIX_BYTES), disk, scope)
+            prefixes = Prefixes(min(spare // 8, max(MAX_PREFIX_BYTES, size)), disk, scope)
             stack.callback(prefixes.close)
             self.engine = Engine(context, prefixes, limit)
             self.passes = Passes(self.engine)

@@ -182,9 +182,9 @@ class Context:
     def save(self, sequence: int) -> memoryview:
         """Of one sequence, or of `EVERY_SEQUENCE` with the cells that they share."""
         size = llama.llama_state_seq_get_size(self._pointer, sequence)
-        state = (ctypes.c_uint8 * size)()
-        written = llama.llama_state_seq_get_data(self._pointer, state, size, sequence)
-        return memoryview(state).cast("B")[:written]
+        state = np.empty(size, np.uint8)  # in huge pages, which take far fewer faults to fill
+        data = state.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
+        return state.data[: llama.llama_state_seq_get_data(self._pointer, data, size, sequence)]
 
     def load(self, sequence: int, state: memoryview) -> bool:
         data = np.frombuffer(state, np.uint8).ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
