@@ -8,7 +8,7 @@ import pytest
 
 from tests.learning.conftest import TEAM_EXAMPLES
 from tests.sdk.support import INTEGER, STRING, record
-from tokentrie import Task, TaskError
+from tokentrie import InputError, Task, TaskError
 from tokentrie.learning.plan import Node
 
 # Learned with the test model. Never write these again: users keep such files.
@@ -122,3 +122,9 @@ def test_a_failed_save_leaves_the_old_file(teams, tmp_path, monkeypatch):
 def test_what_is_no_file_is_refused(name, sdk, tmp_path):
     with pytest.raises(TaskError, match=r"cannot read|not a task"):
         sdk.generate("Hi", task=tmp_path / name)
+
+
+@pytest.mark.parametrize("path", ["a\0.task", "a\ud800.task"], ids=["zero", "surrogate"])
+def test_a_path_that_no_file_can_have(path):
+    with pytest.raises(InputError, match="not a valid path"):
+        Task.load(path)

@@ -7,6 +7,7 @@ import hashlib
 import json
 import math
 import os
+import re
 import secrets
 import stat
 import struct
@@ -122,8 +123,10 @@ def _task(contents: dict[str, Any], blobs: memoryview) -> Task:
 
 
 def _checked(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+    if not isinstance(path, str | os.PathLike):
         raise InputError(f"a task is a Task or the path of its file, not {type(path).__name__}")
+    if re.search("[\0\ud800-\udc7f\udd00-\udfff]", str(path)):  # other surrogates stand for bytes
+        raise InputError(f"{path!r:.80} is not a valid path")
     return Path(os.path.expanduser(path))
 
 
