@@ -141,7 +141,7 @@ def test_a_call_is_no_text_and_ignores_stop_strings(sdk, schema, prefill):
     assert result.tool_calls[0].name == "get_weather"
 
 
-@pytest.mark.parametrize("prefill", ["It is", "<b"])
+@pytest.mark.parametrize("prefill", ["It is one of", "<b"])
 def test_plain_text_is_streamed_and_may_be_cut(sdk, prefill):
     *events, result = sdk.stream(PROMPT, tools=[ping], prefill=prefill, max_tokens=2)
     assert "".join(event.text for event in events) == result.text == result.value

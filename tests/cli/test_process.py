@@ -14,6 +14,11 @@ COMMAND = [sys.executable, "-m", "tokentrie"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and locales")
 
 
+def _heed_ctrl_c():
+    """Tests that run in a shell's background inherit an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.fixture
 def start(model_options):
     started = []
@@ -26,6 +31,7 @@ def start(model_options):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**os.environ, **ascii_only},
+            preexec_fn=_heed_ctrl_c if os.name == "posix" else None,
         )
         watchdog = threading.Timer(120, process.kill)
         watchdog.start()

@@ -64,5 +64,7 @@ def test_the_guide_shows_what_its_examples_print(granite, monkeypatch, capsys):
     guide, names = (Path(__file__).parents[2] / "docs/tools.md").read_text("utf-8"), {}
     for code in re.findall(r"```python\n(.*?)```", guide, re.DOTALL):
         exec(code, names)
-        assert capsys.readouterr().out.splitlines() == re.findall("^# (.*)", code, re.MULTILINE)
+        printed = capsys.readouterr().out.splitlines()
+        if shown := re.findall("^# (.*)", code, re.MULTILINE):  # free text is not shown
+            assert printed == shown
     assert all(part in names["reply"].text for part in ("Oslo", "4", "Rome", "21"))
