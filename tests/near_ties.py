@@ -14,6 +14,7 @@ from tokentrie._mask import TokenSet
 from tokentrie.decode.choosing import MOST_SCORED_CHOICES
 from tokentrie.decode.sampling import Sampler
 from tokentrie.decode.scoring import Scorer
+from tokentrie.result import Stats
 
 NARROW, NARROW_IF_TINY = 0.5, 0.05  # two layers of random weights gather little rounding
 TINY_VOCABULARY = 2000
@@ -48,9 +49,10 @@ def _overturn_near_ties(request):
         return second if is_overturned((best, second), margin, len(logits)) else best
 
     def contrary_scores(self, prompt, choices, stats, **options):
-        if len(choices) <= MOST_SCORED_CHOICES:
-            options["only_best"] = False  # or the runner-up may be left out
         found, chance = yield from scores(self, prompt, choices, stats, **options)
+        if options.get("only_best") and len(choices) <= MOST_SCORED_CHOICES:
+            options["only_best"] = False  # the runner-up may have been left out
+            found, _ = yield from scores(self, prompt, choices, Stats(len(prompt)), **options)
         if len(found) > 1:
             best, second = sorted(found, key=found.get, reverse=True)[:2]
             if is_overturned((best, second), found[best] - found[second], self._vocabulary.size):
