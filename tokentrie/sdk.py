@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Final, Literal, Self, Unpack, cast, overload
 from tokentrie.cache import DiskCache, default_cache_dir
 from tokentrie.calls import AsyncCall, Call
 from tokentrie.checks import check_number, check_text
+from tokentrie.constraints.payload import present
 from tokentrie.decode.fields import FieldTracker
 from tokentrie.engine.task import Task
 from tokentrie.errors import Error, ExampleWarning, InputError
@@ -250,7 +251,7 @@ class SDK:
 
         With `encoder=None` it reads texts with the loaded model alone, and downloads nothing.
         """
-        given = {name: value for name, value in constraint.items() if value is not None}
+        given = present(**constraint)
         with self._call(split_options({"timeout": timeout, "cancel": cancel})[1]) as call:
             task = self._session.learner.learn(
                 examples, given, encoder, call.run, functools.partial(_progress, shown=progress)

@@ -82,11 +82,14 @@ class Engine:
         """
         slots, target = self.slots, query.resumable
         best, worth, seen = self._best_snapshot(target)
-        seen, have = max(seen, have), have if slots.can_cut(source, have) else 0
+        seen = max(seen, have)
+        if not slots.can_cut(source, have):
+            have = 0
         if len(slots.free) <= slots.spare:
             idle = [slot for slot in slots.others if not slot.busy]
             self._retire(oldest := min(idle, key=lambda slot: slot is source))
-            have *= oldest is not source
+            if oldest is source:
+                have = 0
         if best and worth > have + _WORTH_SAVING:
             length = common_length(best.tokens, target)
             if not self.find_room(spare + len(best.tokens) + query.size - length, most):
