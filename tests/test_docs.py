@@ -14,7 +14,7 @@ import pytest
 import tokentrie
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FRAGMENT = "<!-- fragment -->\n"  # marks an example that leans on objects the reader already has
 
 
