@@ -1,4 +1,12 @@
-"""Fast, valid, typed answers from local language models."""
+"""Fast, valid, typed answers from local language models.
+
+`SDK` prompts a language model, and constrains its answer to a schema, a list of choices or tool
+calls. `Task` learns the same kinds of answer from labelled examples, and needs no language model.
+Both return a `Result`. `help(SDK.generate)` lists the options of a request.
+
+`tokentrie.values` reads numbers, dates and times from words, `tokentrie.server` is an
+OpenAI-compatible server, and `tokentrie.eliza` has elizaOS's guided-decoding functions.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Final

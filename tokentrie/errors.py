@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 
 class Error(Exception):
-    """Base class of all tokentrie errors."""
+    """The base class of tokentrie's errors. An SDK stays usable after all but `ClosedError`."""
 
     def __reduce__(self) -> tuple[object, ...]:
         # The default calls the class with `args`, which fails where `__init__` writes the message.
@@ -27,7 +27,7 @@ class MissingDependencyError(Error):
 
 
 class ClosedError(Error):
-    """The SDK was used after `close`."""
+    """The SDK was used after `close`, or its process was forked during a request."""
 
 
 class InputError(Error, ValueError):
@@ -47,7 +47,12 @@ class ConstraintError(InputError):
 
 
 class UnsupportedSchemaError(ConstraintError):
-    """A schema uses a keyword that cannot be enforced."""
+    """A schema uses a keyword that cannot be enforced.
+
+    Attributes:
+        keyword: The name of the keyword.
+        path: Where it stands in the schema.
+    """
 
     def __init__(self, keyword: str, path: str, reason: str = "") -> None:
         detail = f": {reason}" if reason else ""
@@ -69,7 +74,11 @@ def _listed(problems: Sequence[Problem]) -> str:
 
 
 class ExampleError(InputError):
-    """Some examples are malformed or break the constraint. `problems` lists them all."""
+    """Some examples are malformed or break the constraint.
+
+    Attributes:
+        problems: An (index, message) pair for each of them, counted from 0.
+    """
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__(_listed(problems))
@@ -77,10 +86,14 @@ class ExampleError(InputError):
 
 
 class ExampleWarning(UserWarning):
-    """Some examples contradict another, or are the only one of their label."""
+    """Some examples are doubtful or were left out, but the work went on.
+
+    For instance, two have the same text and different answers, or a label has only one example.
+    """
 
     @classmethod
     def of(cls, problems: Sequence[Problem]) -> "ExampleWarning":
+        """Makes a warning that lists the first few of these `problems`."""
         return cls(_listed(problems))
 
 
@@ -89,7 +102,12 @@ class TaskError(InputError):
 
 
 class PromptTooLongError(InputError):
-    """The prompt leaves no room in the context for an answer."""
+    """The prompt leaves no room in the context for an answer.
+
+    Attributes:
+        prompt_tokens: Its length. Far past the context, counting stops and this is a lower bound.
+        context_tokens: The SDK's `n_ctx`.
+    """
 
     def __init__(self, prompt_tokens: int, context_tokens: int, *, at_least: bool = False) -> None:
         count = f"at least {prompt_tokens}" if at_least else prompt_tokens
@@ -118,10 +136,12 @@ class ValidationError(GenerationError):
 
 
 class NoAnswerError(GenerationError):
-    """A task's text lacks a required value, or gives one that cannot be the answer's.
+    """The text that a task was given lacks a required value, or has a forbidden one.
 
-    `reason` is as for a withheld call, `fields` names those at fault, and `partial` holds what was
-    understood, as JSON data.
+    Attributes:
+        reason: As for a `WithheldCall`.
+        fields: The names of the fields at fault.
+        partial: What was understood, as JSON data.
     """
 
     def __init__(self, reason: str, fields: Sequence[str], partial: Any) -> None:
@@ -137,7 +157,7 @@ class NoAnswerError(GenerationError):
 
     @property
     def details(self) -> dict[str, Any]:
-        """Those three as JSON data."""
+        """The reason, fields and partial answer as a JSON object."""
         return {"reason": self.reason, "fields": list(self.fields), "partial": self.partial}
 
 

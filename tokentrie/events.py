@@ -16,27 +16,35 @@ def field_name(path: Path) -> str:
 
 
 class Logprob(NamedTuple):
-    """A token, and the log of its probability among those that the constraint allowed."""
+    """A token of the answer and its log probability, for a request with `logprobs=`.
+
+    Attributes:
+        data: The token's bytes, which may be part of a character. The end token has none.
+        logprob: The log of its probability among the tokens that the constraint allowed.
+        top: The likeliest tokens in its place, best first.
+    """
 
     data: bytes
-    """It may be part of a character, and is empty for the token that ends an answer."""
     logprob: float
     top: tuple[Logprob, ...] = ()
-    """The likeliest tokens in its place, best first."""
 
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    """The next piece of the answer, as written."""
+    """A stream's event for the next piece of the answer.
+
+    Attributes:
+        text: The piece as it was written, in whole characters.
+        logprobs: A `Logprob` for each token that begins in it, if the request asks for them.
+    """
 
     text: str
     logprobs: tuple[Logprob, ...] = field(default=(), repr=False, kw_only=True)
-    """Of the tokens that begin in it, if the request asks for them."""
 
 
 @dataclass(frozen=True, slots=True)
 class Reasoning:
-    """The next piece of the model's thinking, which is no part of the answer."""
+    """A stream's event with the next `text` of the model's thinking, which is not the answer."""
 
     text: str
 
@@ -53,26 +61,38 @@ class _AtField:
 
 @dataclass(frozen=True, slots=True)
 class FieldStart(_AtField):
-    """A field or array item has begun."""
+    """A stream's event for the start of a field or an array item.
+
+    Attributes:
+        path: The keys and indices that lead to it.
+
+    >>> FieldStart(("items", 0, "title")).name
+    'items[0].title'
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class FieldText(_AtField):
-    """The next piece of a string, with its escapes decoded."""
+    """A stream's event with the next `text` of the string at `path`. Escapes are decoded."""
 
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class FieldDone(_AtField):
-    """A field or array item is complete."""
+    """A stream's event for the end of the field or item at `path`, with its `value` as JSON."""
 
     value: Any
 
 
 @dataclass(frozen=True, slots=True)
 class CallStart:
-    """A tool call has begun. `index` is its place in `Result.tool_calls`."""
+    """A stream's event for the start of a tool call.
+
+    Attributes:
+        index: The call's place in `Result.tool_calls`.
+        id, name: As for a `ToolCall`.
+    """
 
     index: int
     id: str
@@ -81,7 +101,12 @@ class CallStart:
 
 @dataclass(frozen=True, slots=True)
 class CallText:
-    """The next piece of a call's arguments, as JSON, whatever syntax the model writes."""
+    """A stream's event for the next piece of a call's arguments.
+
+    Attributes:
+        index: The call's place in `Result.tool_calls`.
+        text: The piece as JSON text, whatever syntax the model writes.
+    """
 
     index: int
     text: str
@@ -89,7 +114,12 @@ class CallText:
 
 @dataclass(frozen=True, slots=True)
 class CallDone:
-    """A call is complete. Its arguments are plain JSON values; the result has them typed."""
+    """A stream's event for the end of a tool call.
+
+    Attributes:
+        index, id, name: As in its `CallStart`.
+        arguments: JSON data. The `ToolCall` in the result has them in their Python types.
+    """
 
     index: int
     id: str
@@ -107,16 +137,17 @@ class _Deferrable:
 
 @dataclass(frozen=True, slots=True)
 class Partial(_Deferrable):
-    """The document so far, as plain JSON values. Later text never changes it.
+    """A stream's event whose `value` is the document so far, as JSON data.
 
-    Complete lists and dicts inside it are shared with other events: copy one before editing it.
+    Later text never changes it. Complete lists and dicts inside it are shared with other events,
+    so copy one before editing it.
     """
 
     value: Any
 
     @classmethod
     def deferred(cls, build: Callable[[], Any]) -> Partial:
-        """A partial that costs nothing until its value is read."""
+        """Makes a partial that calls `build` only when its value is read."""
         partial = object.__new__(cls)
         object.__setattr__(partial, "_build", build)
         return partial

@@ -44,7 +44,7 @@ class ConstraintOptions(TypedDict, total=False):
 
 
 class Options(ConstraintOptions, total=False):
-    """None always means the default."""
+    """The keywords that `SDK.generate` describes. None always means the default."""
 
     constraint: Constraint | None
     task: object
@@ -84,7 +84,17 @@ class Options(ConstraintOptions, total=False):
 
 
 class Request:
-    """A prompt with options of its own, for `generate_many`."""
+    """A prompt with options of its own, for `SDK.generate_many`.
+
+    Args:
+        prompt: As for `SDK.generate`.
+        options: As for `SDK.generate`, but not `timeout` or `cancel`. They override the options
+            that are given to `generate_many`.
+
+    >>> samples = [Request("Name a fruit.", temperature=1, seed=seed) for seed in range(2)]
+    >>> len(sdk.generate_many(samples, max_tokens=4))
+    2
+    """
 
     def __init__(self, prompt: Prompt, **options: Unpack[Options]) -> None:
         self.prompt, self.options = prompt, options

@@ -63,7 +63,32 @@ _GROUP: Final = 256  # requests of `generate_many` that are under way, and so ho
 
 
 class SDK:
-    """A language model. Any number of threads may share it; their requests share its passes."""
+    """A local language model that gives valid, typed answers.
+
+    Threads and async tasks may share one SDK, and their requests then run in the same batches.
+    Use it in a `with` block, or call `close`, to free the model.
+
+    Args:
+        model: A GGUF file, a safetensors folder, "org/repo" or "org/repo/file.gguf". It is
+            downloaded and converted if need be. The default is Granite 4.0 350M.
+        n_ctx: The most tokens in a prompt and its answer. The default is the model's own limit,
+            up to 32,768 and as far as memory allows.
+        threads: The most threads to use. The default is one for each big core.
+        n_gpu_layers: How many layers llama.cpp puts on a GPU, or -1 for all.
+        cache_dir: The folder for converted models and caches. The default is
+            $TOKENTRIE_CACHE_DIR, or else the user's cache folder.
+        kernels: False runs the language model on llama.cpp's own kernels.
+        quantization: The type to convert to or to pick from a repository, such as "Q4_K_M".
+            Conversion uses Q8_0 by default.
+        preload: False leaves loading to the first call that needs the model. Most tasks never do.
+
+    Attributes:
+        model_name: The name of the model's GGUF file, without the extension.
+
+    >>> with SDK() as sdk:
+    ...     sdk.generate("My bill is too high", choices=["billing", "shipping"]).value
+    'billing'
+    """
 
     def __init__(
         self,
@@ -77,7 +102,6 @@ class SDK:
         quantization: str | None = None,
         preload: bool = True,
     ) -> None:
-        """With `preload=False` the model is fetched and loaded by the first call that needs it."""
         check_number("n_ctx", 16 if n_ctx is None else n_ctx, 16, 1 << 20, whole=True)
         check_number("threads", 1 if threads is None else threads, 1, 256, whole=True)
         check_number("n_gpu_layers", n_gpu_layers, -1, 1 << 20, whole=True)
@@ -96,7 +120,6 @@ class SDK:
                 if preload
                 else model_stem(model, cache_dir=root, quantization=quantization)
             )
-            """That of its GGUF file, without the ending."""
         except BaseException:
             self.close()
             raise
@@ -107,6 +130,7 @@ class SDK:
 
     @property
     def model_path(self) -> Path:
+        """The model's GGUF file. Reading this loads the model."""
         return self._session.model.path
 
     @property
@@ -125,13 +149,93 @@ class SDK:
         self._close()
 
     def generate(self, prompt: Prompt, **options: Unpack[Options]) -> Result:
-        """An answer that satisfies the constraint, or an error."""
+        """Returns an answer that satisfies the constraint, or raises an `Error`.
+
+        The options are the same for `stream`, `generate_many`, `evaluate`, `warm` and `Request`.
+        None always means the default. Without a constraint, the answer is free text.
+
+        Args:
+            prompt: A string, a list of OpenAI-style messages, or a list of token ids. A
+                description of the constraint is added to a string.
+
+        Constraint options:
+            schema: A JSON Schema, or a Python type such as a dataclass or a pydantic model.
+            choices: A list of strings, or a dict of them and their descriptions.
+            regex: A regular expression that the whole answer matches.
+            grammar: A GBNF grammar. It wins over a skeleton or a harness.
+            skeleton: A `Skeleton`, or a list of `Span`s.
+            harness: An elizaOS harness schema.
+            token_tree: An elizaOS token tree, alone or bound to a skeleton's spans.
+            tree_mode: 0 follows the token tree greedily, and 1 samples.
+            tools: Python functions or OpenAI tool definitions. A `schema` may go with them.
+            tool_choice: "auto" (the default), "required", "none", or the name of the tool to call.
+            parallel_tool_calls: Whether an answer may make several calls.
+            constraint: What `compile` returned.
+            task: A `Task` or its file. Pass `schema`, `choices` or `tools` too, if the names in
+                them have changed since it was learned.
+            aliases: Other words for a task's enum values, as in {"living_room": ["lounge"]}.
+
+        Prompt options:
+            system: A system message, for a string or for messages that begin with none.
+            examples: (text, expected) pairs to show to the model.
+            now: The datetime that "tomorrow" counts from. The default is the device's clock.
+            language: A tag such as "de" or "en-GB", in which dates and times are read.
+            notes: Whether to tell the model the values of the text's dates, times and durations.
+                It is on for a string prompt, or when `now` is given.
+            describe: True also describes a schema when the prompt is a list of messages.
+            balance: False keeps the model's prior preference among a few short choices.
+            raw: True uses no chat template and no description.
+            prefill: The start of the answer, which the model continues.
+            lazy: True allows prose until the constraint's opening text. A string is the trigger
+                to wait for instead.
+            thinking: "auto" (the default), "on" or "off", for a reasoning model.
+            thinking_budget: The most tokens of reasoning, 512 by default.
+            reasoning_effort: A level such as "low" or "high", for the chat template.
+
+        Sampling options:
+            temperature, top_k, top_p, min_p: Applied in this order. By default the likeliest
+                token is taken. In a schema or a skeleton, only free text is sampled.
+            frequency_penalty, presence_penalty: From -2 to 2, as in OpenAI's API.
+            repeat_penalty: As in llama.cpp, 1 by default.
+            logit_bias: Maps token ids to numbers from -100 to 100, which are added to the logits.
+            seed: Makes sampling repeatable.
+            span_samplers: An `eliza.SpanSamplerPlan`, for single spans of a skeleton.
+            logprobs: Asks for `Result.logprobs`, with this many alternatives, from 0 to 20.
+            speculate: False turns speculative decoding off.
+
+        Limits:
+            max_tokens: The most tokens in the answer, 2048 by default.
+            on_limit: "raise" (the default), or "close" to steer to a valid ending that fits.
+            stop: One or more strings that end free text.
+            withhold: False also makes the calls that the user does not seem to have asked for.
+            min_probability: A call below this is withheld. It is a number, 0.5 by default, or a
+                dict of numbers by tool name.
+            timeout: Seconds, after which the call raises DeadlineError.
+            cancel: A `threading.Event` that makes the call raise CancelledError.
+
+        >>> from dataclasses import dataclass
+        >>> @dataclass
+        ... class Person:
+        ...     name: str
+        ...     age: int
+        >>> sdk.generate("Maria is 34 years old.", schema=Person).value
+        Person(name='Maria', age=34)
+        """
         given, settings = split_options(options)
         with self._call(settings) as call:
             return call.run(self._backend.answer(prompt, given, settings).run())()
 
     def stream(self, prompt: Prompt, **options: Unpack[Options]) -> Generator[Event, None, None]:
-        """The same answer as events, the last of which is the `Result`. It may be abandoned."""
+        """Yields the answer as it is written, and then the `Result`.
+
+        The `prompt` and `options` are as for `generate`. The events are `Text`, `Reasoning`,
+        `FieldStart`, `FieldText`, `FieldDone`, `Partial`, `CallStart`, `CallText` and `CallDone`.
+        A stream that is not read pauses, and holds up no other request.
+
+        >>> *events, result = sdk.stream("What is the capital of France?", max_tokens=8)
+        >>> "".join(event.text for event in events if isinstance(event, Text)) == result.text
+        True
+        """
         given, settings = split_options(options)
         call = Call(self._scheduler, _limits(settings))
         with call.using_model():
@@ -147,11 +251,19 @@ class SDK:
             yield from fields.ending(ticket.outcome()())
 
     async def agenerate(self, prompt: Prompt, **options: Unpack[Options]) -> Result:
-        """`generate` for asyncio. Cancelling the task stops the request."""
+        """`generate` for asyncio, with the same `prompt` and `options`.
+
+        Cancelling the asyncio task stops the request.
+
+        >>> import asyncio
+        >>> asyncio.run(sdk.agenerate("My bill is too high", choices=["billing", "shipping"])).value
+        'billing'
+        """
         async with contextlib.aclosing(self._aevents(prompt, options, streams=False)) as events:
             return cast("Result", await anext(events))
 
     def astream(self, prompt: Prompt, **options: Unpack[Options]) -> AsyncGenerator[Event, None]:
+        """`stream` for `async for`, with the same `prompt` and `options`."""
         return self._aevents(prompt, options, streams=True)
 
     async def _aevents(
@@ -201,9 +313,17 @@ class SDK:
         return_errors: bool = False,
         **options: Unpack[Options],
     ) -> Sequence[Result | Error]:
-        """Results in order, from shared passes. `timeout` and `cancel` cover the whole call.
+        """Answers many prompts in shared batches, and returns the results in order.
 
-        With `return_errors`, a request that fails leaves its error in its place.
+        Args:
+            prompts: Each is a prompt, or a `Request` with options of its own.
+            progress: Whether to show a progress bar.
+            return_errors: True puts a failed request's error in its place, instead of raising it.
+            options: As for `generate`. `timeout` and `cancel` cover the whole call.
+
+        >>> texts = ["My bill is too high", "Shipping is slow"]
+        >>> [each.value for each in sdk.generate_many(texts, choices=["billing", "shipping"])]
+        ['billing', 'shipping']
         """
         if isinstance(prompts, str | bytes | dict) or not isinstance(prompts, Iterable):
             raise InputError("prompts must be a list of prompts")
@@ -249,10 +369,15 @@ class SDK:
         timeout: float | None = None,
         cancel: threading.Event | None = None,
     ) -> list[tuple[Any, float]]:
-        """Each choice with its probability among them, scored whole, best first.
+        """Returns (choice, probability) for every choice, the likeliest first.
 
-        With a task, the first is what `generate` gives. The sum may then be less than 1, since
-        the text may fit no choice.
+        Args:
+            prompt, choices, examples, balance, raw, timeout, cancel: As for `generate`.
+            task: A task that was learned for choices, or its file. The probabilities may then add
+                up to less than 1, since the text may fit no choice.
+
+        >>> [choice for choice, _ in sdk.rank("My bill is too high", ["shipping", "billing"])]
+        ['billing', 'shipping']
         """
         settings = split_options(
             {
@@ -291,9 +416,17 @@ class SDK:
         cancel: threading.Event | None = None,
         **constraint: Unpack[ConstraintOptions],
     ) -> Task:
-        """As `Task.learn`, but the model writes the fields that the text does not give.
+        """Learns a task that may use this model to write the fields that a text does not give.
 
-        With `encoder=None` it also reads the texts, and nothing is downloaded.
+        Args:
+            examples, language, now, progress, timeout, cancel, constraint: As for `Task.learn`.
+            encoder: A sentence encoder's name or path. With None, this model reads the texts too,
+                and nothing is downloaded.
+
+        >>> examples = [("Hello", "hi"), ("Hey", "hi"), ("Goodbye", "bye"), ("See you", "bye")]
+        >>> task = sdk.learn(examples, choices=["hi", "bye"])
+        >>> sdk.generate("Hello there", task=task).value
+        'hi'
         """
         with self._call(split_options({"timeout": timeout, "cancel": cancel})[1]):
             return learn_task(
@@ -310,7 +443,12 @@ class SDK:
         timeout: float | None = None,
         cancel: threading.Event | None = None,
     ) -> Task:
-        """As `task.teach`, also for a task that needs the model."""
+        """Returns a new task that has also learned these examples.
+
+        Args:
+            task: A task or its file. Unlike with `Task.teach`, it may need the language model.
+            examples, now, progress, timeout, cancel: As for `Task.teach`.
+        """
         with self._call(split_options({"timeout": timeout, "cancel": cancel})[1]):
             return teach_task(as_task(task), examples, now, self._backend.host, progress=progress)
 
@@ -322,7 +460,17 @@ class SDK:
         progress: bool = False,
         **options: Unpack[Options],
     ) -> Report:
-        """How `generate` does on (text, expected) pairs. `timeout` and `cancel` cover them all."""
+        """Scores the answers of `generate` against labelled examples.
+
+        Args:
+            labelled: (text, expected) pairs, dicts with those keys, or the path of a file that
+                `read_examples` reads. A file needs no constraint.
+            progress: Whether to show a progress bar.
+            options: As for `generate`, such as `task`. `timeout` and `cancel` cover the whole call.
+
+        >>> sdk.evaluate([("My bill is too high", "billing")], choices=["billing", "shipping"])
+        <Report: 100.0% of 1 answers right>
+        """
         from tokentrie.reports.evaluation import EvaluatedTask, Evaluation
 
         given, settings = split_options(options)
@@ -357,7 +505,16 @@ class SDK:
         cancel: threading.Event | None = None,
         **constraint: Unpack[ConstraintOptions],
     ) -> Constraint:
-        """A constraint to pass as `constraint=`."""
+        """Checks and compiles a constraint ahead of time, to pass as `constraint=`.
+
+        Args:
+            timeout, cancel: As for `generate`.
+            constraint: Its constraint options, such as `schema`, but not `task`.
+
+        >>> year = sdk.compile(regex="[0-9]{4}")
+        >>> year.accepts("1969"), year.accepts("soon")
+        (True, False)
+        """
         if unknown := constraint.keys() - ConstraintOptions.__optional_keys__:
             raise InputError(f"{min(unknown)!r} does not describe a constraint")
         given, settings = split_options({**constraint, "timeout": timeout, "cancel": cancel})
@@ -365,9 +522,18 @@ class SDK:
             return self._session.compile(given)
 
     def warm(self, messages: Prompt, *, persist: bool = False, **options: Unpack[Options]) -> bool:
-        """Evaluates the start of later prompts: leading messages, or the start of a string prompt.
+        """Evaluates the start of later prompts now, so that their answers come sooner.
 
-        With `persist` its state also goes to disk for later processes. Returns False if that fails.
+        Args:
+            messages: The leading messages, or the start of a string prompt, which may be empty.
+            persist: True also saves the model's state to the cache folder, for later processes.
+            options: Those of the later calls to `generate`.
+
+        Returns:
+            False if the state could not be saved, and otherwise True.
+
+        >>> sdk.warm("", choices=["billing", "shipping"])
+        True
         """
         if not isinstance(persist, bool):
             raise InputError("persist must be True or False")
@@ -379,7 +545,7 @@ class SDK:
             return call.run(self._session.warm(messages, given, settings, persist))
 
     def tokenize(self, text: str) -> list[int]:
-        """The tokens of plain text: no BOS, no control tokens and no added space."""
+        """Returns the token ids of `text`, with no BOS, no control tokens and no added space."""
         with self._call(Settings()):
             return self._session.tokenizer.continuation(check_text("text", text))
 

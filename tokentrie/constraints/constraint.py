@@ -31,7 +31,13 @@ class Spans(NamedTuple):
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
 class Constraint:
-    """Made by `SDK.compile`, for use with any SDK that has the same vocabulary."""
+    """A compiled constraint. `SDK.compile` makes one, and `generate` takes it as `constraint=`.
+
+    It works with any SDK that has the same vocabulary. Its fields are internal.
+
+    >>> sdk.compile(choices=["yes", "no"]).accepts("maybe")
+    False
+    """
 
     vocabulary: Vocabulary
     language: Language
@@ -53,7 +59,7 @@ class Constraint:
 
     @property
     def choices(self) -> tuple[str, ...]:
-        """Those that can be scored as text, which a token tree's leaves cannot."""
+        """The choices, if the constraint is a list of them. A token tree's leaves do not count."""
         return self.source if isinstance(self.source, tuple) and not self.any_spelling else ()
 
     def accepts(self, text: str) -> bool:

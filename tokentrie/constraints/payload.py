@@ -86,7 +86,7 @@ class Record:
 
     @classmethod
     def load(cls, source: object) -> Self:
-        """Take the record itself, or elizaOS's JSON form as a dict or as text."""
+        """Takes as `source` an instance, or elizaOS's JSON form of one as a dict or as text."""
         if isinstance(source, cls):
             return source
         given = {}
@@ -97,6 +97,7 @@ class Record:
         return cls(**given)
 
     def to_json(self) -> dict[str, Any]:
+        """Returns elizaOS's JSON form, as a dict."""
         return json_fields(self, _camel_case)
 
 

@@ -1,4 +1,9 @@
-"""The elizaOS guided-decoding contract as pure functions. None of them needs a model."""
+"""The elizaOS guided-decoding contract as pure functions. None of them needs a model.
+
+Wherever a function takes a skeleton, a plan or another payload, it also takes elizaOS's camelCase
+form, as a dict or as JSON text. Start with `generate_options` to answer an elizaOS call here, or
+with `chat_request_body` to send it to llama-server.
+"""
 
 from tokentrie.constraints.skeleton.span_samplers import SpanSamplerOverride, SpanSamplerPlan
 from tokentrie.constraints.skeleton.spans import Skeleton, Span

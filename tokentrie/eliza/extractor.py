@@ -24,7 +24,15 @@ def _milliseconds() -> int:
 
 @dataclass(frozen=True, slots=True)
 class StreamEvent(Record):
-    """`timestamp` is in milliseconds since the epoch."""
+    """What a `ResponseSkeletonStreamExtractor` passes to `on_event`.
+
+    Attributes:
+        event_type: "chunk", "retry_start", "error" or "complete".
+        field, chunk: For "chunk", the field (None for prose) and its next piece of text.
+        retry_count: For "retry_start", the number that `signal_retry` was given.
+        error: For "error", the message.
+        timestamp: Milliseconds since the epoch.
+    """
 
     event_type: StreamEventType
     field: str | None = None
@@ -70,11 +78,24 @@ class _ThinkFilter:
 
 
 class ResponseSkeletonStreamExtractor:
-    """Calls back, in document order, as the envelope's own fields are written.
+    """Reads a streamed JSON object, and calls back as its top-level fields are written.
 
-    `on_chunk(delta, field, accumulated)` gets the decoded text of the strings in `stream_fields`,
-    or, with `field=None`, output that is prose. Unless `unordered`, a field is ignored if it comes
-    after one that the skeleton puts later.
+    Args:
+        skeleton: Its spans' keys give the order of the fields.
+        stream_fields: The names of the string fields whose text goes to `on_chunk`.
+        on_chunk: Called with (delta, field, accumulated). Output that is prose has no field.
+        on_field_start: Called with each field's name.
+        on_field_done: Called with a field's name and its string, or else its JSON text.
+        on_event: Called with each `StreamEvent`.
+        abort_signal: A `threading.Event` that ends the stream with an error event.
+        unordered: True accepts fields in any order. Otherwise a field is ignored if it comes after
+            one that the skeleton puts later.
+
+    >>> extractor = ResponseSkeletonStreamExtractor([Span.json()], ["reply"], print)
+    >>> extractor.push('{"reply": "Hel')
+    Hel reply Hel
+    >>> extractor.push('lo"}')
+    lo reply Hello
     """
 
     def __init__(
@@ -119,6 +140,7 @@ class ResponseSkeletonStreamExtractor:
         self._rank = -1
 
     def push(self, chunk: str) -> None:
+        """Read the next `chunk` of output."""
         expect(chunk, str, "a chunk")
         if self._stopped():
             return
@@ -140,13 +162,13 @@ class ResponseSkeletonStreamExtractor:
         self._end(StreamEvent("complete"))
 
     def signal_retry(self, retry_count: int) -> None:
-        """Send `retry_start` and expect a new document."""
+        """Send `retry_start` with this `retry_count`, and expect a new document."""
         if not self._aborted():
             self.reset()
             self._on_event(StreamEvent("retry_start", retry_count=retry_count))
 
     def signal_error(self, message: str) -> None:
-        """Send `error` and ignore further output."""
+        """Send `error` with this `message`, and ignore further output."""
         self._end(StreamEvent("error", error=message))
 
     def _end(self, event: StreamEvent) -> None:

@@ -48,7 +48,13 @@ _RESERVED: Final = {"root", "start", *_CHARACTER_RULES, *_VALUE_RULES}  # `start
 
 @dataclass(frozen=True, slots=True)
 class GbnfGrammar(Record):
-    """A lazy grammar constrains nothing until the model writes one of its triggers."""
+    """A grammar to send to llama-server.
+
+    Attributes:
+        source: The GBNF text.
+        lazy: True constrains nothing until the model writes one of the triggers.
+        triggers: The texts that start a lazy grammar.
+    """
 
     source: str
     lazy: bool = False
@@ -105,7 +111,14 @@ class SkeletonRules:
 
 
 def compile_skeleton_to_gbnf(skeleton: object) -> GbnfGrammar | None:
-    """The skeleton's grammar, lazy if it opens with a literal; None if no span is free."""
+    """Returns the grammar of a `skeleton`, or None if no span is free.
+
+    The grammar is lazy if the skeleton opens with a literal.
+
+    >>> print(compile_skeleton_to_gbnf([Span.literal("ok="), Span.boolean()]).source, end="")
+    root ::= "ok=" jsonbool0
+    jsonbool0 ::= "true" | "false"
+    """
     collapsed = Skeleton.load(skeleton).collapse()
     if not any(span.is_free for span in collapsed.spans):
         return None

@@ -13,7 +13,15 @@ from tokentrie.eliza.plans import PrefillPlan, Tokenize, compile_prefill_plan
 
 @dataclass(frozen=True, slots=True)
 class HarnessSchema(Record):
-    """A non-blank `grammar` wins over the skeleton. `long_names` maps short ids to labels."""
+    """A skeleton with what guided decoding needs beside it, to pass as `harness=`.
+
+    Attributes:
+        skeleton: The layout of the answer.
+        grammar: GBNF text. Unless it is blank, it wins over the skeleton.
+        prefill_plan: The skeleton's fixed text.
+        long_names: Maps the short ids that the model writes to labels for display.
+        id: A label of your own.
+    """
 
     skeleton: Skeleton
     grammar: str | None = None
@@ -55,18 +63,28 @@ def eliza_harness_schema_from_skeleton(
     long_names: Mapping[str, str] | None = None,
     tokenize: Tokenize | None = None,
 ) -> HarnessSchema:
+    """Makes a harness schema, with a prefill plan compiled from the skeleton.
+
+    Args:
+        skeleton, grammar, long_names: As for a `HarnessSchema`.
+        tokenize: As for `compile_prefill_plan`.
+
+    >>> schema = eliza_harness_schema_from_skeleton([Span.string()], long_names={"a": "Add"})
+    >>> expand_short_name(schema, "a"), canonicalize_short_name(schema, "Add")
+    ('Add', 'a')
+    """
     loaded = Skeleton.load(skeleton)
     plan = compile_prefill_plan(loaded, tokenize)
     return HarnessSchema(loaded, grammar, plan, long_names or {}, loaded.id)
 
 
 def expand_short_name(schema: object, short_id: str) -> str:
-    """The label for `short_id`, else `short_id` itself."""
+    """Returns the label that a harness `schema` has for `short_id`, or else `short_id` itself."""
     return _long_names(schema).get(expect(short_id, str, "short_id"), short_id)
 
 
 def canonicalize_short_name(schema: object, name: str) -> str:
-    """`name` if it is a known id, else the first id with that label, else `name`."""
+    """Returns the first id that a harness `schema` labels `name`. Ids and unknown names stay."""
     names = _long_names(schema)
     if expect(name, str, "name") in names:
         return name

@@ -20,7 +20,23 @@ from tokentrie.errors import ConstraintError
 
 @dataclass(frozen=True, slots=True)
 class StructuredGenerateParams:
-    """The structured-output part of an elizaOS call. Nested values may be in their JSON form."""
+    """The structured-output part of an elizaOS call. Nested values may be in their JSON form.
+
+    Attributes:
+        grammar: GBNF text. It wins over the next three.
+        eliza_schema: A `HarnessSchema`. It wins over the next two.
+        response_skeleton: A `Skeleton`. It wins over the next.
+        response_schema: A JSON Schema.
+        prefill: The start of the answer.
+        span_sampler_plan: Sampling settings for single spans.
+        token_trees: The names that some fields may take, with their tokens.
+        thinking: "auto", "on" or "off".
+        stream_structured: Whether the caller wants a stream. Nothing here acts on it.
+        guided_decode: Whether `attach_harness_schema` should attach one.
+
+    >>> StructuredGenerateParams.load({"providerOptions": {"eliza": {"thinking": "off"}}}).thinking
+    'off'
+    """
 
     prefill: str | None = None
     response_skeleton: Skeleton | None = None
@@ -56,7 +72,7 @@ class StructuredGenerateParams:
 
     @classmethod
     def load(cls, source: object) -> StructuredGenerateParams:
-        """Take a whole call, `providerOptions.eliza` included. Other keys are ignored."""
+        """Takes as `source` a whole call, with `providerOptions.eliza`. Other keys are ignored."""
         source = parse(source, "the parameters")
         if source is None:
             return cls()
@@ -75,7 +91,14 @@ class StructuredGenerateParams:
 
 @dataclass(frozen=True, slots=True)
 class GuidedDecode:
-    """If `prefix_removed`, the grammar describes only the text after `prefill`."""
+    """What `resolve_guided_decode_for_params` finds should be sent to a server.
+
+    Attributes:
+        grammar: The grammar, if there is one.
+        prefill_plan: The plan of the call's harness schema, if it has one.
+        prefill: The text that the answer starts with.
+        prefix_removed: Whether the grammar describes only the text after the prefill.
+    """
 
     grammar: GbnfGrammar | None
     prefill_plan: PrefillPlan | None
@@ -84,7 +107,10 @@ class GuidedDecode:
 
 
 def attach_harness_schema(params: object) -> StructuredGenerateParams:
-    """Switch guided decoding on, if `guided_decode` or ELIZA_LOCAL_GUIDED_DECODE asks for it."""
+    """Returns the `params` with a harness schema made from their skeleton, if one is wanted.
+
+    It is wanted if `guided_decode` is set, or ELIZA_LOCAL_GUIDED_DECODE is "1" or "true".
+    """
     call = StructuredGenerateParams.load(params)
     wanted = call.guided_decode or os.environ.get("ELIZA_LOCAL_GUIDED_DECODE") in ("1", "true")
     if not wanted or call.eliza_schema or not call.response_skeleton:
@@ -94,17 +120,20 @@ def attach_harness_schema(params: object) -> StructuredGenerateParams:
 
 
 def resolve_grammar_for_params(params: object) -> GbnfGrammar | None:
-    """A non-blank `grammar`, else the compiled `response_skeleton`, else None."""
+    """Returns the non-blank `grammar` of the `params`, else their skeleton's, else None."""
     call = replace(StructuredGenerateParams.load(params), eliza_schema=None, prefill=None)
     return resolve_guided_decode_for_params(call).grammar
 
 
 def resolve_guided_decode_for_params(params: object, *, seed_prefix: bool = True) -> GuidedDecode:
-    """The grammar, plan and prefill to send to a server.
+    """Returns the grammar, plan and prefill to send to a server for an elizaOS call.
 
     The grammar is the call's own, else its harness schema's, else compiled from that schema's
-    skeleton or the call's. It is advanced through the prefill, which is the call's own or, with
-    `seed_prefix`, the plan's prefix.
+    skeleton or the call's. It is advanced through the prefill.
+
+    Args:
+        params: The call, as `StructuredGenerateParams.load` takes it.
+        seed_prefix: Whether a call without a prefill gets its plan's prefix as one.
     """
     call = StructuredGenerateParams.load(params)
     schema = call.eliza_schema
@@ -129,7 +158,14 @@ def resolve_guided_decode_for_params(params: object, *, seed_prefix: bool = True
 
 
 def generate_options(params: object) -> dict[str, Any]:
-    """The keywords that make `sdk.generate` or `sdk.stream` honour an elizaOS call."""
+    """Returns the keywords that make `sdk.generate` or `sdk.stream` honour an elizaOS call.
+
+    Args:
+        params: The call, as `StructuredGenerateParams.load` takes it.
+
+    >>> generate_options({"responseSchema": {"type": "boolean"}, "thinking": "off"})
+    {'schema': {'type': 'boolean'}, 'thinking': 'off'}
+    """
     call = StructuredGenerateParams.load(params)
     grammar = _explicit_grammar(call)
     options = present(

@@ -17,7 +17,13 @@ Tokenize = Callable[[str], Sequence[int]]
 
 @dataclass(frozen=True, slots=True)
 class PrefillRun(Record):
-    """Fixed text. `after_free_span` counts free spans only, and is -1 before the first."""
+    """A stretch of a skeleton's fixed text.
+
+    Attributes:
+        after_free_span: The index, among the free spans, of the one before it. The opening has -1.
+        text: The fixed text.
+        token_ids: Its tokens, if the plan was compiled with a tokenizer.
+    """
 
     after_free_span: int
     text: str
@@ -33,7 +39,14 @@ class PrefillRun(Record):
 
 @dataclass(frozen=True, slots=True)
 class PrefillPlan(Record):
-    """The runs that, interleaved with the free spans' texts, make up the whole answer."""
+    """The fixed text of a skeleton, which a server can evaluate without sampling.
+
+    Attributes:
+        prefix: The text before the first free span.
+        runs: The `PrefillRun`s, which alternate with the free spans.
+        free_count: The number of free spans.
+        id: The skeleton's id.
+    """
 
     prefix: str
     runs: Sequence[PrefillRun]
@@ -49,24 +62,38 @@ class PrefillPlan(Record):
 
 
 class SkeletonSplit(NamedTuple):
+    """A skeleton's leading literals joined as `prefix_literal`, and the `rest` of its spans."""
+
     prefix_literal: str
     rest: Sequence[Span]
 
 
 def collapse_skeleton(skeleton: object) -> Skeleton:
-    """Turn each enum of one value into a literal, quoted unless a string is already open."""
+    """Returns the `skeleton` with each enum of one value turned into a literal.
+
+    The literal is quoted unless a string is already open.
+    """
     return Skeleton.load(skeleton).collapse()
 
 
 def split_skeleton_at_first_free(skeleton: object) -> SkeletonSplit:
-    """The leading literals, joined, and the other spans. It does not collapse first."""
+    """Splits a `skeleton` after its leading literals. It does not collapse it first."""
     spans = Skeleton.load(skeleton).spans
     leading = [span.value or "" for span in takewhile(lambda span: span.kind == "literal", spans)]
     return SkeletonSplit("".join(leading), spans[len(leading) :])
 
 
 def compile_prefill_plan(skeleton: object, tokenize: Tokenize | None = None) -> PrefillPlan | None:
-    """The skeleton's fixed runs, each tokenized whole; None if nothing is fixed."""
+    """Returns the fixed text of a skeleton as a plan, or None if nothing is fixed.
+
+    Args:
+        skeleton: The layout of the answer.
+        tokenize: A function such as `sdk.tokenize`, which gives each run its `token_ids`.
+
+    >>> plan = compile_prefill_plan([Span.literal('{"n":'), Span.number("n"), Span.literal("}")])
+    >>> plan.prefix, plan.runs[1].text, plan.free_count
+    ('{"n":', '}', 1)
+    """
     collapsed = collapse_skeleton(skeleton)
     runs = []
     free_count = 0
@@ -82,7 +109,7 @@ def compile_prefill_plan(skeleton: object, tokenize: Tokenize | None = None) -> 
 
 
 def build_span_sampler_plan(skeleton: object) -> SpanSamplerPlan:
-    """Argmax for each number, boolean and enum that has a choice."""
+    """Returns a plan that decodes the numbers, booleans and enums of a `skeleton` greedily."""
     return SpanSamplerPlan(
         [
             SpanSamplerOverride(index, temperature=0, top_k=1)

@@ -21,7 +21,13 @@ from tokentrie.eliza.repair_skeleton import AMBIGUOUS, SkeletonWalker
 
 @dataclass(frozen=True, slots=True)
 class StructuredOutputRepairOptions:
-    """`json_schemas_by_key` holds schemas for the skeleton's `free-json` spans."""
+    """What repair knows about the text.
+
+    Attributes:
+        skeleton: The layout that the text should follow.
+        json_schema: The schema of its top-level object.
+        json_schemas_by_key: Schemas for the skeleton's `free-json` spans, by their keys.
+    """
 
     skeleton: Skeleton | None = None
     json_schema: Mapping[str, Any] | None = None
@@ -38,7 +44,7 @@ class StructuredOutputRepairOptions:
 
     @classmethod
     def load(cls, source: object = None, **overrides: Any) -> StructuredOutputRepairOptions:
-        """Take options, or elizaOS's JSON form as a dict or as text. Set keywords win over it."""
+        """Takes as `source` options or their JSON form. Fields set in `overrides` win over it."""
         names = ("skeleton", "json_schema", "json_schemas_by_key")
         if isinstance(source, cls):
             values = [getattr(source, name) for name in names]
@@ -56,7 +62,18 @@ def repair_structured_output(
     json_schema: Mapping[str, Any] | None = None,
     json_schemas_by_key: Mapping[str, Any] | None = None,
 ) -> StructuredOutputRepairResult:
-    """Run the schema pass, then the skeleton pass. Give `options`, keywords, or both."""
+    """Adds to cut-off or sloppy JSON what a schema or a skeleton leaves no choice about.
+
+    It never invents a value, closes an open string or edits inside one.
+
+    Args:
+        text: The output of a model that had no constraint, or was cut off.
+        options: A `StructuredOutputRepairOptions`.
+        skeleton, json_schema, json_schemas_by_key: Its fields, which win over it.
+
+    >>> repair_structured_output('{"x":1 "y":true', json_schema={"required": ["x", "y"]}).text
+    '{"x":1,"y":true}'
+    """
     loaded = StructuredOutputRepairOptions.load(
         options, skeleton=skeleton, json_schema=json_schema, json_schemas_by_key=json_schemas_by_key
     )
@@ -102,7 +119,15 @@ def _follow_skeleton(
 
 
 class StructuredOutputRepairStream:
-    """Repairs text as it arrives, only ever by appending. Push a prefill like any other chunk."""
+    """Repairs text as it arrives, only ever by appending. Push a prefill like any other chunk.
+
+    Args:
+        options, skeleton, json_schema, json_schemas_by_key: As for `repair_structured_output`.
+
+    >>> stream = StructuredOutputRepairStream(skeleton=[Span.literal('{"n":'), Span.number()])
+    >>> stream.push('{"'), stream.push('n":4')
+    ('{"n":', '4')
+    """
 
     def __init__(
         self,

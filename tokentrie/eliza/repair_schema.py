@@ -14,7 +14,14 @@ StructuredOutputRepairStatus = Literal["unchanged", "repaired", "ambiguous", "in
 
 @dataclass(frozen=True, slots=True)
 class StructuredOutputRepairResult(Record):
-    """Neither `unchanged` nor `repaired` means that the text is complete or valid JSON."""
+    """What `repair_structured_output` returns.
+
+    Attributes:
+        text: The text after repair.
+        status: "unchanged", "repaired", "ambiguous" or "invalid". None of them promises that the
+            text is complete or valid JSON.
+        reason: Why repair stopped, such as "free-span-incomplete", or None.
+    """
 
     text: str
     status: StructuredOutputRepairStatus

@@ -16,7 +16,10 @@ _UPSTREAM_DEFAULTS: Final = {"max_tokens": 2048, "temperature": 0.7, "top_p": 0.
 
 
 def grammar_request_fields(grammar: object, *, stock: bool = False) -> dict[str, Any]:
-    """`stock` writes triggers as stock llama-server reads them; the default suits the fork."""
+    """Returns the fields of a request body that carry a `grammar`, which is a `GbnfGrammar`.
+
+    With `stock`, triggers are written for stock llama-server, and otherwise for elizaOS's fork.
+    """
     loaded = GbnfGrammar.load(grammar)
     fields: dict[str, Any] = {"grammar": loaded.source}
     if loaded.lazy:
@@ -30,10 +33,12 @@ def grammar_request_fields(grammar: object, *, stock: bool = False) -> dict[str,
 
 
 def prefill_plan_request_fields(plan: object) -> dict[str, Any]:
+    """Returns the `eliza_prefill_plan` field for a `plan`, or no field for None."""
     return {} if plan is None else {"eliza_prefill_plan": json_fields(PrefillPlan.load(plan))}
 
 
 def span_sampler_plan_request_fields(plan: object) -> dict[str, Any]:
+    """Returns the `eliza_span_samplers` field for a `plan`, or no field if it is empty or None."""
     loaded = SpanSamplerPlan.load([] if plan is None else plan)
     overrides = list(map(json_fields, loaded.overrides))
     body = present(overrides=overrides, strict=loaded.strict or None)
@@ -43,10 +48,19 @@ def span_sampler_plan_request_fields(plan: object) -> dict[str, Any]:
 def chat_request_body(
     params: object, messages: Sequence[Mapping[str, Any]], *, stock: bool = False
 ) -> tuple[dict[str, Any], str]:
-    """A `/v1/chat/completions` body for an elizaOS call, and the text to put before the reply.
+    """Returns a `/v1/chat/completions` body, and the text to put before the server's reply.
 
-    For a `stock` server the grammar is eager and writes the opening itself: that server's chat
-    route ignores triggers, and whether it repeats a prefill depends on its version.
+    Args:
+        params: An elizaOS call, as `StructuredGenerateParams.load` takes it.
+        messages: The conversation, in OpenAI's form.
+        stock: True is for stock llama-server, and False for elizaOS's fork. A stock server gets
+            an eager grammar that writes the opening itself: its chat route ignores triggers, and
+            whether it repeats a prefill depends on its version.
+
+    >>> call, messages = {"grammar": 'root ::= "yes"'}, [{"role": "user", "content": "Ready?"}]
+    >>> body, opening = chat_request_body(call, messages, stock=True)
+    >>> body["grammar"], opening
+    ('root ::= "yes"', '')
     """
     call = StructuredGenerateParams.load(params)
     guided = resolve_guided_decode_for_params(call, seed_prefix=not stock)

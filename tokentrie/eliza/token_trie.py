@@ -31,7 +31,7 @@ _EDGE_BYTES: Final = 16
 
 @dataclass(frozen=True, slots=True)
 class TokenTrieNode:
-    """A view of one node."""
+    """A read-only view of one node of the trie that `build_token_trie` makes."""
 
     trie: Trie = field(repr=False)
     names: Sequence[str] = field(repr=False, compare=False)
@@ -39,10 +39,12 @@ class TokenTrieNode:
 
     @property
     def token_id(self) -> int:
+        """The token that leads to this node."""
         return self.trie.symbol(self.index)
 
     @property
     def children(self) -> dict[int, TokenTrieNode]:
+        """The next nodes, by token id."""
         return {
             self.trie.symbol(child): TokenTrieNode(self.trie, self.names, child)
             for child in self.trie.children(self.index)
@@ -50,15 +52,22 @@ class TokenTrieNode:
 
     @property
     def is_terminal(self) -> bool:
+        """Whether a leaf ends here."""
         return self.trie.value(self.index) >= 0
 
     @property
     def leaf_name(self) -> str | None:
+        """The name of the leaf that ends here, or None."""
         return self.names[self.trie.value(self.index)] if self.is_terminal else None
 
 
 def build_token_trie(leaves: Sequence[object]) -> TokenTrieNode:
-    """The root of a trie of `TokenSequence`s or their JSON form."""
+    """Returns the root of a trie of `leaves`, which are `TokenSequence`s.
+
+    >>> root = build_token_trie([TokenSequence("run", [5]), TokenSequence("run_fast", [5, 9])])
+    >>> step(root, 5).leaf_name, is_unique_continuation(step(root, 5)), count_terminals(root)
+    ('run', False, 2)
+    """
     return TokenTrieNode(*index_leaves(map(TokenSequence.load, items(leaves, "leaves"))))
 
 
@@ -67,7 +76,16 @@ def build_token_tree_descriptor(
     names: Sequence[str],
     token_map: Mapping[str, Sequence[int]] | Callable[[str], Sequence[int]],
 ) -> TokenTreeDescriptor | None:
-    """One leaf per name that has tokens, or None. `token_map` may be `sdk.tokenize`."""
+    """Returns a tree to pass as `token_tree=`, or None if no name has tokens.
+
+    Args:
+        path: The field that the tree is for, such as "action".
+        names: The values that the field may take.
+        token_map: Each name's token ids, as a dict or a function such as `sdk.tokenize`.
+
+    >>> build_token_tree_descriptor("action", ["go"], {"go": [7]}).to_json()
+    {'path': 'action', 'leaves': [{'name': 'go', 'tokens': [7]}]}
+    """
     lookup = token_map if callable(token_map) else mapping(token_map, "token_map").get
     distinct = sorted({expect(name, str, "a name") for name in items(names, "names")})
     leaves = [TokenSequence(name, tokens) for name in distinct if (tokens := lookup(name))]
@@ -75,22 +93,24 @@ def build_token_tree_descriptor(
 
 
 def step(node: TokenTrieNode, token_id: int) -> TokenTrieNode | None:
+    """Returns the child of `node` for `token_id`, or None if it has none."""
     in_range = 0 <= expect(token_id, int, "token_id") <= MAX_TOKEN_ID
     child = node.trie.child(node.index, token_id) if in_range else -1
     return None if child < 0 else TokenTrieNode(node.trie, node.names, child)
 
 
 def is_unique_continuation(node: TokenTrieNode) -> bool:
-    """Whether a leaf ends here and none goes on."""
+    """Tells whether a leaf ends at `node` and none goes on."""
     return node.is_terminal and not node.trie.children(node.index)
 
 
 def count_terminals(node: TokenTrieNode) -> int:
+    """Returns the number of leaves that end at or under `node`."""
     return len(node.trie.values_under(node.index))
 
 
 def estimate_trie_bytes(node: TokenTrieNode) -> int:
-    """What elizaOS reckons this subtree takes. The flat trie needs 16 bytes a node."""
+    """Returns elizaOS's estimate of the memory under `node`. Ours needs 16 bytes a node."""
     last = node.index
     while children := node.trie.children(last):
         last = children[-1]
@@ -99,7 +119,7 @@ def estimate_trie_bytes(node: TokenTrieNode) -> int:
 
 
 def serialize_token_tree(descriptor: object) -> bytes:
-    """The binary form of one descriptor. It does not hold the names."""
+    """Returns elizaOS's binary form of one `descriptor`. It does not hold the leaves' names."""
     tree = TokenTreeDescriptor.load(descriptor)
     trie, _ = index_leaves(tree.leaves)
     path = tree.path.encode()
@@ -114,7 +134,12 @@ def serialize_token_tree(descriptor: object) -> bytes:
 def deserialize_token_tree(
     data: bytes, name_of: Callable[[list[int]], str] | None = None
 ) -> TokenTreeDescriptor:
-    """Read the binary form. A leaf is named `name_of(tokens)`, or by its ids joined with commas."""
+    """Reads what `serialize_token_tree` wrote.
+
+    Args:
+        data: The binary form.
+        name_of: Gives a leaf's name from its tokens. By default the ids are joined with commas.
+    """
     name_of = name_of or (lambda tokens: ",".join(map(str, tokens)))
     try:
         magic, version, path_length = _HEADER.unpack_from(expect(data, bytes, "a binary tree"))

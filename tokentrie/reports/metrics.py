@@ -21,7 +21,7 @@ _BINS: Final = 10
 
 
 class Score(NamedTuple):
-    """Counts of values that are not null. A share of none at all is 0."""
+    """How many values of a field or label were right, expected and given. Nulls do not count."""
 
     right: int
     expected: int
@@ -68,24 +68,20 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Metrics:
+    """The figures of a `Report`, which describes these fields."""
+
     outcomes: tuple[tuple[float | None, bool], ...]
-    """Each answer's probability, and whether all of it is right."""
     scores: Mapping[str, Score]
-    """By field. The whole answer is "", and `[]` stands for any item of a list."""
     matrix: tuple[Confusion, ...]
-    """Every pair of an expected and a given label, the right ones too."""
     is_cross_validated: bool = False
     mistakes: tuple[Mistake, ...] = ()
-    """The surest first. They are not saved with a task."""
     problems: tuple[Problem, ...] = ()
-    """Examples whose expected value the constraint does not allow."""
     seconds: tuple[float, ...] = field(default=(), compare=False)
-    """Of each request. Cross-validation makes none."""
     counter_examples: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    """For each kind that learning made and held out, how many got no call, and of how many."""
 
     @property
     def count(self) -> int:
+        """The number of answers."""
         return len(self.outcomes)
 
     @property
@@ -110,7 +106,7 @@ class Metrics:
         return dict(self.scores)
 
     def labels(self, field: str = "") -> dict[str, Score]:
-        """A score for each label of a field. An open field has none."""
+        """Returns a score for each label of a `field`. A field of free values has none."""
         if field not in self.scores:
             raise InputError(f"there is no field {field!r:.80}; see `scores` for the names")
         right, expected, given = (collections.Counter[Label]() for _ in range(3))
@@ -124,7 +120,7 @@ class Metrics:
 
     @property
     def confusions(self) -> list[Confusion]:
-        """The commonest first."""
+        """The cells of `matrix` in which one label was mistaken for another, commonest first."""
         wrong = (cell for cell in self.matrix if cell.expected != cell.given)
         return sorted(wrong, key=lambda cell: -cell.count)
 
@@ -134,7 +130,7 @@ class Metrics:
 
     @property
     def curve(self) -> list[Cut]:
-        """A cut at each probability that occurred, the highest first."""
+        """What `at` gives for each probability that occurred, the highest first."""
         cuts, kept, right = [], 0, 0
         for chance, group in itertools.groupby(sorted(self._rated)[::-1], lambda each: each[0]):
             for _, is_right in group:
@@ -143,13 +139,16 @@ class Metrics:
         return cuts
 
     def at(self, threshold: float) -> Cut:
-        """What comes of keeping only the answers with at least this probability."""
+        """Tells what comes of keeping only answers with a probability of at least `threshold`.
+
+        The result's `coverage` is the share that is kept, and `accuracy` is that of those kept.
+        """
         check_number("threshold", threshold, 0, 1)
         kept = [right for chance, right in self._rated if chance >= threshold]
         return Cut(threshold, len(kept) / (self.count or 1), sum(kept) / (len(kept) or 1))
 
     def threshold_for(self, accuracy: float) -> Cut | None:
-        """The cut that keeps the most answers at this accuracy, if any reaches it."""
+        """Returns the point of `curve` that keeps the most answers at this `accuracy`, or None."""
         check_number("accuracy", accuracy, 0, 1)
         return next((cut for cut in reversed(self.curve) if cut.accuracy >= accuracy), None)
 
@@ -163,13 +162,16 @@ class Metrics:
 
     @property
     def mean_seconds(self) -> float | None:
+        """The mean time of a request, or None. It includes the first, which is often slow."""
         return statistics.fmean(self.seconds) if self.seconds else None
 
     @property
     def median_seconds(self) -> float | None:
+        """The median time of a request, or None if none was timed."""
         return statistics.median(self.seconds) if self.seconds else None
 
     @property
     def p95_seconds(self) -> float | None:
+        """The time that 95% of the requests stayed within, or None if none was timed."""
         rank = math.ceil(0.95 * len(self.seconds))
         return sorted(self.seconds)[rank - 1] if rank else None

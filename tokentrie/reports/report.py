@@ -8,10 +8,32 @@ from tokentrie.reports.tables import as_text
 
 
 class Report(Metrics):
-    """Printing it gives a table."""
+    """How well answers match labelled examples. `SDK.evaluate` and `Task.report` give one.
+
+    Printing it gives a table. An answer is right if all of it equals the expected value; a null
+    counts as a key left out, and lists may be in any order.
+
+    Attributes:
+        outcomes: Each answer's probability, and whether it is right.
+        scores: A `Score`, with `precision`, `recall` and `f1`, for each field. The whole answer
+            is "", and `[]` stands for any item of a list.
+        matrix: (field, expected, given, count) for every pair of labels, the right ones too.
+        mistakes: (index, text, expected, value, probability, error) for each wrong answer, the
+            most confident first. They are not saved with a task.
+        problems: (index, message) for each expected value that the constraint does not allow.
+        seconds: The time of each request. Cross-validation has none.
+        is_cross_validated: Whether it comes from learning a task.
+        counter_examples: For each kind of text that should get no call, how many held-out ones
+            got none, and how many there were.
+
+    >>> examples = [("My bill is too high", "billing")]
+    >>> report = sdk.evaluate(examples, choices=["billing", "shipping"])
+    >>> report.accuracy, report.fields["billing"].recall
+    (1.0, 1.0)
+    """
 
     def html(self, title: str = "Report") -> str:
-        """One page that needs no other file. It shows the text of the mistakes."""
+        """Returns a self-contained page with this `title`. It shows the text of the mistakes."""
         from tokentrie.reports.page import as_page  # it loads jinja2
 
         return as_page(self, title)

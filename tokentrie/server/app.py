@@ -38,7 +38,20 @@ def create_app(
     max_queue: int = MAX_QUEUE,
     max_body_bytes: int = MAX_BODY_BYTES,
 ) -> Starlette:
-    """An ASGI app that serves `sdk`, which stays the caller's to close, and `tasks` by name."""
+    """Returns an OpenAI-compatible ASGI app, for a server of your own.
+
+    Args:
+        sdk: The model to serve. It stays yours to close.
+        tasks: Tasks or their files, by the name that a request gives as its `model`.
+        api_key: If set, requests must carry it as a bearer token.
+        allowed_hosts: Names to accept in the Host header, besides localhost.
+        max_queue: How many requests may be open beside the first. Further ones get a 429.
+        max_body_bytes: The size limit of a request's body.
+
+    >>> app = create_app(sdk, api_key="secret")
+    >>> "/v1/chat/completions" in [route.path for route in app.routes]
+    True
+    """
     access = Access(api_key, allowed_hosts)
     check_number("max_queue", max_queue, 0, math.inf, whole=True)
     check_number("max_body_bytes", max_body_bytes, 1, math.inf, whole=True)

@@ -38,7 +38,16 @@ def serve(
     api_key: str | None = None,
     allowed_hosts: Sequence[str] = (),
 ) -> None:
-    """Serves until SIGINT or SIGTERM. The model is loaded only once the port is bound."""
+    """Runs the OpenAI-compatible server until SIGINT or SIGTERM.
+
+    Args:
+        sdk_factory: Makes the SDK, and may be `SDK` itself. It is called once the port is bound.
+        host: The address to listen on. Any but a loopback address needs an API key.
+        port: The port to listen on, or 0 for any free one.
+        tasks, api_key, allowed_hosts: As for `create_app`.
+
+    For example, `serve(SDK, port=8080)` serves the default model at http://127.0.0.1:8080/v1.
+    """
     Access(api_key, allowed_hosts)
     with listen(host, port, has_key=api_key is not None) as listener, sdk_factory() as sdk:
         config = uvicorn.Config(

@@ -17,7 +17,13 @@ _check: Final = partial(check_number, error=ConstraintError)
 
 @dataclass(frozen=True, slots=True)
 class SpanSamplerOverride(Record):
-    """`span_index` counts every span, literals included. Unset filters keep the call's value."""
+    """How one span of a skeleton is sampled.
+
+    Attributes:
+        span_index: The span's place in the skeleton, counting literals too.
+        temperature: 0 takes the likeliest token.
+        top_k, top_p: None keeps the request's own value.
+    """
 
     span_index: int
     temperature: float
@@ -36,7 +42,15 @@ class SpanSamplerOverride(Record):
 
 @dataclass(frozen=True, slots=True)
 class SpanSamplerPlan:
-    """With `strict`, a request that cannot apply the overrides fails instead of ignoring them."""
+    """Sampling settings for single spans, to pass as `span_samplers=`.
+
+    Attributes:
+        overrides: A `SpanSamplerOverride` for each such span.
+        strict: True makes a request fail if it cannot apply them, instead of ignoring them.
+
+    >>> SpanSamplerPlan([SpanSamplerOverride(1, temperature=0.7)]).to_json()
+    {'overrides': [{'spanIndex': 1, 'temperature': 0.7}]}
+    """
 
     overrides: Sequence[SpanSamplerOverride]
     strict: bool = False
@@ -48,7 +62,7 @@ class SpanSamplerPlan:
 
     @classmethod
     def load(cls, source: object) -> SpanSamplerPlan:
-        """Take a plan, a list of overrides, elizaOS's JSON form or the request-field form."""
+        """Takes as `source` a plan, a list of overrides, elizaOS's JSON or the request field."""
         source = parse(source, "the span sampler plan")
         if isinstance(source, SpanSamplerPlan):
             return source
@@ -60,5 +74,6 @@ class SpanSamplerPlan:
         return cls(overrides, optional(strict, bool, "strict") or False)
 
     def to_json(self) -> dict[str, Any]:
+        """Returns elizaOS's JSON form, as a dict."""
         overrides = [override.to_json() for override in self.overrides]
         return present(overrides=overrides, strict=self.strict or None)

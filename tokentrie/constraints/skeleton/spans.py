@@ -20,7 +20,20 @@ _quoted: Final = json.JSONEncoder(ensure_ascii=False).encode
 
 @dataclass(frozen=True, slots=True)
 class Span(Record):
-    """One piece of a skeleton. `key` only labels a value: its text belongs in a literal."""
+    """One piece of a `Skeleton`: fixed text, or a typed gap. Make one with a class method.
+
+    Enums and strings bring their own quotes, unless the text before them leaves a string open.
+
+    Attributes:
+        kind: "literal", "enum", "number", "boolean", "free-string" or "free-json".
+        key: A name for the value. It is not written: a JSON key belongs in a literal.
+        value: The text of a literal.
+        enum_values: The values of an enum.
+        rule: The name of the span's rule in an exported GBNF grammar.
+
+    >>> Span.enum(["low", "high"], "priority").to_json()
+    {'kind': 'enum', 'key': 'priority', 'enumValues': ['low', 'high']}
+    """
 
     kind: SpanKind
     key: str | None = None
@@ -44,26 +57,32 @@ class Span(Record):
 
     @classmethod
     def literal(cls, text: str, key: str | None = None) -> Span:
+        """Makes a span that is exactly `text`, optionally named `key`."""
         return cls("literal", key, text)
 
     @classmethod
     def enum(cls, values: Sequence[str], key: str | None = None) -> Span:
+        """Makes a gap named `key` for one of the `values`, as a JSON string."""
         return cls("enum", key, enum_values=values)
 
     @classmethod
     def number(cls, key: str | None = None) -> Span:
+        """Makes a gap named `key` for a JSON number."""
         return cls("number", key)
 
     @classmethod
     def boolean(cls, key: str | None = None) -> Span:
+        """Makes a gap named `key` for `true` or `false`."""
         return cls("boolean", key)
 
     @classmethod
     def string(cls, key: str | None = None) -> Span:
+        """Makes a gap named `key` for a JSON string."""
         return cls("free-string", key)
 
     @classmethod
     def json(cls, key: str | None = None) -> Span:
+        """Makes a gap named `key` for any JSON value."""
         return cls("free-json", key)
 
     @property
@@ -77,7 +96,10 @@ class Span(Record):
         return len(self.choices) > 1 if self.kind == "enum" else self.kind != "literal"
 
     def spellings(self, inside_string: bool) -> list[str]:
-        """The distinct texts of a literal, enum or boolean. Other kinds have too many to list."""
+        """Returns the distinct texts of a literal, enum or boolean, and none for other kinds.
+
+        With `inside_string`, an enum's values have no quotes.
+        """
         if self.kind == "enum":
             return [spell(value, inside_string) for value in dict.fromkeys(self.choices)]
         return {"literal": [self.value or ""], "boolean": ["true", "false"]}.get(self.kind, [])
@@ -85,7 +107,16 @@ class Span(Record):
 
 @dataclass(frozen=True, slots=True)
 class Skeleton(Record):
-    """Spans in output order. `id` is the caller's label; no cache trusts it."""
+    """The layout of an answer: fixed text with typed gaps for the model to fill.
+
+    Attributes:
+        spans: The `Span`s, in the order in which they are written.
+        id: A label of your own. It is not used as a cache key.
+
+    >>> skeleton = Skeleton([Span.literal('{"age": '), Span.number("age"), Span.literal("}")])
+    >>> sdk.generate("Maria is 34 years old.", skeleton=skeleton).value
+    {'age': 34}
+    """
 
     spans: Sequence[Span]
     id: str | None = None
@@ -97,7 +128,7 @@ class Skeleton(Record):
 
     @classmethod
     def load(cls, source: object) -> Skeleton:
-        """Take a skeleton, a list of spans, or elizaOS's JSON form as a dict or as text."""
+        """Takes as `source` a skeleton, a list of spans, or elizaOS's JSON as a dict or as text."""
         source = parse(source, "the skeleton")
         if isinstance(source, Skeleton):
             return source

@@ -17,7 +17,10 @@ MAX_TOKEN_ID: Final = 2**31 - 1
 
 @dataclass(frozen=True, slots=True)
 class TokenSequence(Record):
-    """A leaf: a name and its tokens, without JSON quotes. A leaf without tokens is skipped."""
+    """A leaf of a token tree: a `name`, and the `tokens` that spell it without JSON quotes.
+
+    A leaf without tokens is skipped.
+    """
 
     name: str
     tokens: Sequence[int]
@@ -30,7 +33,7 @@ class TokenSequence(Record):
 
 @dataclass(frozen=True, slots=True)
 class TokenTreeDescriptor(Record):
-    """The leaves for the field at `path`: `action`, `parameters.unit` or `contexts[]`."""
+    """The `leaves` for the field at `path`, such as "action", "parameters.unit" or "contexts[]"."""
 
     path: str
     leaves: Sequence[TokenSequence]
@@ -42,6 +45,7 @@ class TokenTreeDescriptor(Record):
         object.__setattr__(self, "leaves", leaves)
 
     def check_range(self, vocabulary_size: int) -> None:
+        """Raises ConstraintError unless every token id is below `vocabulary_size`."""
         for leaf in self.leaves:
             if max(leaf.tokens, default=0) >= vocabulary_size:
                 raise _foreign(leaf, f"uses an id past this model's {vocabulary_size} tokens")
@@ -49,7 +53,16 @@ class TokenTreeDescriptor(Record):
 
 @dataclass(frozen=True, slots=True)
 class TokenTreePayload(Record):
-    """`model_id` is only a label. `check` finds out whether the tokens fit a model."""
+    """The token trees of a request, to pass as `token_tree=`.
+
+    Attributes:
+        descriptors: A `TokenTreeDescriptor` for each field.
+        model_id: Only a label. `generate` checks that the tokens fit its model.
+
+    >>> trees = TokenTreePayload.load({"path": "action", "leaves": [{"name": "go", "tokens": [7]}]})
+    >>> trees.descriptors[0].leaves
+    (TokenSequence(name='go', tokens=(7,)),)
+    """
 
     descriptors: Sequence[TokenTreeDescriptor]
     model_id: str | None = None
@@ -61,7 +74,7 @@ class TokenTreePayload(Record):
 
     @classmethod
     def load(cls, source: object) -> TokenTreePayload:
-        """Take a payload, a descriptor or a list of them, as objects, dicts or JSON text."""
+        """Takes as `source` a payload, a descriptor or a list of them, as objects or as JSON."""
         source = parse(source, "the token tree")
         if isinstance(source, TokenTreePayload):
             return source
@@ -74,7 +87,7 @@ class TokenTreePayload(Record):
         return cls(*read(source, "the token tree", "descriptors", "model_id"))
 
     def select(self, *paths: str) -> TokenTreePayload:
-        """The payload with only the descriptors at these paths."""
+        """Returns a payload with only the descriptors at these `paths`."""
         return replace(self, descriptors=[tree for tree in self.descriptors if tree.path in paths])
 
     def in_use(self) -> list[TokenTreeDescriptor]:
@@ -83,7 +96,7 @@ class TokenTreePayload(Record):
         return [replace(tree, leaves=leaves) for tree, leaves in kept if leaves]
 
     def check(self, vocabulary: Vocabulary) -> TokenTreePayload:
-        """The payload to generate with. Raises ConstraintError if it is for another model.
+        """Returns the payload to generate with, or raises ConstraintError for another `vocabulary`.
 
         SentencePiece puts a space before a name that it tokenizes alone. Such leaves come back
         tokenized without it.

@@ -36,19 +36,29 @@ def read_examples(
     skip_bad: bool = False,
     **constraint: Any,
 ) -> Examples:
-    """Reads CSV, JSON Lines, Rasa's YAML, CoNLL or OpenAI's chats, for `learn` and `evaluate`.
+    r"""Reads CSV, JSON Lines, Rasa's YAML, CoNLL or OpenAI's chats, for `learn` and `evaluate`.
 
     Rows that are left out, or kept in doubt, give an ExampleWarning.
 
     Args:
-        path: Of the file.
-        text: The column or key of the text.
-        expected: That of the answer, or one for each field.
-        encoding: Such as "cp1252", if it is not UTF-8 or UTF-16.
-        decimal: "." or ",", where 1,234 leaves it open.
-        date_order: "day" or "month", for what comes first in 03/05/2025.
-        skip_bad: Whether to leave out rows that cannot be read, in place of raising InputError.
+        path: The file to read.
+        text: The column or key that holds the text. By default it is guessed.
+        expected: The column or key that holds the answer, or a list with one for each field.
+        encoding: Such as "cp1252", if the file is not UTF-8 or UTF-16.
+        decimal: The decimal mark, "." or ",", for numbers such as 1,234.
+        date_order: "day" or "month", whichever comes first in 03/05/2025.
+        skip_bad: True leaves out the rows that cannot be read, instead of raising InputError.
         constraint: Such as `schema`, which says how cells are read. With none, one is inferred.
+
+    Returns:
+        A list of dicts with the keys `text`, `expected`, `now` and `row`. The list also has the
+        attributes `constraint`, as given or inferred, and `notes` on how the file was read.
+
+    >>> from pathlib import Path
+    >>> _ = Path("chat.csv").write_text("text,label\nHello,greet\nSee you,leave\n")
+    >>> examples = read_examples("chat.csv")
+    >>> examples[0]["text"], examples.constraint
+    ('Hello', {'choices': ['greet', 'leave']})
     """
     from tokentrie.examples.files.reading import read_file  # a device that only answers needs none
     from tokentrie.examples.files.sheets import Hints
