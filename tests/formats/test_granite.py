@@ -61,7 +61,7 @@ def test_a_later_optional_argument_may_come_first(client):
 
 def test_the_guide_shows_what_its_examples_print(granite, monkeypatch, capsys):
     monkeypatch.setattr(tokentrie, "SDK", lambda: granite)
-    guide, names = (Path(__file__).parents[2] / "docs/tools.md").read_text("utf-8"), {}
+    guide, names = (Path(__file__).parents[2] / "docs/reference/tools.md").read_text("utf-8"), {}
     for code in re.findall(r"```python\n(.*?)```", guide, re.DOTALL):
         exec(code, names)
         printed = capsys.readouterr().out.splitlines()

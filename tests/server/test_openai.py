@@ -219,7 +219,7 @@ def test_tool_errors(client):
 
 
 def test_the_guides_example(http):
-    guide = (Path(__file__).parents[2] / "docs/server.md").read_text(encoding="utf-8")
+    guide = (Path(__file__).parents[2] / "docs/reference/server.md").read_text(encoding="utf-8")
     (code,) = re.findall("```python\n(.*?)```", guide, re.DOTALL)
     names = {}
     exec(code.replace(":8080", f":{http.base_url.port}"), names)

@@ -1,4 +1,4 @@
-"""A task as one file. docs/learning.md gives the format; every later release must read it."""
+"""A task as one file, which every later release must read. See docs/internals/formats.md."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """The words that CLDR lacks.
 
 An entry is `role=value: phrase phrase;`, with `_` for a space and one of `(a|b)` for each spelling.
-docs/values.md lists the roles.
+docs/reference/values.md lists the roles.
 """
 
 from typing import Final
