@@ -29,8 +29,8 @@ from tokentrie.engine.engine import Engine
 from tokentrie.engine.passes import Passes
 from tokentrie.engine.prefixes import Prefixes
 from tokentrie.errors import ConstraintError, InputError, PromptTooLongError
-from tokentrie.evidence.command import Command
 from tokentrie.evidence.reasons import thresholds
+from tokentrie.evidence.request import Request
 from tokentrie.messages import last_said
 from tokentrie.options import Settings, go_together
 from tokentrie.prompting.prompts import Prompts, Shown, is_token_list
@@ -182,9 +182,9 @@ class Session:
         judge = None
         if _may_withhold(constraint, settings):
             least = thresholds(settings.min_probability, toolset.named)
-            command = Command(context.request, settings.language, self._disk)
+            request = Request(context.request, settings.language, self._disk)
             knows_tools = self.prompts.tool_dialect.tool_use.lists_tools
-            judge = Judge(context, toolset, least, command, knows_tools=knows_tools)
+            judge = Judge(context, toolset, least, request, knows_tools=knows_tools)
         return ToolAnswer(*parts, toolset=toolset, judge=judge)
 
     def rank(

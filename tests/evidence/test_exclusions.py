@@ -7,7 +7,7 @@ import pytest
 
 from tokentrie.constraints.tools.definitions import load_tools, read_arguments
 from tokentrie.decode.doubts import Context, Judge
-from tokentrie.evidence.command import Command
+from tokentrie.evidence.request import Request
 
 ROOMS = {"enum": ["hall", "study", "garage", "all"]}
 FIELDS = {"room": ROOMS, "door": {"type": "string"}, "except": ROOMS}
@@ -17,8 +17,8 @@ def reason(text, arguments):
     schema = {"type": "object", "properties": FIELDS}
     named = load_tools([{"name": "unlock", "parameters": schema}])
     tools = SimpleNamespace(named=named, parameters={"unlock": read_arguments(schema)})
-    context, command = Context([text], text), Command(text, None, None)
-    judge = Judge(context, tools, {"unlock": 0.5}, command, knows_tools=True)
+    context, request = Context([text], text), Request(text, None, None)
+    judge = Judge(context, tools, {"unlock": 0.5}, request, knows_tools=True)
     return judge.review("unlock", json.dumps(arguments), [], 1.0).reason
 
 
@@ -28,6 +28,7 @@ def reason(text, arguments):
         ("Unlock the hall and all apart from the garage", {"room": "garage"}, {"room": "hall"}),
         ("Unlock everything but the garage", {"room": "all"}, {"room": "hall"}),
         ("Unlock all except the hall and the study", {"room": "study"}, {"room": "garage"}),
+        ("Unlock any other than the hall and the study", {"room": "study"}, {"room": "garage"}),
         ("Unlock all rooms except the hall", {}, {"except": "hall"}),
         ("Unlock the front door instead of the back door", {"door": "back"}, {"door": "front"}),
         ("Unlock the hall, no wait, the study", {"room": "hall"}, {"room": "study"}),

@@ -11,11 +11,12 @@ from tokentrie.constraints.quoting import call_sources
 from tokentrie.constraints.schema.shapes import Path
 from tokentrie.constraints.tools.definitions import Toolset
 from tokentrie.decode.answer import Answer
-from tokentrie.decode.doubts import Judge, Sign
+from tokentrie.decode.doubts import Judge
 from tokentrie.decode.loop import Outcome
 from tokentrie.decode.query import Job
 from tokentrie.decode.tool_passage import ToolPassage, WrittenCall
 from tokentrie.events import CallDone, CallStart, CallText, field_name
+from tokentrie.evidence.arguments import Step
 from tokentrie.evidence.reasons import UNSURE
 from tokentrie.result import Result, ToolCall, WithheldCall
 
@@ -85,12 +86,12 @@ class ToolAnswer(Answer):
         passage, tokens = self._calls, self._writer.tokens
         odds = passage.odds
         assert odds
-        signs = [
-            Sign(start, stop, odds.chance(at, tokens), odds.outlooks[at].legal_share)
+        steps = [
+            Step(start, stop, odds.chance(at, tokens), odds.outlooks[at].legal_share)
             for start, stop, at in call.decisions
         ]
         calling = 1.0 if passage.text else max(self._chance_of_calling(), judge.least_calling)
-        verdict = judge.review(call.name, call.arguments, signs, calling)
+        verdict = judge.review(call.name, call.arguments, steps, calling)
         if not verdict.reason:
             self._trust = min(self._trust, verdict.chance)
             return None

@@ -1,4 +1,4 @@
-"""Small closed classes of words in the main languages, and what they do to values."""
+"""Function words of the main languages, in lower case and without accents, and rules over them."""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ _LOCAL_JOINERS: Final = {
     **{"en": "nl", "ma": "it", "e": "it pt", "y": "es", "mais": "fr"},
     **{"also": "en", "plus": "en"},
 }
-"""With the languages in which they are joiners. In others they are common words too."""
+"""These join only in the given languages. In others they are ordinary words."""
 CONTRASTS: Final = word_set("but aber mais pero ma maar")
 PAUSES: Final = word_set(", . ! ? / \u3001 \u3002")
 DETERMINERS: Final = word_set(
@@ -35,9 +35,12 @@ CORRECTIONS: Final = word_set(
     "perdon digo mejor anzi nao nee"
 )
 """Between two values, these take the first one back."""
-EXCLUSIONS: Final = word_set(
-    "not except instead apart besides without nicht ausser statt anstatt pas sauf excepto "
-    "ohne sans sin salvo tranne exceto niet behalve"
+NEGATIONS: Final = word_set("not t dont never nicht pas")
+_EXCEPTIONS: Final = word_set(
+    "except apart besides excluding ausser sauf excepto salvo tranne exceto behalve"
+)
+EXCLUSIONS: Final = _EXCEPTIONS | word_set(
+    "not instead without nicht statt anstatt ohne pas sans sin niet"
 )
 """Before a value, these rule it out."""
 SWITCHES: Final = (
@@ -57,8 +60,8 @@ SWITCHES: Final = (
 """Synonyms, in opposite pairs. A task's examples tell which value each stands for."""
 _ALLIES: Final = {2: 5, 5: 2, 3: 4, 4: 3}  # to open is also to unlock
 _EXCLUDING_AFTER: Final = {
-    "than": ("other", "rather"),
-    "but": ("all", "every", "everything", "any", "anything", "anywhere", "anyone"),
+    "than": word_set("other rather"),
+    "but": word_set("all each every everything everywhere any anything anywhere anyone"),
 }
 PREPOSITIONS: Final = word_set("of from for in on at to fur dans de en")
 _COMPARATIVES: Final = word_set(
@@ -67,10 +70,11 @@ _COMPARATIVES: Final = word_set(
 )
 POLITE: Final = word_set("please thanks bitte danke gracias merci")
 FILLERS: Final = word_set("um uh er erm hmm ahm ah eh euh ehm")
-_DANGLING: Final = word_set(
-    "the a my our your some to with for about at of from and der den dem mein meine einen mit "
-    "fur zum zur le les mon ma avec pour el los las mi con para de il per"
+DANGLING: Final = word_set(
+    "the a my our your some to with for about at of from and into der den dem mein meine eine "
+    "einen mit fur zum zur le les une mon ma avec pour el los las una mi con para de il per"
 )
+"""A complete command does not end with one of these."""
 _LISTING: Final = JOINERS - CONTRASTS | {",", "\u3001"}
 _LONGEST_ASIDE: Final = 6  # words between a value and the one that corrects it
 
@@ -82,7 +86,7 @@ def is_joiner(word: str, language: str) -> bool:
 
 
 def are_coordinated(words: Sequence[str], one: Span, other: Span) -> bool:
-    """As in "the front and the back door", or "in the hall and in the attic"."""
+    """Whether they are items of one list, as in "in the hall and in the attic"."""
     between = {fold(word) for word in words[one[1] : other[0]]}
     around = (*words[max(one[0] - 2, 0) : one[0]], *words[other[1] : other[1] + 1])
     rest = between - DETERMINERS - {*map(fold, around)}
@@ -90,18 +94,28 @@ def are_coordinated(words: Sequence[str], one: Span, other: Span) -> bool:
 
 
 def ruled_out(words: Sequence[str], spans: Iterable[Span], first: int) -> dict[Span, Span]:
-    """Of the values that a field could take, those that are taken back, with the words for it."""
+    """The spans that are excluded or corrected, each with the span of all the words that do so.
+
+    `spans` are the candidates for one field, in a clause that begins at the word `first`.
+    """
     ordered, found = sorted(spans), {}
     for start, stop in ordered:
         cue = start - 1
         for skipped in DETERMINERS, PREPOSITIONS:
             cue -= cue > first and fold(words[cue]) in skipped
         word = fold(words[cue]) if cue >= first else ""
-        before = {*map(fold, words[max(cue - 3, first) : cue])}
+        before = {*map(fold, words[max(cue - 4, first) : cue])}
         if word in EXCLUSIONS or not before.isdisjoint(_EXCLUDING_AFTER.get(word, ())):
             found[start, stop] = cue, stop
     for one, other in pairwise(ordered):
-        if 0 < other[0] - one[1] <= _LONGEST_ASIDE and other not in found:
+        # "Except" covers a whole list, while "not the hall, the study" asks for the study.
+        is_excepted = one in found and fold(words[found[one][0]]) in {
+            *_EXCEPTIONS,
+            *_EXCLUDING_AFTER,
+        }
+        if is_excepted and are_coordinated(words, one, other):
+            found[other] = found[one][0], other[1]
+        elif 0 < other[0] - one[1] <= _LONGEST_ASIDE and other not in found:
             between = {fold(word) for word in words[one[1] : other[0]]}
             if between & CORRECTIONS and not between & JOINERS:
                 found[one] = one[0], other[0]
@@ -109,23 +123,24 @@ def ruled_out(words: Sequence[str], spans: Iterable[Span], first: int) -> dict[S
 
 
 def is_cut_short(words: Sequence[str], clause: Span) -> bool:
-    """Whether it ends on a word that needs another after it, or on a hesitation."""
-    said = [word for word in words[max(clause[0], clause[1] - 4) : clause[1]] if word.isalnum()]
+    """Whether a clause ends on a word that needs another after it, or on a hesitation."""
+    ending = words[max(clause[0], clause[1] - 4) : clause[1]]
+    said = [word for word in ending if any(map(str.isalnum, word))]
     if not said or not said[-1].islower():
         return False
     is_question = words[clause[1] - 1] == "?"  # as in "what is it set to?"
-    return (last := fold(said[-1])) in FILLERS or (last in _DANGLING and not is_question)
+    return (last := fold(said[-1])) in FILLERS or (last in DANGLING and not is_question)
 
 
 def is_relative(words: Sequence[str], number: Span) -> bool:
-    """As in "by 5", "up 5" and "5 degrees warmer"."""
+    """Whether the number is a change, as in "by 5", "up 5" and "5 degrees warmer"."""
     after = {fold(word) for word in words[number[1] : number[1] + 2]}
     before = [*map(fold, words[max(number[0] - 2, 0) : number[0]])]
     return bool(after & _COMPARATIVES) or before[-1:] == ["by"] or before in (["up"], ["down"])
 
 
 def switches_in(words: Iterable[str]) -> set[int]:
-    """The places in `SWITCHES` of those that the words have."""
+    """The indices in `SWITCHES` of the groups that these words belong to."""
     folded = {*map(fold, words)}
     return {at for at, synonyms in enumerate(SWITCHES) if not folded.isdisjoint(synonyms)}
 

@@ -1,4 +1,4 @@
-"""Which values some texts hold."""
+"""Tells whether a conversation has the words for a value."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Final
 
 from tokentrie import values
 from tokentrie.evidence.names import Names, name_key
-from tokentrie.evidence.purposes import words_of
+from tokentrie.evidence.words import words_of
 from tokentrie.interrupts import checkpoint
 from tokentrie.values.tokens import plain, read_digits
 
@@ -32,7 +32,7 @@ class Mentions:
         return bool(Names([value]).find(self._words, 0, len(self._words)))
 
     def _has_digits(self, word: str) -> bool:
-        """As "05:00" has those of "at five"."""
+        """Whether the texts have all its numbers, as "at five" has those of "05:00"."""
         if not re.fullmatch(r"\d{1,9}(?:[-:/]\d{1,9})*", word):
             return False
         parts = {*map(int, re.findall(r"\d+", word))}

@@ -1,4 +1,4 @@
-"""Finds the names of a field's constants among a text's words."""
+"""Finds the values of an enum among a text's words, however they are cased or inflected."""
 
 import functools
 import re
@@ -11,9 +11,10 @@ from tokentrie.interrupts import checkpoint
 from tokentrie.values.tokens import fold
 
 AMBIGUOUS: Final = object()
-"""In the place of a value, where the words fit several equally well."""
+"""Stands for the value where the words fit several names equally well."""
 
 EXACT, INFLECTED, MISHEARD = range(3)
+"""How loosely a word matches. The name with the lowest sum wins."""
 
 Aliases: TypeAlias = Mapping[str, Sequence[str]]
 Variant: TypeAlias = tuple[int, str, int]
@@ -26,7 +27,7 @@ _POSSESSIVE: Final = re.compile(rf"[{''.join(_APOSTROPHES)}]s\b", re.IGNORECASE)
 
 @functools.lru_cache(1 << 14)
 def letters(text: str) -> str:
-    """Folded, with only its letters and digits."""
+    """Only its letters and digits, in lower case and without accents."""
     return re.sub(r"[\W_]+", "", fold(text))
 
 
@@ -43,7 +44,7 @@ def parted(name: str) -> str:
 
 
 def digest(words: Iterable[str]) -> str:
-    """How a task knows some words of its examples, which its file may not hold."""
+    """A hash of some words. A task stores these, since its file may not hold the examples' text."""
     return _digest(tuple(words))
 
 
@@ -54,7 +55,7 @@ def _digest(words: tuple[str, ...]) -> str:
 
 @functools.lru_cache(1 << 12)
 def _forms(word: str) -> tuple[tuple[str, int], ...]:
-    """Its letters, and those of its singular or plural."""
+    """A word's letters, and those of its singular or plural, each with its looseness."""
     own = letters(word)
     others = (own[:-1], own.removesuffix("es")) if own.endswith("s") else (f"{own}s", f"{own}es")
     return (own, EXACT), *((each, INFLECTED) for each in {*others} - {own} if len(own) > 2)
@@ -101,7 +102,10 @@ class Names:
         last: int,
         variants: Callable[[int], Iterable[Variant]] = lambda at: (),
     ) -> dict[tuple[int, int], Any]:
-        """From left to right, the longest at each place. Only whole words count."""
+        """The value for each span of `words[first:last]` that is a name. The longest name wins.
+
+        `variants` gives other ways to read the words from a position on, such as misheard ones.
+        """
         found, at = {}, first
         while at < last:
             checkpoint()
@@ -138,6 +142,7 @@ class Names:
     def _best(
         self, words: Sequence[str], start: int, ends: Sequence[tuple[int, int, int]]
     ) -> tuple[int, Any]:
+        """The stop and the value of the longest name, and of the closest among equally long."""
         # "Anna, Maria and Bob" has no Anna Maria.
         fitting: list[tuple[int, int, str, Any]] = [
             (-stop, looseness, spelling, value)

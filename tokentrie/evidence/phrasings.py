@@ -2,7 +2,7 @@
 
 Each pattern is searched in a clause's folded words, with single spaces between them. An apostrophe
 counts as a space, so "don't" is `don t`, and `_` stands for a word that the call has copied. The
-line breaks in a pattern mean nothing. It is here only if a plain command hardly ever has it.
+line breaks in a pattern mean nothing. A phrase is listed only if a plain command hardly has it.
 """
 
 import functools
@@ -12,23 +12,26 @@ from typing import Final, NamedTuple
 
 class Phrasing(NamedTuple):
     opener: str = ""
-    """Leads up to a command's verb, or stands alone: "okay, could you please"."""
+    """Leads up to a command's verb, or stands alone, as in "okay, could you please"."""
     refused: str = ""
+    """As in "do not unlock it"."""
     declined: str = ""
-    """As "no music", which does ask for something to be stopped."""
+    """As in "no music", which does ask for something to be stopped."""
     asked: str = ""
+    """A question."""
     told: str = ""
-    """Of the past, or of what someone else says."""
+    """A report of the past, or of what someone else says."""
     undone: str = ""
+    """Asks to reverse something, as in "cancel the order"."""
     retracted: str = ""
-    """At the end of a request, takes it back."""
+    """Takes the whole request back, if it stands at the end."""
     governing: str = ""
     """A question or a report whose next verb looks like a command: "did you wash and dry it"."""
     deferred: str = ""
-    """Apart from dates and times, which `values` finds."""
+    """Puts the command off. Dates and times are not listed, since `values` finds them."""
     conditional: str = ""
     idiom: str = ""
-    """Looks like one of those, and is read as if it were not there."""
+    """Looks like one of the above, as "don't forget" does, and is skipped."""
 
 
 _PHRASINGS: Final = {

@@ -7,14 +7,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Final, NamedTuple
 
-from tokentrie.evidence.cues import DETERMINERS, switches_in
+from tokentrie.evidence.cues import DETERMINERS, switches_in, word_set
 from tokentrie.evidence.names import parted
-from tokentrie.values.tokens import fold, split
-
-
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from tokentrie.evidence.words import stems, words_of
 
 STOPPING: Final = word_set(
     "off stop pause mute silence disable deactivate disarm end close shut cancel delete remove "
@@ -32,7 +27,7 @@ _DOING: Final = word_set(
 )
 _ANY_COMMAND: Final = word_set("bring give take run text kill cut pop roll drop")
 VERBS: Final = (STOPPING | _RECORDING | _DOING | _ANY_COMMAND) - {"off", "aus", "hoch", "runter"}
-"""With which a command may begin."""
+"""The verbs with which a command may begin."""
 READING: Final = word_set(
     "get is has status state find search lookup query check calculate compute convert predict "
     "estimate info details history price stats count sum tell return retrieve fetch read show list"
@@ -53,64 +48,53 @@ _RULING: Final = word_set("if condition conditions trigger rule automation alert
 
 class Purpose(NamedTuple):
     name: frozenset[str]
-    """The stems of its name's words."""
+    """The stems of the words in the tool's name."""
     words: frozenset[str]
     """Those, and the stems of its description's first sentence and its parameters' names."""
     acts: bool
     """Whether it is known to change something. Any other tool may be there to answer questions."""
     records: bool
-    """Whether it keeps what it is told, be that of the past."""
+    """Whether it stores what it is told, which may be about the past."""
     stops: bool
     takes_time: bool
     takes_condition: bool
     switches: frozenset[int]
-    """The `SWITCHES` that it is described by, if it works only one way."""
+    """If it works only one way, as `unlock_door` does, the indices of that way in `SWITCHES`."""
+
+    def shares_word(self, words: Iterable[str]) -> bool:
+        """Whether a text has one of its words. Short ones, such as "the", do not count."""
+        return not self.words.isdisjoint(stems(word for word in words if len(word) > 3))
 
 
-class Claim(NamedTuple):
-    """A call, as far as words can bear on it."""
+class ProposedCall(NamedTuple):
+    """A call that the model has written, and that is still to be checked against the request."""
 
     purpose: Purpose
-    settings: Sequence[Any]
-    """Its constants, numbers and booleans."""
+    values: Sequence[Any]
+    """Its enum values, numbers and booleans."""
     texts: Sequence[str]
     """Its free strings."""
 
-
-def words_of(text: str) -> list[str]:
-    """Folded, and without marks."""
-    return [word for word in map(fold, split(text)[1::2]) if any(map(str.isalnum, word))]
-
-
-def stem(word: str) -> str:
-    """Equal for "set", "sets" and "setting", or "close" and "closed"."""
-    short = re.sub(r"(?<=\w\w\w)(?:ing|ed|en|es|e|(?<!s)s)$", "", word)
-    return short[:-1] if short[-2:-1] == short[-1:] and len(short) > 3 else short
-
-
-def stems(words: Iterable[str]) -> frozenset[str]:
-    return frozenset(map(stem, words))
-
-
-def _parts(name: str) -> list[str]:
-    return words_of(parted(name))
+    @property
+    def value_words(self) -> list[str]:
+        return [word for value in self.values for word in words_of(str(value))]
 
 
 @functools.lru_cache(1024)
 def purpose_of(name: str, description: str, parameters: tuple[str, ...]) -> Purpose:
-    named, told = _parts(name), words_of(re.split(r"[.;:(\n]", description)[0])
-    keys = [word for key in parameters for word in _parts(key)]
+    named, described = words_of(parted(name)), words_of(re.split(r"[.;:(\n]", description)[0])
+    keys = [word for key in parameters for word in words_of(parted(key))]
     verbs = {*named[:1], *named[-1:], *_INNER.intersection(named)} - _NOUNS
-    verbs |= {*told[:1], told[0].removesuffix("s")} if told else {*named[:1]}
-    is_sum = "add" in verbs and not {*named[1:], *told} & {"to", "list", "item", "cart"}
+    verbs |= {*described[:1], described[0].removesuffix("s")} if described else {*named[:1]}
+    is_sum = "add" in verbs and not {*named[1:], *described} & {"to", "list", "item", "cart"}
     does = bool(verbs & (STOPPING | _RECORDING | _DOING | {"on"})) and not is_sum
-    reads = bool(READING & {*named[:1], *told[:1], *{*named[-1:]} - {"list"}})
-    ways = switches_in([*named[:2], *named[-1:]]) or switches_in(told[:1])
-    if {"set", "toggle"} & {*named[:1], *told[:1]} or {"or", "and", "oder"} & {*told[:3]}:
+    reads = bool(READING & {*named[:1], *described[:1], *{*named[-1:]} - {"list"}})
+    ways = switches_in([*named[:2], *named[-1:]]) or switches_in(described[:1])
+    if {"set", "toggle"} & {*named[:1], *described[:1]} or {"or", "and", "oder"} & {*described[:3]}:
         ways = set()
     return Purpose(
         stems(word for word in named if word not in DETERMINERS | {"to", "of", "for", "and"}),
-        stems([*named, *told, *keys]),
+        stems([*named, *described, *keys]),
         acts=named[:1] == ["set"] or (does and not reads),
         records=bool(verbs & _RECORDING),
         stops=bool(verbs & STOPPING),

@@ -1,4 +1,4 @@
-"""The words with which a follow-up leans on what came before, by their `letters`."""
+"""The words with which a follow-up refers to earlier turns, spelled as `names.letters` does."""
 
 from typing import Final
 
@@ -10,7 +10,7 @@ PRONOUNS: Final = PEOPLE | word_set("it them em they ihn sie es ca")
 DEMONSTRATIVES: Final = word_set(
     "that this those these both all das die den beide alle le la les lo los las eso"
 )
-"""They point back unless a noun follows."""
+"""They refer back unless a noun follows."""
 PLURALS: Final = word_set("them em those these both all beide alle sie les deux los las ambos")
 SEVERAL: Final = word_set("both all beide alle deux ambos")
 NEXT: Final = word_set("now next jetzt maintenant ahora")
@@ -41,9 +41,9 @@ NO: Final = word_set(
 VAGUE: Final = (
     PRONOUNS | PLACES | word_set("something anything someone somebody stuff that this etwas was")
 )
-"""They are no value."""
+"""Alone, none of these is a value for a free string."""
 PLACE_FIELDS: Final = word_set(
-    "room area zone location place where floor raum zimmer ort piece lieu"
+    "room rooms area zone location place where floor raum zimmer ort piece lieu"
 )
 """In a field's name, they say that its value is where a thing is, and not the thing."""
 SUBJECTS: Final = word_set("i you we they was were ich du je tu")
@@ -51,7 +51,7 @@ SUBJECTS: Final = word_set("i you we they was were ich du je tu")
 QUALIFIERS: Final = cues.EXCLUSIONS | word_set(
     "but than half twice double over under above below up down by"
 )
-"""Beside a value, they make it another."""
+"""Before a value, they change what it means, as in "under 50"."""
 DICTATED_FIELDS: Final = word_set("message body text note comment nachricht texte")
 LEADS: Final = word_set("say saying tell ask that just to about sag dass dis que")
 """They come before dictated words."""
@@ -76,4 +76,4 @@ EMPTY: Final = (
         "svp a au aux sur pour des chose maintenant por favor ahora"
     )
 )
-"""All that say nothing of which tool is meant."""
+"""The stop words: those that say nothing of which tool is meant."""

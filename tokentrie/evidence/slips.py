@@ -1,4 +1,4 @@
-"""The words of names that a misspelt or misheard word may stand for.
+"""Phonetic matching: finds the words of names that a misspelt or misheard word may stand for.
 
 Speech-to-text keeps a name's sound and guesses its spelling. Another consonant or another last
 vowel makes another name, as with Maria, Marta and Mario.
@@ -62,7 +62,7 @@ class Slips:
             self._by_consonants.setdefault(consonants, []).append((word, vowels))
 
     def meant(self, word: str) -> list[str]:
-        """None for a word that some name has. Both are given by their `letters`."""
+        """The words that sound like it, unless it is itself listed. All are given as `letters`."""
         if word in self.words or len(word) < _SHORTEST:
             return []
         consonants, own = _sound(word)
