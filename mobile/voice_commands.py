@@ -7,17 +7,16 @@ A command that lacks a value, such as "turn the light on", is asked about: "Whic
 """
 
 import argparse
-import json
+import collections
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import tokentrie
 
 EXAMPLES = Path(__file__).with_suffix(".jsonl")
 SURE_ENOUGH = 0.7  # `tokentrie eval --task voice_commands.task` shows what a threshold buys
-LONGEST_ANSWER = 3  # words
+HISTORY = 24  # messages, since a task looks back 12 turns at most
 QUESTIONS = {"room": "Which room?", "on": "On or off?", "minutes": "How long?", "contact": "Who?"}
 
 
@@ -41,41 +40,27 @@ TOOLS = {tool.__name__: tool for tool in (set_timer, switch_lights, phone)}
 
 def open_task(sdk: tokentrie.SDK, path: Path, encoder: str | None) -> tokentrie.Task:
     if not path.exists():
-        with EXAMPLES.open(encoding="utf-8") as lines:
-            sdk.learn(map(json.loads, lines), tools=[*TOOLS.values()], encoder=encoder).save(path)
+        sdk.learn(EXAMPLES, tools=[*TOOLS.values()], encoder=encoder).save(path)
     return tokentrie.Task.load(path)
 
 
 class Assistant:
     """Makes the calls that are sound, and asks back about one that lacks a value."""
 
-    def __init__(self, understand: Callable[[str], tokentrie.Result]) -> None:
-        self._understand = understand
-        self._waiting: tuple[str, tokentrie.WithheldCall] | None = None
+    def __init__(self, sdk: tokentrie.SDK, task: tokentrie.Task) -> None:
+        self._sdk, self._task = sdk, task
+        self._messages: collections.deque[dict[str, Any]] = collections.deque(maxlen=HISTORY)
 
     def hear(self, said: str) -> str:
-        if completed := self._complete(said):
-            return run(completed)
-        result = self._understand(said)
-        replies = [*map(run, result.tool_calls)]
-        if doubts := [call for call in result.withheld_calls if call.reason != "not_asked"]:
-            replies.append(ask_about(doubts[0]))
-            if doubts[0].reason == "missing":
-                self._waiting = said, doubts[0]
-        return "; ".join(replies) or "nothing to do"
-
-    def _complete(self, answer: str) -> tokentrie.ToolCall | None:
-        """A short answer is read as the end of the command that was asked about."""
-        waiting, self._waiting = self._waiting, None
-        if not waiting or len(answer.split()) > LONGEST_ANSWER:
-            return None
-        command, withheld = waiting
-        if " " in answer and self._understand(answer).tool_calls:
-            return None  # a new command
-        for call in reversed(self._understand(f"{command} {answer}").tool_calls):
-            if call.name == withheld.name and withheld.arguments.items() <= call.arguments.items():
-                return call
-        return None
+        message = {"role": "user", "content": said}
+        result = self._sdk.generate(
+            [*self._messages, message], task=self._task, min_probability=SURE_ENOUGH
+        )
+        doubts = [call for call in result.withheld_calls if call.reason != "not_asked"]
+        reply = "; ".join([*map(run, result.tool_calls), *map(ask_about, doubts[:1])])
+        answer = {"role": "assistant", "content": reply, "tool_calls": result.tool_calls}
+        self._messages += message, answer
+        return reply or "nothing to do"
 
 
 def run(call: tokentrie.ToolCall) -> str:
@@ -86,7 +71,8 @@ def ask_about(call: tokentrie.WithheldCall) -> str:
     if call.reason == "unsure" or not call.fields:
         return "please say that again"
     field = call.fields[0]
-    return QUESTIONS[field] if call.reason == "missing" else f"I don't know that {field}"
+    question = QUESTIONS[field]
+    return question if call.reason == "missing" else f"I don't know that one. {question}"
 
 
 def main() -> None:
@@ -96,10 +82,7 @@ def main() -> None:
     parser.add_argument("--task", type=Path, default=Path("voice_commands.task"))
     arguments = parser.parse_args()
     with tokentrie.SDK(arguments.model, n_ctx=1024) as sdk:
-        task = open_task(sdk, arguments.task, arguments.encoder)
-        assistant = Assistant(
-            lambda said: sdk.generate(said, task=task, min_probability=SURE_ENOUGH)
-        )
+        assistant = Assistant(sdk, open_task(sdk, arguments.task, arguments.encoder))
         for command in filter(None, map(str.strip, sys.stdin)):
             try:
                 print(assistant.hear(command), flush=True)

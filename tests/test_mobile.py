@@ -9,9 +9,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from mobile.voice_commands import Assistant
 from tests.tiny_models import write_tiny_model
-from tokentrie import Result, Stats, ToolCall, WithheldCall
 
 ROOT = Path(__file__).parent.parent
 PHONES = ["android", "ios"]
@@ -81,12 +79,16 @@ def test_other_platforms_are_still_refused():
     assert "Unsupported platform" in run.stderr
 
 
-def test_the_example_app_learns_once_and_obeys_commands(model_path, cache_dir, tmp_path):
+def test_the_example_app_learns_once_obeys_and_asks_back(model_path, cache_dir, tmp_path):
     expected = {
         "uh, set a timer for 5 minutes": "timer set for 5 min",
         "turn the kitchen light on please": "kitchen lights on",
         "call Marta": "calling Marta",
         "who won the game": "nothing to do",
+        "don't call Tom": "nothing to do",
+        "turn the light on": "Which room?",
+        "hall": "hall lights on",
+        "turn on the loo light": "I don't know that one. Which room?",
     }
     task, written = tmp_path / "voice.task", set()
     for _ in range(2):
@@ -99,32 +101,3 @@ def test_the_example_app_learns_once_and_obeys_commands(model_path, cache_dir, t
         assert run.stdout.splitlines() == list(expected.values()), run.stderr
         written.add(task.stat().st_mtime_ns)
     assert len(written) == 1
-
-
-def test_the_example_app_asks_back():
-    def result(*made, withheld=()):
-        return Result(None, "", "stop", Stats(), tool_calls=made, withheld_calls=withheld)
-
-    def doubt(reason, *fields):
-        return result(withheld=(WithheldCall("", "switch_lights", {"on": True}, reason, fields),))
-
-    hall = ToolCall("", "switch_lights", {"room": "hall", "on": True})
-    understood = {
-        "light on": doubt("missing", "room"),
-        "light on hall": result(hall),
-        "hall": result(),
-        "call Marta": result(ToolCall("", "phone", {"contact": "Marta"})),
-        "loo light on": doubt("unknown", "room"),
-        "the light was on": doubt("not_asked"),
-    }
-    dialogue = [
-        ("light on", "Which room?"),
-        ("hall", "hall lights on"),
-        ("hall", "nothing to do"),
-        ("light on", "Which room?"),
-        ("call Marta", "calling Marta"),
-        ("loo light on", "I don't know that room"),
-        ("the light was on", "nothing to do"),
-    ]
-    assistant = Assistant(understood.__getitem__)
-    assert [(said, assistant.hear(said)) for said, _ in dialogue] == dialogue
