@@ -13,13 +13,13 @@ ROOMS = {"enum": ["hall", "study", "garage", "all"]}
 FIELDS = {"room": ROOMS, "door": {"type": "string"}, "except": ROOMS}
 
 
-def reason(text, arguments):
-    schema = {"type": "object", "properties": FIELDS}
-    named = load_tools([{"name": "unlock", "parameters": schema}])
-    tools = SimpleNamespace(named=named, parameters={"unlock": read_arguments(schema)})
+def reason(text, arguments, name="unlock", fields=FIELDS):
+    schema = {"type": "object", "properties": fields}
+    named = load_tools([{"name": name, "parameters": schema}])
+    tools = SimpleNamespace(named=named, parameters={name: read_arguments(schema)})
     context, request = Context([text], text), Request(text, None, None)
-    judge = Judge(context, tools, {"unlock": 0.5}, request, knows_tools=True)
-    return judge.review("unlock", json.dumps(arguments), [], 1.0).reason
+    judge = Judge(context, tools, {name: 0.5}, request, knows_tools=True)
+    return judge.review(name, json.dumps(arguments), [], 1.0).reason
 
 
 @pytest.mark.parametrize(

@@ -185,6 +185,8 @@ class Judge:
             return None
         if argument.is_required and self._is_left_blank(argument, call):
             return _Doubt(path, 0.0, reasons.MISSING, is_fault=True)
+        if argument.is_person and isinstance(value, str) and self._request.uses_as_noun(value):
+            return _Doubt(path, 0.0, reasons.UNKNOWN, is_fault=True)
         unlikely = min(argument.chance, _EVEN)
         lengths = self._lengths(argument)
         is_only_number = sum(type(each) in (int, float) for each in call.values) == 1

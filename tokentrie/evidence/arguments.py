@@ -11,7 +11,9 @@ from typing import Any, Final, NamedTuple
 from tokentrie.constraints.schema import shapes
 from tokentrie.constraints.schema.keywords import BOUNDS
 from tokentrie.constraints.schema.relations import Relations
-from tokentrie.evidence.references import PLACE_FIELDS
+from tokentrie.evidence.names import parted
+from tokentrie.evidence.references import PERSON_FIELDS, PLACE_FIELDS
+from tokentrie.evidence.words import words_of
 from tokentrie.json_scanner import JsonScanner, Node
 
 LEAST_LEGAL: Final = 0.1
@@ -55,6 +57,11 @@ class Argument(NamedTuple):
     @property
     def is_place(self) -> bool:
         return self.path[0] in PLACE_FIELDS
+
+    @property
+    def is_person(self) -> bool:
+        key = str(self.path[0])
+        return key == "to" or not PERSON_FIELDS.isdisjoint(words_of(parted(key)))
 
     @property
     def is_everywhere(self) -> bool:

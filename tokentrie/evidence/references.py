@@ -46,6 +46,8 @@ PLACE_FIELDS: Final = word_set(
     "room rooms area zone location place where floor raum zimmer ort piece lieu"
 )
 """In a field's name, they say that its value is where a thing is, and not the thing."""
+PERSON_FIELDS: Final = word_set("contact recipient payee person callee who")
+"""In a field's name, they say that its value is a person."""
 SUBJECTS: Final = word_set("i you we they was were ich du je tu")
 """With one of these, "set it to 20" may be a report or a question."""
 QUALIFIERS: Final = cues.EXCLUSIONS | word_set(

@@ -11,10 +11,12 @@ from tokentrie import values
 from tokentrie.cache import DiskCache
 from tokentrie.evidence import cues
 from tokentrie.evidence.cues import DANGLING, DETERMINERS, FILLERS, JOINERS, word_set
+from tokentrie.evidence.homonyms import is_common_noun
 from tokentrie.evidence.mentions import Mentions
 from tokentrie.evidence.names import Names
 from tokentrie.evidence.phrasings import pattern
 from tokentrie.evidence.purposes import ProposedCall, Purpose
+from tokentrie.evidence.references import PEOPLE
 from tokentrie.evidence.words import stem, stems, words_of
 from tokentrie.values.tokens import fold, split
 
@@ -138,6 +140,14 @@ class Request:
         found = Names(names).find(self._tokens, 0, len(self._tokens))
         out = cues.ruled_out(self._tokens, found, 0)
         return {found[span] for span in out} - {found[span] for span in found.keys() - out}
+
+    def uses_as_noun(self, name: str) -> bool:
+        """Whether it has a person's first name only as an ordinary noun, as in "pay the bill"."""
+        if not self._words or "en" not in self.languages or not PEOPLE.isdisjoint(self._words):
+            return False  # "him" may stand for that person
+        words = split(self.text)[1::2]
+        found = Names([name, *name.split()[:1]]).find(words, 0, len(words))
+        return bool(found) and all(is_common_noun(words, span, name) for span in found)
 
     def names_one_of(self, constants: Sequence[Any]) -> bool:
         """False if the request has an "and", since the name may then be another call's."""
