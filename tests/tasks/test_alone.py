@@ -176,3 +176,23 @@ def test_other_languages_get_the_multilingual_encoder():
     assert (task.language, "multilingual" in task.learned.origins["encoder"].name) == ("ko", True)
     results = task.predict_many(["바람이 세게 불까", "피아노 연주를 들려줘", "Will it rain?"])
     assert [each.value for each in results] == ["날씨", "음악", "날씨"]
+
+
+LOADED = """
+import sys
+from tokentrie import Task
+
+Task.load(sys.argv[1]).predict("Three tickets from Exeter to Leeds at 4pm")
+print(*(name.removeprefix("tokentrie.tasks.") for name in sys.modules))
+"""
+
+
+def test_a_task_loads_only_the_parts_that_it_uses(learned, teams, tmp_path):
+    unused = {"documents", "acting", "beside", "plans.renaming", "plans.commands", "format1"}
+    unused |= {"learning", "training", "plans.planning", "conversations.history"}
+    for task in (teams, learned("trips")):
+        task.save(path := tmp_path / "one.task")
+        command = [sys.executable, "-c", LOADED, path]
+        loaded = {*subprocess.check_output(command, text=True, timeout=120).split()}
+        assert "predictor" in loaded
+        assert not unused & loaded

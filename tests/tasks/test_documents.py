@@ -9,8 +9,8 @@ from benchmarks.scoring import closed_object
 from tokentrie import NoAnswerError, Task
 from tokentrie.examples.forms import form_of
 from tokentrie.progress import progress_bar
+from tokentrie.tasks.documents.arithmetic import Figure, standings
 from tokentrie.tasks.encoder.utterance import Utterance
-from tokentrie.tasks.heads.arithmetic import Figure, standings
 from tokentrie.tasks.heads.datasets import Sample
 from tokentrie.tasks.plans.conversions import OF_WORDS
 from tokentrie.tasks.plans.locating import explain

@@ -22,6 +22,7 @@ from tokentrie.evidence.names import Aliases, letters
 from tokentrie.examples.forms import Form, form_of
 from tokentrie.examples.validity import Shapes, constants_of, tags_of, under
 from tokentrie.tasks.plans.namelists import NameLists
+from tokentrie.tasks.plans.renaming import Changes
 
 T = TypeVar("T")
 
@@ -35,11 +36,7 @@ class _DifferenceError(Exception):
         super().__init__(f"{place.removeprefix('.') or 'the answer':.200} {fault}")
 
 
-def unusual(given: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: each for key, each in given.items() if key not in _USUAL or each != _USUAL[key]}
-
-
-def compared(given: Mapping[str, Any], keyword: str, learned: Form) -> tuple[Form, NameLists]:
+def _compared(given: Mapping[str, Any], keyword: str, learned: Form) -> tuple[Form, Changes]:
     """Today's form and names. `learned` is the task's own, which was given by this keyword."""
     if extra := given.keys() - {keyword, "aliases"}:
         raise InputError(f"{min(extra)} cannot be used with a task that was learned for {keyword}")
@@ -51,11 +48,11 @@ def compared(given: Mapping[str, Any], keyword: str, learned: Form) -> tuple[For
         message = f"{keyword}= differs from what the task was learned for: {error}"
         raise ConstraintError(message) from None
     shapes = [each for root in (*learned.shapes, *form.shapes) for each in reachable(root)]
-    aliases = checked_aliases(given.get("aliases", {}), shapes)
-    return form, NameLists(comparison.enums, aliases)
+    aliases = _checked_aliases(given.get("aliases", {}), shapes)
+    return form, Changes(form, NameLists(comparison.enums, aliases))
 
 
-def checked_aliases(given: object, shapes: Shapes) -> Aliases:
+def _checked_aliases(given: object, shapes: Shapes) -> Aliases:
     if not isinstance(given, Mapping):
         raise InputError('aliases must be a dict such as {"living_room": ["lounge"]}')
     names, aliases = {each for each in constants_of(shapes) if isinstance(each, str)}, {}
@@ -179,18 +176,26 @@ def _frozen(given: object) -> object:
     return given
 
 
-class Recent(Generic[T]):
-    """What was built for the latest constraints. Long lists compare faster than they hash."""
+class Variants(Generic[T]):
+    """What was built for the latest constraints that were given beside a task.
 
-    def __init__(self) -> None:
+    They are kept in a list, since long enums compare faster than they hash.
+    """
+
+    def __init__(self, keyword: str, learned: Form) -> None:
+        self._keyword, self._learned = keyword, learned
         self._entries: list[tuple[object, T]] = []  # replaced whole, so threads need no lock
 
-    def get_or_build(self, given: Mapping[str, Any], build: Callable[[], T]) -> T:
+    def get(self, given: Mapping[str, Any], build: Callable[[Form, Changes], T]) -> T | None:
+        """None if the options given have only their default values."""
+        given = {k: each for k, each in given.items() if k not in _USUAL or each != _USUAL[k]}
+        if not given:
+            return None
         entries, found = self._entries, None
         with contextlib.suppress(ValueError, RecursionError):  # from an array, or a cycle
             found = next((each for each in entries if each[0] == given), None)
         if not found:
-            built = build()
+            built = build(*_compared(given, self._keyword, self._learned))
             try:
                 found = _frozen(given), built
             except (TypeError, RecursionError):

@@ -5,19 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Final, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from tokentrie.errors import NoAnswerError
 from tokentrie.evidence import reasons
 from tokentrie.examples.forms import Form
 from tokentrie.examples.validity import Gap
-from tokentrie.tasks.acting.acts import ActDetector
 from tokentrie.tasks.encoder.utterance import Utterance
 from tokentrie.tasks.heads.calibration import PlattScaling
 from tokentrie.tasks.heads.scope import ScopeDetector
 from tokentrie.tasks.plans.drafts import Draft
 from tokentrie.tasks.plans.gaps import Fault, Settled, fault_of, settle, withholding
 from tokentrie.tasks.settings import CALLS
+
+if TYPE_CHECKING:
+    from tokentrie.tasks.acting.acts import ActDetector
 
 UNCHECKED: Final = -1.0
 """As a threshold, it has every call made that has its arguments."""

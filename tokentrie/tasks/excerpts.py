@@ -1,12 +1,10 @@
 """Heads that learned from short texts find values anywhere in a long one, and lose its point.
 
 So a text far longer than any example is narrowed to the sentences that are like the examples.
-Rankers read all of a document, and only the classifiers beside them are given its body.
 """
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
@@ -14,13 +12,9 @@ import numpy as np
 
 from tokentrie.tasks.encoder.states import Reading
 from tokentrie.tasks.encoder.utterance import Utterance
-from tokentrie.tasks.encoder.words import Stretch, unit
-from tokentrie.tasks.heads.classifier import Classifier
-from tokentrie.tasks.heads.page import page_of
-from tokentrie.tasks.heads.ranker import body_of
+from tokentrie.tasks.encoder.words import unit
 from tokentrie.tasks.heads.scope import Topic
 from tokentrie.tasks.learned import Learned
-from tokentrie.tasks.plans.plan import Quoted, walk
 
 _STOPS: Final = frozenset(".!?\u3002\uff01\uff1f")
 _FEWEST_WORDS: Final = 5  # fewer end at an abbreviation more often than at a sentence's end
@@ -34,38 +28,7 @@ class Excerpt(NamedTuple):
     passes: int
 
 
-def _most_words(learned: Learned) -> int:
-    return max(2 * learned.longest, _ALWAYS_WHOLE)
-
-
-def _body(text: Utterance, learned: Learned) -> Stretch:
-    """Of a document, if there is a classifier to need it. All rankers agree on it."""
-    if not (text.words and any(isinstance(head, Classifier) for head in learned.heads)):
-        return text.whole
-    heads = (node.head for node in walk(learned.plan) if isinstance(node, Quoted))
-    return body_of(learned.heads[next(at for at in heads if at is not None)], page_of(text))
-
-
-def is_long(text: Utterance, learned: Learned) -> bool:
-    if learned.reads_documents:
-        return _body(text, learned) != text.whole
-    return len(text.words) > _most_words(learned)
-
-
-def chance_in_scope(text: Utterance, learned: Learned) -> float:
-    """A document is of the examples' kind if a stretch of it is, whatever surrounds that."""
-    layer, size, count = learned.pooled[-1], max(2 * learned.longest // 3, 4), len(text.words)
-    topics, words = [Topic.of(text, layer)], text.words
-    if count > size and learned.reads_documents:
-        for at in range(0, count - size, size // 4):
-            topics.append(Topic(text.pool(layer, (at, at + size))[:1], words[at : at + size]))
-        middle = range(size // 2, count - size // 2)  # where a long table lies
-        ends = words[: middle.start] + words[middle.stop :]
-        topics.append(Topic(text.pool(layer, text.whole, middle)[:1], ends))
-    return max(map(learned.familiarity, topics))
-
-
-def sentences(text: Utterance, most_words: int) -> Iterator[Utterance]:
+def _sentences(text: Utterance, most_words: int) -> Iterator[Utterance]:
     first = 0
     for stop in range(1, len(text.words)):
         gap, word = (
@@ -79,28 +42,36 @@ def sentences(text: Utterance, most_words: int) -> Iterator[Utterance]:
     yield text.part(text.places[first:])
 
 
-def excerpt(text: Utterance, learned: Learned, reading: Reading, threads: int) -> Excerpt:
-    if learned.reads_documents:
-        start, stop = text.characters(_body(text, learned))
-        text.body = body = text.like(text.string[start:stop])
-        own = reading.read([body], threads)
-        return Excerpt(text, chance_in_scope(body, learned), own)
-    source, layer = learned.pooled[-1]
-    skimming = dataclasses.replace(reading, layers={source: [layer]})
+class TextScope:
+    """Narrows a long text, and judges whether a text is of the examples' kind."""
 
-    def skim(group: list[Utterance], threads: int) -> tuple[int, list[Topic]]:
-        passes, found = skimming.read(group, threads), []
-        for part in group:
-            found.append(Topic.of(part, (source, layer)))
-            part.forget_states()
-        return passes, found
+    def __init__(self, learned: Learned, reading: Reading) -> None:
+        self._detector, self._layer, self._reading = learned.scope, learned.pooled[-1], reading
+        self._most_words = max(2 * learned.longest, _ALWAYS_WHOLE)
 
-    parts = list(sentences(text, _most_words(learned)))
-    passes, groups = zip(*skimming.in_groups(parts, threads, skim), strict=True)
-    topics = [each for group in groups for each in group]
-    likeness = np.array([*map(learned.familiarity, topics)])
-    kept = (parts[at] for at in np.flatnonzero(likeness >= likeness.max() / 2))
-    places = [place for part in kept for place in part.places]
-    meaning = unit(np.sum([topic.meaning for topic in topics], 0))
-    in_scope = learned.familiarity(Topic(meaning, text.words))
-    return Excerpt(text.part(places), in_scope, sum(passes))
+    def chance(self, text: Utterance) -> float:
+        """That a text which has been read is in scope."""
+        return self._detector(Topic.of(text, self._layer))
+
+    def excerpt(self, text: Utterance, threads: int) -> Excerpt | None:
+        """None for a text that is read whole."""
+        if len(text.words) <= self._most_words:
+            return None
+        source, layer = self._layer
+        skimming = self._reading._replace(layers={source: [layer]})
+
+        def skim(group: list[Utterance], threads: int) -> tuple[int, list[Topic]]:
+            passes, found = skimming.read(group, threads), []
+            for part in group:
+                found.append(Topic.of(part, self._layer))
+                part.forget_states()
+            return passes, found
+
+        parts = list(_sentences(text, self._most_words))
+        passes, groups = zip(*skimming.in_groups(parts, threads, skim), strict=True)
+        topics = [each for group in groups for each in group]
+        likeness = np.array([self._detector(topic) for topic in topics])
+        kept = (parts[at] for at in np.flatnonzero(likeness >= likeness.max() / 2))
+        places = [place for part in kept for place in part.places]
+        meaning = unit(np.sum([topic.meaning for topic in topics], 0))
+        return Excerpt(text.part(places), self._detector(Topic(meaning, text.words)), sum(passes))

@@ -1,8 +1,10 @@
 """What learning gives, and a task's file holds."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
 
-from tokentrie.tasks.acting.acts import ActDetector
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
 from tokentrie.tasks.conversations.habits import Habits
 from tokentrie.tasks.encoder.origins import Origin
 from tokentrie.tasks.encoder.utterance import OUTPUT, Layer, Layers
@@ -10,9 +12,12 @@ from tokentrie.tasks.heads.calibration import PlattScaling
 from tokentrie.tasks.heads.fitting import Linear
 from tokentrie.tasks.heads.scope import ScopeDetector
 from tokentrie.tasks.heads.word_features import TaggerLayout
-from tokentrie.tasks.plans.plan import Node, reads_documents
+from tokentrie.tasks.plans.plan import Node
 from tokentrie.tasks.recall import Recalled
 from tokentrie.values.lexicon import Lexicon
+
+if TYPE_CHECKING:
+    from tokentrie.tasks.acting.acts import ActDetector
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +30,7 @@ class Learned:
     """What the taggers see."""
     pooled: list[Layer]
     """What the classifiers see. The scope detector sees the last."""
-    familiarity: ScopeDetector
+    scope: ScopeDetector
     correction: PlattScaling
     """Of the heads' chance that all they fill is right."""
     writing: PlattScaling
@@ -45,10 +50,6 @@ class Learned:
     """Whether each word is tokenized alone, and an encoder runs on llama.cpp."""
     habits: Habits = field(default_factory=Habits)
     recalled: Recalled = field(default_factory=dict)
-    reads_documents: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "reads_documents", reads_documents(self.plan))
 
 
 def layers_read(layers: Layers, pooled: list[Layer]) -> Layers:

@@ -12,38 +12,26 @@ from typing import Any, NamedTuple
 
 from tokentrie.cache import DiskCache
 from tokentrie.checks import check_now
-from tokentrie.errors import InputError, ModelError, Problem
+from tokentrie.errors import InputError, ModelError
 from tokentrie.examples.forms import Form, form_of
-from tokentrie.examples.pairs import MAX_EXAMPLES, Example, HeldOut, pairs
+from tokentrie.examples.pairs import MAX_EXAMPLES, Example, pairs
 from tokentrie.examples.validity import constants_of
 from tokentrie.messages import last_said
 from tokentrie.models.sources import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from tokentrie.progress import progress_bar
-from tokentrie.reports.report import Report
 from tokentrie.reports.scoring import cross_validated
 from tokentrie.tasks.encoder.origins import Origin, Weights, find_encoder, public_name, trace
 from tokentrie.tasks.encoder.states import Reader, Reading
 from tokentrie.tasks.encoder.utterance import ENCODER, MODEL
 from tokentrie.tasks.heads.datasets import Sample
 from tokentrie.tasks.host import AUTO, Host, Learning
-from tokentrie.tasks.learned import Learned, layers_read
+from tokentrie.tasks.learned import layers_read
 from tokentrie.tasks.lessons import Lessons, as_lessons
 from tokentrie.tasks.plans.plan import learned_values
+from tokentrie.tasks.task import Task
 from tokentrie.tasks.training import Trainer, checked_samples
 from tokentrie.values import Lexicon, guess_language
 from tokentrie.values.lexicon import UNKNOWN
-
-
-class Fitted(NamedTuple):
-    """The fields of a `Task`."""
-
-    constraint: dict[str, Any]
-    learned: Learned
-    report: Report
-    held_out: tuple[HeldOut, ...]
-    problems: tuple[Problem, ...]
-    typed: Mapping[str, Any] | None
-    lessons: bytes | None = None
 
 
 class Opened(NamedTuple):
@@ -55,7 +43,7 @@ class Opened(NamedTuple):
     name: str
 
 
-def learn(examples: object, given: Mapping[str, Any], host: Host, options: Learning) -> Fitted:
+def learn(examples: object, given: Mapping[str, Any], host: Host, options: Learning) -> Task:
     encoder, language, now, progress = options
     check_now(now)
     if not isinstance(encoder, str | os.PathLike | None):
@@ -72,7 +60,9 @@ def learn(examples: object, given: Mapping[str, Any], host: Host, options: Learn
         encoder = DEFAULT_ENCODER if _primary(lexicon) == "en" else MULTILINGUAL_ENCODER
     task = fit(given, form, samples, lexicon, lambda: open_reader(encoder, host), host, progress)
     descriptions = form.glosses if form.choices else {}
-    return task._replace(lessons=Lessons(as_lessons(listed, now), descriptions).packed())
+    return dataclasses.replace(
+        task, lessons=Lessons(as_lessons(listed, now), descriptions).packed()
+    )
 
 
 def fit(
@@ -84,7 +74,7 @@ def fit(
     host: Host,
     progress: bool,
     taught: int = 0,
-) -> Fitted:
+) -> Task:
     """`opening` may download, so it waits until the examples have a plan."""
     bars = functools.partial(progress_bar, shown=progress)
     trainer = Trainer(given, form, samples, host, bars, taught)
@@ -96,7 +86,7 @@ def fit(
     constraint = {keyword: form.saved}
     is_typed = keyword == "tools" or (keyword == "schema" and not isinstance(original, dict))
     report = cross_validated(held_out, constraint, learned_values(learned.plan))
-    return Fitted(
+    return Task(
         constraint,
         dataclasses.replace(learned, origins=origins, lexicon=lexicon),
         dataclasses.replace(report, counter_examples=counter_examples),

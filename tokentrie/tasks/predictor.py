@@ -18,27 +18,27 @@ from tokentrie.evidence.reasons import MinProbability, thresholds
 from tokentrie.examples.forms import Form, form_of
 from tokentrie.examples.validity import has_gaps
 from tokentrie.result import Result, Stats
-from tokentrie.tasks.beside import Recent, compared, unusual
+from tokentrie.tasks import on_demand
 from tokentrie.tasks.conversations.texts import Latest, recent_turns
 from tokentrie.tasks.decisions import Decider, Decision
 from tokentrie.tasks.encoder.origins import check, find_encoder
 from tokentrie.tasks.encoder.states import Reader, Reading
 from tokentrie.tasks.encoder.utterance import ENCODER, MODEL, Utterance
-from tokentrie.tasks.excerpts import chance_in_scope, excerpt, is_long
+from tokentrie.tasks.excerpts import TextScope
 from tokentrie.tasks.heads.classifier import Classifier
 from tokentrie.tasks.heads.scope import Ranking, ranked
 from tokentrie.tasks.host import Host
 from tokentrie.tasks.learned import Learned, layers_read
 from tokentrie.tasks.plans.filling import Filler
 from tokentrie.tasks.plans.gaps import Settled
-from tokentrie.tasks.plans.namelists import NameLists
-from tokentrie.tasks.plans.plan import Branch, Fixed, generated_gaps
-from tokentrie.tasks.plans.renaming import StandIns
+from tokentrie.tasks.plans.plan import Branch, Fixed, generated_gaps, reads_documents
 from tokentrie.tasks.recall import recall
 
 if TYPE_CHECKING:
     from tokentrie.constraints.constraint import Constraint
+    from tokentrie.tasks.beside import Variants
     from tokentrie.tasks.conversations.frames import Frame
+    from tokentrie.tasks.plans.renaming import Changes
 
 
 class Prediction(NamedTuple):
@@ -60,7 +60,6 @@ class Predictor:
         self._cache_dir, self._threads, _ = host.device
         self._languages: dict[str | None, values.Language] = {}
         self._generated = generated_gaps(learned.plan)
-        self._besides = Recent[Predictor]()
         self._bind(given, form_of(given), None)
         for name in self._generated.values():
             host.model_for(f"{name or 'the answer'} is generated")
@@ -70,14 +69,16 @@ class Predictor:
         for source, origin in learned.origins.items():
             if not origin.weights:
                 check(origin, source, self._reading)
+        scope = on_demand.DocumentScope if reads_documents(learned.plan) else TextScope
+        self._texts = scope(learned, self._reading)
 
-    def _bind(self, given: Mapping[str, Any], form: Form, today: NameLists | None) -> None:
+    def _bind(self, given: Mapping[str, Any], form: Form, changes: Changes | None) -> None:
         learned, self._given, self.form = self.learned, given, form
-        self._filler = Filler(learned.plan, form, learned.tagger_layout, today)
-        self._stand_ins = today and StandIns(self._filler.readers.values(), form, today)
-        self._scope = learned.familiarity
+        self._filler = Filler(learned.plan, form, learned.tagger_layout, changes)
+        self._stand_ins = changes and changes.stand_ins(self._filler.readers.values())
+        self._scope = learned.scope
         if not form.has_none:
-            self._scope = dataclasses.replace(self._scope, answers_none=False)
+            self._scope = self._scope._replace(answers_none=False)
         self._decider = Decider(
             form, self._generated, self._scope, learned.correction, learned.acts
         )
@@ -86,16 +87,17 @@ class Predictor:
 
     def beside(self, given: Mapping[str, Any]) -> Predictor:
         """For today's constraint and aliases, which are compiled once."""
+        return (given and self._variants.get(given, self._changed)) or self
+
+    @functools.cached_property
+    def _variants(self) -> Variants[Predictor]:
         (keyword,) = self._given
+        return on_demand.Variants(keyword, self.form)
 
-        def build() -> Predictor:
-            other = copy.copy(self)
-            form, names = compared(given, keyword, self.form)
-            other._bind({keyword: form.saved}, form, names)
-            return other
-
-        given = given and unusual(given)
-        return self._besides.get_or_build(given, build) if given else self
+    def _changed(self, form: Form, changes: Changes) -> Predictor:
+        other = copy.copy(self)
+        other._bind(dict.fromkeys(self._given, form.saved), form, changes)
+        return other
 
     def _reader(self, source: str) -> Reader:
         if source == MODEL:
@@ -113,10 +115,8 @@ class Predictor:
         if not language and self.learned.lexicon:
             return self.learned.lexicon
         if language not in self._languages:
-            tags, disk = (
-                [language] if language else values.MAIN_LANGUAGES,
-                DiskCache(self._cache_dir),
-            )
+            tags = [language] if language else values.MAIN_LANGUAGES
+            disk = DiskCache(self._cache_dir)
             self._languages[language] = [values.Lexicon.of(tag, disk) for tag in tags]
         return self._languages[language]
 
@@ -143,21 +143,16 @@ class Predictor:
         return predictions
 
     def _in_conversation(self, text: Latest, in_scope: float, threads: int) -> Decision:
-        # A task that gets only single texts starts sooner without these.
-        from tokentrie.tasks.conversations.frames import frames
-        from tokentrie.tasks.conversations.history import Tracker
-
         def read(earlier: Utterance) -> float:
             self._give_states([earlier], threads)
-            return chance_in_scope(earlier, learned)
+            return self._texts.chance(earlier)
 
         learned = self.learned
         if self._frames is None:
-            self._frames = frames(self._filler, learned.habits.tools)
+            self._frames = on_demand.frames(self._filler, learned.habits.tools)
         heads = learned.heads, learned.layers, learned.habits
-        return Tracker(self._filler, self._frames, self._decider, *heads, read).decide(
-            text, in_scope
-        )
+        tracker = on_demand.Tracker(self._filler, self._frames, self._decider, *heads, read)
+        return tracker.decide(text, in_scope)
 
     def _give_states(self, texts: list[Utterance], threads: int) -> int:
         """Returns the passes that it took."""
@@ -177,14 +172,14 @@ class Predictor:
 
     def _read(self, texts: list[Utterance], threads: int) -> list[tuple[Utterance, float, Stats]]:
         """What was read of each text, and its chance of being in scope."""
-        started, learned, reading = time.perf_counter(), self.learned, self._reading
-        parts = [is_long(t, learned) and excerpt(t, learned, reading, threads) for t in texts]
+        started, reading = time.perf_counter(), self._reading
+        parts = [self._texts.excerpt(text, threads) for text in texts]
         texts = [part.text if part else text for text, part in zip(texts, parts, strict=True)]
         passes, found = self._give_states(texts, threads), []
         seconds = (time.perf_counter() - started) / len(texts)
         kernels = tuple({name: 1 for each in reading.readers.values() for name in each.kernels})
         for text, part in zip(texts, parts, strict=True):
-            in_scope = chance_in_scope(text, learned)
+            in_scope = self._texts.chance(text)
             stats = Stats(text.tokens.item(-1), model_seconds=seconds, kernels=kernels)
             stats.passes, stats.threads = passes if len(texts) == 1 else 1, threads
             if part:  # among many sentences, one may look familiar by chance

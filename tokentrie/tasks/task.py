@@ -26,7 +26,7 @@ from tokentrie.options import Choices, ConstraintOptions, refuse_unknown
 from tokentrie.progress import ErrorNotes, progress_bar
 from tokentrie.reports.report import Report
 from tokentrie.result import Result
-from tokentrie.tasks import task_file
+from tokentrie.tasks import on_demand, task_file
 from tokentrie.tasks.host import AUTO, Host, Learning, alone
 from tokentrie.tasks.learned import Learned
 from tokentrie.tasks.plans.plan import methods
@@ -34,6 +34,7 @@ from tokentrie.tasks.predictor import Predictor
 from tokentrie.tasks.sections import aligned_buffer
 
 _GROUP: Final = 2048  # texts of `predict_many` that are under way, and so hold memory
+_MODIFIERS: Final = frozenset({"tool_choice", "parallel_tool_calls", "tree_mode"})
 _LEARNING_OPTIONS: Final = (
     "choices, schema, skeleton, tools, encoder, language, now, threads, progress, timeout and "
     "cancel. Those for a file go to read_examples"
@@ -152,11 +153,9 @@ class Task:
             with_examples: Whether the file may hold text from the examples, which `teach`
                 needs. A task that cannot work without any raises TaskError unless it may.
         """
-        from tokentrie.tasks.privacy import without_examples
-
         if not isinstance(with_encoder, bool) or not isinstance(with_examples, bool):
             raise InputError("with_encoder and with_examples must be True or False")
-        stored = self._stored if with_examples else without_examples(self._stored)
+        stored = self._stored if with_examples else on_demand.without_examples(self._stored)
         task_file.write_task(stored, path, with_encoder=with_encoder)
 
     def predict(self, text: Said, **options: Unpack[PredictOptions]) -> Result:
@@ -271,27 +270,16 @@ class Task:
 def learn_task(
     examples: object, constraint: Mapping[str, Any], host: Host, options: Learning
 ) -> Task:
-    from tokentrie.tasks.learning import learn  # which a device that only answers never loads
-
-    known = ConstraintOptions.__optional_keys__ - {
-        "tool_choice",
-        "parallel_tool_calls",
-        "tree_mode",
-    }
-    refuse_unknown(constraint, known, _LEARNING_OPTIONS)
+    refuse_unknown(constraint, ConstraintOptions.__optional_keys__ - _MODIFIERS, _LEARNING_OPTIONS)
     with from_file(examples, present(**constraint)) as (listed, given):
-        return _told(Task(*learn(listed, given, host, options)))
+        return _told(on_demand.learn(listed, given, host, options))
 
 
 def teach_task(
     task: Task, examples: object, now: datetime | None, host: Host, *, progress: bool
 ) -> Task:
-    from tokentrie.tasks.learning import Fitted
-    from tokentrie.tasks.teaching import teach
-
-    fitted = Fitted(*(getattr(task, name) for name in Fitted._fields))
     with from_file(examples, task.constraint) as (listed, _):
-        return _told(Task(*teach(fitted, listed, now, host, progress=progress)))
+        return _told(on_demand.teach(task, listed, now, host, progress=progress))
 
 
 def _told(task: Task) -> Task:

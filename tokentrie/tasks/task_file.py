@@ -13,16 +13,14 @@ import struct
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Final, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from tokentrie.cache import MemoryCache, content_key, file_identity
 from tokentrie.errors import InputError, TaskError
 from tokentrie.reports.report import Report, from_saved, to_saved
-from tokentrie.tasks import format1
-from tokentrie.tasks.acting.acts import ActDetector
-from tokentrie.tasks.acting.things import ThingDetector
+from tokentrie.tasks import on_demand
 from tokentrie.tasks.conversations.habits import Habits
 from tokentrie.tasks.encoder.origins import Origin, Weights
 from tokentrie.tasks.encoder.words import Floats
@@ -36,6 +34,9 @@ from tokentrie.tasks.plans import plan
 from tokentrie.tasks.plans.conversions import is_known
 from tokentrie.tasks.sections import SectionWriter, aligned_buffer, padded, read_array, read_blob
 from tokentrie.values.lexicon import Lexicon
+
+if TYPE_CHECKING:
+    from tokentrie.tasks.acting.acts import ActDetector
 
 FORMAT: Final = 2
 
@@ -55,10 +56,16 @@ class Stored(NamedTuple):
 
 def to_bytes(task: Stored, *, with_encoder: bool) -> list[bytes | memoryview]:
     learned, writer = task.learned, SectionWriter()
-    array, scope = writer.array, learned.familiarity
+    array, scope = writer.array, learned.scope
 
     def head(linear: Linear) -> dict[str, Any]:
         return {"weights": array(linear.weights, "<f2"), "bias": array(linear.bias, "<f4")}
+
+    def plan_head(linear: Linear) -> dict[str, Any]:
+        if not isinstance(linear, on_demand.Ranker):
+            return head(linear)
+        usual_words, core = linear.template
+        return head(linear) | {"usual_words": writer.blob(usual_words), "core": core}
 
     def origin(each: Origin) -> dict[str, Any]:
         file = writer.blob(each.weights.data) if each.weights and with_encoder else None
@@ -78,7 +85,7 @@ def to_bytes(task: Stored, *, with_encoder: bool) -> list[bytes | memoryview]:
         "plan": plan.to_json(learned.plan),
         "layers": learned.layers,
         "pooled": learned.pooled,
-        "heads": [*map(head, learned.heads)],
+        "heads": [*map(plan_head, learned.heads)],
         "familiarity": head(scope.groups)
         | {"answers_none": scope.answers_none, "views": scope.views},
         "correction": learned.correction,
@@ -115,7 +122,7 @@ def from_bytes(data: memoryview, name: str = "the task") -> Stored:
         raise damaged
     try:
         contents = json.loads(bytes(body[:size]))
-        return _task(format1.upgraded(contents) if version == 1 else contents, body[size:])
+        return _task(on_demand.upgraded(contents) if version == 1 else contents, body[size:])
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise damaged from error
 
@@ -127,14 +134,19 @@ def _task(contents: dict[str, Any], sections: memoryview) -> Stored:
     def head(entry: dict[str, Any]) -> Linear:
         return Linear(array(entry["weights"]) * entry.get("gain", 1), array(entry["bias"]))
 
+    def ranker(entry: dict[str, Any], linear: Linear) -> Linear:
+        usual_words = bytes(read_blob(sections, *entry["usual_words"]))
+        return on_demand.Ranker.restored(linear, usual_words, entry["core"])
+
     def origin(entry: dict[str, Any]) -> Origin:
         weights = entry["file"] and Weights.of(read_blob(sections, *entry["file"]))
         return Origin(entry["name"], array(entry["trace"]), weights)
 
     def detector(entry: dict[str, Any]) -> ActDetector:
         heads, leads = entry["things"]
-        things = ThingDetector({tool: head(heads[tool]) for tool in heads}, [*leads], pooled[-1])
-        return ActDetector(
+        heads = {tool: head(heads[tool]) for tool in heads}
+        things = on_demand.ThingDetector(heads, [*leads], pooled[-1])
+        return on_demand.ActDetector(
             head(entry["signs"]),
             head(entry),
             pooled[0],
@@ -144,15 +156,16 @@ def _task(contents: dict[str, Any], sections: memoryview) -> Stored:
         )
 
     root = plan.from_json(contents["plan"])
-    quoted = (node for node in plan.walk(root) if isinstance(node, plan.Quoted))
-    if not all(is_known(each) for node in quoted for each in node.conversions):
-        raise ValueError("unknown conversion")
     pooled = [(source, int(layer)) for source, layer in contents["pooled"]]
     heads = [*map(head, contents["heads"])]
-    for at in {
-        node.head for node in plan.walk(root) if isinstance(node, plan.Branch | plan.Labels)
-    }:
-        heads[at] = Classifier(heads[at].weights, heads[at].bias, pooled)
+    for node in plan.walk(root):
+        if isinstance(node, plan.Branch | plan.Labels):
+            heads[node.head] = Classifier(heads[node.head].weights, heads[node.head].bias, pooled)
+        elif isinstance(node, plan.Quoted):
+            if not all(map(is_known, node.conversions)):
+                raise ValueError("unknown conversion")
+            if node.head is not None:
+                heads[node.head] = ranker(contents["heads"][node.head], heads[node.head])
     scope = contents["familiarity"]
     learned = Learned(
         root,

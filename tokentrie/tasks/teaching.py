@@ -23,7 +23,7 @@ from tokentrie.tasks.heads.datasets import ClassifierData, Sample
 from tokentrie.tasks.heads.scope import admitting
 from tokentrie.tasks.host import Host
 from tokentrie.tasks.learned import Learned, layers_read
-from tokentrie.tasks.learning import Fitted, Opened, fit, open_reader
+from tokentrie.tasks.learning import Opened, fit, open_reader
 from tokentrie.tasks.lessons import Lessons, as_lessons
 from tokentrie.tasks.plans.conversions import moment_forms
 from tokentrie.tasks.plans.plan import Branch, Fixed, generated_gaps
@@ -31,6 +31,7 @@ from tokentrie.tasks.plans.sightings import UNFOUND
 from tokentrie.tasks.predictor import Predictor
 from tokentrie.tasks.recall import digest
 from tokentrie.tasks.settings import TRAINING
+from tokentrie.tasks.task import Task
 from tokentrie.tasks.training import checked_samples
 
 _MOST_PATCHED: Final = 0.05  # of the examples, past which all heads are fitted again
@@ -39,8 +40,8 @@ _REHEARSED: Final = 120  # of those examples, and a third as many others
 
 
 def teach(
-    task: Fitted, examples: object, now: datetime | None, host: Host, *, progress: bool
-) -> Fitted:
+    task: Task, examples: object, now: datetime | None, host: Host, *, progress: bool
+) -> Task:
     check_now(now)
     old, now = task.learned, now or datetime.now()
     if task.lessons is None or (lexicon := old.lexicon) is None:
@@ -62,10 +63,10 @@ def teach(
     places = {_key(each): index for index, each in enumerate(entries)}
     lessons = _merged(lessons, [entries[index] for index in places.values()])
 
-    def fitted(samples: list[Sample]) -> Fitted:
+    def fitted(samples: list[Sample]) -> Task:
         return fit(given, form, samples, lexicon, lambda: opened, host, progress, lessons.taught)
 
-    def missed_by(task: Fitted) -> dict[int, tuple[str, Any]]:
+    def missed_by(task: Task) -> dict[int, tuple[str, Any]]:
         predictor = Predictor(dataclasses.replace(task.learned, recalled={}), task.constraint, host)
         return _missed(predictor, lessons.examples[: lessons.taught])
 
@@ -84,7 +85,9 @@ def teach(
         others = samples_of([*_rehearsed(old, labels, lessons, own)])
         reading.read_all([each.text for each in others], host.device.threads)
         samples = own + [each._replace(example=-1) for each in others]
-        task = task._replace(learned=_patched(old, labels, samples, len(own)), problems=())
+        task = dataclasses.replace(
+            task, learned=_patched(old, labels, samples, len(own)), problems=()
+        )
     else:
         lessons = lessons._replace(patched=0)
         task = fitted(samples_of(lessons.examples))
@@ -101,7 +104,9 @@ def teach(
         if at in missed and not generated_gaps(task.learned.plan)
     ]
     learned = dataclasses.replace(task.learned, recalled=dict(missed.values()))
-    return task._replace(learned=learned, problems=tuple(problems), lessons=lessons.packed())
+    return dataclasses.replace(
+        task, learned=learned, problems=tuple(problems), lessons=lessons.packed()
+    )
 
 
 def _missed(predictor: Predictor, taught: Sequence[object]) -> dict[int, tuple[str, Any]]:
@@ -174,6 +179,6 @@ def _patched(
     return dataclasses.replace(
         learned,
         heads=[corrected(learned.heads[0], dataset, taught)],
-        familiarity=admitting(learned.familiarity, samples[:taught], learned.pooled[-1]),
+        scope=admitting(learned.scope, samples[:taught], learned.pooled[-1]),
         longest=max(learned.longest, *(len(each.text.words) for each in samples)),
     )

@@ -24,6 +24,7 @@ from tokentrie.tasks.conversations.history import Tracker
 from tokentrie.tasks.conversations.texts import Latest
 from tokentrie.tasks.conversations.vocabulary import learn_habits
 from tokentrie.tasks.decisions import Decider, Decision
+from tokentrie.tasks.documents.planning import DocumentPlanner, are_documents
 from tokentrie.tasks.encoder.states import Reader, Reading
 from tokentrie.tasks.encoder.utterance import MODEL, OUTPUT, Layer, Layers, Utterance
 from tokentrie.tasks.heads import calibration, names, scope
@@ -44,7 +45,7 @@ from tokentrie.tasks.plans.plan import (
     generated_gaps,
     top_fields,
 )
-from tokentrie.tasks.plans.planning import Planner
+from tokentrie.tasks.plans.sentences import SentencePlanner
 from tokentrie.tasks.settings import TAGGER, TRAINING
 from tokentrie.tasks.writing import Attempt, Author, fits, kind_of
 from tokentrie.values.lexicon import Lexicon
@@ -143,8 +144,10 @@ class Trainer:
         if folds < 2 and not form.is_choice:
             raise InputError("learning takes at least two examples with different texts")
         self._given, self._form, self._samples, self._taught = given, form, samples, taught
-        self._host, self._progress, self._planner = host, progress, Planner(form)
-        self._plan = self._planner.plan(samples)
+        self._host, self._progress = host, progress
+        reads_documents = are_documents(samples) and not form.makes_calls
+        self._planner = (DocumentPlanner if reads_documents else SentencePlanner)(form, samples)
+        self._plan = self._planner.plan()
         if not (samples or self._planner.names):
             raise InputError("there are too many choices to learn them without examples")
         if not host.model and (fields := dict.fromkeys(generated_gaps(self._plan).values())):
@@ -273,7 +276,7 @@ class Trainer:
             heads=list(heads[-1]),
             layers=layers,
             pooled=pooled,
-            familiarity=familiarity,
+            scope=familiarity,
             correction=correction,
             writing=writing,
             longest=max((len(sample.text.words) for sample in self._samples), default=0),

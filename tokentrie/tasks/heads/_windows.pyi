@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
+from tokentrie.tasks.documents.ranker import Group
 from tokentrie.tasks.encoder.words import Floats
-from tokentrie.tasks.heads.ranker import Group
 
 def pool(
     sums: Floats,

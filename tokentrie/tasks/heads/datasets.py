@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tokentrie.tasks.encoder.utterance import Layer, Utterance
+from tokentrie.tasks.encoder.utterance import Layer, Layers, Utterance
 from tokentrie.tasks.encoder.words import Stretch
 from tokentrie.tasks.heads.classifier import Classifier, Targets, View, fit_classifier, views
 from tokentrie.tasks.heads.fitting import Linear
@@ -26,6 +26,18 @@ class Sample(NamedTuple):
 
     def of(self, value: Any) -> Sample:
         return self._replace(value=value)
+
+
+class SpanData(Protocol):
+    """What a tagger or a ranker is to learn."""
+
+    needs_words: bool
+
+    @property
+    def texts(self) -> list[Utterance]: ...
+
+    def fit(self, layers: Layers, held: int) -> list[Linear]:
+        """A head for each of the first `held` folds that has not seen it, then the final one."""
 
 
 @dataclass

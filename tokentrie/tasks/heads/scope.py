@@ -12,7 +12,6 @@ import math
 import random
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -54,8 +53,7 @@ class Verdict(NamedTuple):
     """Whether the answer is None, whatever the heads made of the text."""
 
 
-@dataclass(frozen=True, slots=True)
-class ScopeDetector:
+class ScopeDetector(NamedTuple):
     groups: Linear
     """For each group of examples, the log odds that a text near it is of their kind."""
     answers_none: bool

@@ -6,25 +6,23 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 
 from tokentrie.events import field_name
 from tokentrie.examples.forms import Form
 from tokentrie.examples.validity import Gap, Shapes, constants_of, has_gaps, under
+from tokentrie.tasks import on_demand
 from tokentrie.tasks.encoder.utterance import Layers, Utterance
 from tokentrie.tasks.encoder.words import Floats, Stretch
 from tokentrie.tasks.heads.classifier import Classifier
 from tokentrie.tasks.heads.fitting import Linear, log_chances
-from tokentrie.tasks.heads.tagger import Tagging, marked, tag
+from tokentrie.tasks.heads.tagger import marked, tag
 from tokentrie.tasks.heads.word_features import TaggerLayout, word_rows
-from tokentrie.tasks.plans.commands import CallReader
 from tokentrie.tasks.plans.drafts import Command, Draft
 from tokentrie.tasks.plans.gaps import find_gaps
 from tokentrie.tasks.plans.namelists import NameLists
-from tokentrie.tasks.plans.picks import Picks, Ranked, pick, rank, row_words, together
 from tokentrie.tasks.plans.plan import (
     ABSENT,
     Branch,
@@ -37,42 +35,41 @@ from tokentrie.tasks.plans.plan import (
     Tagged,
     children,
     expression_kinds,
-    leader,
     members,
-    ranked_together,
+    reads_documents,
     walk,
 )
 from tokentrie.tasks.plans.quotes import Candidates, QuoteReader, Refused
-from tokentrie.tasks.plans.renaming import Relisted, conformed
 from tokentrie.tasks.plans.tagged import Clause, Kinds, tag_turns
 from tokentrie.tasks.plans.telling_words import keys_of
 from tokentrie.tasks.settings import CALLS
+
+if TYPE_CHECKING:
+    from tokentrie.tasks.plans.renaming import Changes, Relisted
 
 _SHORTEST_PAIR: Final = 6  # words of two commands, unless a word such as "and" parts them
 _UNFOUND: Final = 0.1  # the chance of a null where the text seems to have a value
 
 
 class Filler:
-    """A plan beside the shapes of its constraint."""
+    """A plan, bound to the shapes of its constraint. Any number of threads may share one."""
 
     def __init__(
-        self, plan: Node, form: Form, layout: TaggerLayout, today: NameLists | None = None
+        self, plan: Node, form: Form, layout: TaggerLayout, changes: Changes | None = None
     ) -> None:
-        """With `today`, the form is not the one that the plan was made for."""
-        self.plan, self.form, self.layout = plan, form, layout
-        self.lists, self._conforms = today or NameLists(), today is not None
+        """With `changes`, the form is not the one that the plan was made for."""
+        self.plan, self.form, self.layout, self._changes = plan, form, layout, changes
+        self.lists = changes.lists if changes else NameLists()
         self.relisted: dict[Node, Relisted] = {}
         self.readers: dict[Node, QuoteReader] = {}
         self.kinds: dict[Node, Kinds] = {}
-        self._open: dict[Node, bool] = {}
+        self._takes_text: dict[Node, bool] = {}
         self._bind(plan, form.shapes)
-        self.leaders = {node: leader(node) for node in walk(plan) if isinstance(node, Items)}
-        self.beside = {node: fields for fields in ranked_together(plan) for node in fields}
+        self.documents = on_demand.DocumentPlan(plan) if reads_documents(plan) else None
+        choices = plan.options if isinstance(plan, Branch) and form.choices else ()
         self.barred = [
             at
-            for at, option in enumerate(
-                plan.options if isinstance(plan, Branch) and form.choices else ()
-            )
+            for at, option in enumerate(choices)
             if isinstance(option, Fixed) and not form.validity.holder(form.shapes, option.value)
         ]
         """The choices that were removed."""
@@ -104,31 +101,33 @@ class Filler:
             )
 
     def _relist(self, node: Node, shapes: Shapes) -> None:
-        items, inner = under(shapes, 0), node.body if isinstance(node, Tagged) else node
-        is_named = inner in self.readers and self.readers[inner].is_said
-        if self.lists.differ(items or shapes) and not (is_named or isinstance(inner, Gap)):
-            self.relisted[node] = Relisted(items or shapes, self.lists, is_list=bool(items))
+        """Notes a classified field whose enum has changed."""
+        inner = node.body if isinstance(node, Tagged) else node
+        if isinstance(inner, Gap) or (inner in self.readers and self.readers[inner].is_said):
+            return
+        if self._changes and (relisted := self._changes.relisted(shapes)):
+            self.relisted[node] = relisted
 
     def takes_text(self, node: Node) -> bool:
         """Whether it takes words or a list, in which an "and" may stand."""
-        if node not in self._open:
-            self._open[node] = any(
+        if node not in self._takes_text:
+            self._takes_text[node] = any(
                 isinstance(each, Labels) or (each in self.readers and self.readers[each].takes_text)
                 for each in walk(node)
             )
-        return self._open[node]
+        return self._takes_text[node]
 
     def fill(self, text: Utterance, heads: Sequence[Linear], layers: Layers) -> Draft:
         text.kinds = self._expression_kinds
         filling = Filling(self, text, heads, layers)
         draft = filling.draft
         draft.value = filling.member(self.plan, Clause(text.whole), "", 1.0)
-        if self._conforms:
-            draft.value = conformed(draft.value, self.form.shapes, self.form.validity)
+        if self._changes:
+            draft.value = self._changes.conformed(draft.value)
         return self.check(draft, text)
 
     def check(self, draft: Draft, text: Utterance) -> Draft:
-        """Gives it its text, or else gaps in the place of what is not valid."""
+        """Gives a valid draft its text. In any other, puts gaps in the place of what is invalid."""
         value, form = draft.value, self.form.for_text(text.string)
         draft.text = None if value is ABSENT or has_gaps(value) else form.text(value)
         if draft.text is None or not form.accepts(draft.text):
@@ -146,20 +145,23 @@ def _lies_in(name: str, parent: str) -> bool:
     return not parent or name == parent or name.startswith((f"{parent}.", f"{parent}["))
 
 
-@dataclass(slots=True)
 class Filling:
-    filler: Filler
-    text: Utterance
-    heads: Sequence[Linear]
-    layers: Layers
-    draft: Draft = field(default_factory=Draft)
-    passed_over: Sequence[Stretch] = ()
-    """Values that belong to other calls of the clause."""
-    mentioned: set[int] = field(default_factory=set)
-    quoted: set[int] = field(default_factory=set)
-    ranked: dict[tuple[Node, Stretch], Ranked] = field(default_factory=dict)
-    row: Picks | None = None
-    """The value that leads the row of a table, while that is filled."""
+    """One walk over the plan, for one text."""
+
+    def __init__(
+        self,
+        filler: Filler,
+        text: Utterance,
+        heads: Sequence[Linear],
+        layers: Layers,
+        passed_over: Sequence[Stretch] = (),
+    ) -> None:
+        """`passed_over` has the values that belong to other calls of the clause."""
+        self.filler, self.text, self.heads, self.layers = filler, text, heads, layers
+        self.draft, self.passed_over = Draft(), passed_over
+        self.mentioned: set[int] = set()
+        self.quoted: set[int] = set()
+        self._document = filler.documents and filler.documents.reader(filler, text, heads, layers)
 
     def value(self, node: Node, place: Clause, path: str, chance: float) -> Any:
         """`path` is as ".items[0].title", and `chance` is that of the choices which led here."""
@@ -187,8 +189,8 @@ class Filling:
                 return self._branch(node, place, path, chance)
             case Labels():
                 return self._labels(node, place, path, chance)
-            case Items() if leading := self.filler.leaders.get(node):
-                return self._rows(node, leading, place.words, path, chance)
+            case Items() if self._document:
+                return self._document.rows(self, node, place.words, path, chance)
             case Items():
                 return self._items(node, place, path, chance)
         return node
@@ -211,15 +213,11 @@ class Filling:
         quoted = marked(place.tagging.marks, place.words[0]) if node.sees_spans else None
         head = self.heads[node.head]
         assert isinstance(head, Classifier)
-        body, exclusive, even = self.text.body, isinstance(node, Branch), math.log(0.5)
+        exclusive = isinstance(node, Branch)
         logs = head.log_chances(self.text, place.words, quoted, exclusive=exclusive)
-        if not body or place.words != self.text.whole:
-            return logs
-        # A footer would drown the words that decide. But they may be among those left out.
-        own = head.log_chances(body, body.whole, quoted, exclusive=exclusive)
-        if own.argmax() == logs.argmax() if exclusive else ((own > even) == (logs > even)).all():
-            return own
-        return np.logaddexp(own, -math.log(len(own)) if exclusive else even) + np.float32(even)
+        if self._document and place.words == self.text.whole:
+            return self._document.by_body(head, logs, quoted, exclusive=exclusive)
+        return logs
 
     def _branch(self, node: Branch, place: Clause, path: str, chance: float) -> Any:
         logs, cued = self.classify(node, place), set()
@@ -276,29 +274,14 @@ class Filling:
             spans.setdefault(kind, []).append((first + start, first + stop))
         return Clause(words, tagging, spans, found)
 
-    def _pick(self, node: Quoted, words: Stretch) -> Picks:
-        if self.row and node.leads:
-            return self.row
-        anchor = self.row and self.row.spans[0]
-        fields = self.filler.beside.get(node, [node])
-        for each in (each for each in fields if (each, words) not in self.ranked):
-            reader, head = self.filler.readers[each], self.heads[each.head or 0]
-            self.ranked[each, words] = rank(reader, head, self.text, self.layers, words, anchor)
-        others = [self.ranked[each, words] for each in fields]
-        picks = pick(self.text, self.ranked[node, words], others, is_row=bool(anchor))
-        self._counted(picks.chance)
-        return picks
-
     def _quoted(self, node: Quoted, place: Clause, path: str, chance: float) -> Any:
-        if node.head is not None:
-            picks = self._pick(node, place.words)
-            tagging = Tagging([], 1, [picks.chance])
-            place = Clause(place.words, tagging, {0: picks.spans}, {0: picks.candidates})
+        if self._document:
+            place = self._document.picked(node, place.words, self.draft)
         chance *= place.tagging.by_kind[node.kind]
         whole, place = place, place.turns.get(node.kind, place)
         reader, spans = self.filler.readers[node], place.spans.get(node.kind, [])
         candidates = place.candidates.get(node.kind, Candidates())
-        if reader.is_said and node.head is None:
+        if reader.is_said and not self._document:
             explained = marked(place.tagging.marks, place.words[0])
             if reader.is_unknown(self.text, place.words, spans[0] if spans else None, explained):
                 return Refused()
@@ -333,7 +316,7 @@ class Filling:
             cuts = [first + start for start, _, _ in tagging.marks if start]
             chance *= self._counted(tagging.chance)
         if node is self.filler.calls:
-            return CallReader(self, node.body).calls(cuts)
+            return on_demand.CallReader(self, node.body).calls(cuts)
         items: list[Any] = []
         for words in itertools.pairwise([first, *cuts, last]):
             item = self.value(node.body, Clause(words), f"{path}[{len(items)}]", chance)
@@ -341,31 +324,15 @@ class Filling:
                 items.append(item)
         return items
 
-    def _rows(self, node: Items, leading: Quoted, words: Stretch, path: str, chance: float) -> Any:
-        spans, own, candidates = self._pick(leading, words)
-        rows, chances, before = list[Any](), [], self.draft.chance
-        for span, near in zip(spans, row_words(self.text, words, spans), strict=True):
-            self.row, self.draft.chance = Picks([span], 1, candidates), 1
-            rows.append(self.value(node.body, Clause(near), f"{path}[{len(rows)}]", chance * own))
-            chances.append(self.draft.chance)
-        self.row, self.draft.chance = None, before * together(chances)
-        return rows
-
     def apart(
         self, node: Node, words: Stretch, path: str, passed_over: Sequence[Stretch] = ()
     ) -> Draft:
-        """One call, with notes of its own."""
-        part = Filling(self.filler, self.text, self.heads, self.layers, Draft(), passed_over)
+        """Fills one call into a draft of its own."""
+        part = Filling(self.filler, self.text, self.heads, self.layers, passed_over)
         draft = part.draft
         draft.value = part.value(node, Clause(words), path, 1.0)
-        draft.commands.append(
-            Command(
-                words,
-                frozenset(part.mentioned),
-                frozenset(part.mentioned | part.quoted),
-                draft.chance,
-            )
-        )
+        mentioned = frozenset(part.mentioned)
+        draft.commands.append(Command(words, mentioned, mentioned | part.quoted, draft.chance))
         return draft
 
     def tool_chances(self, node: Branch, words: Stretch) -> Floats:

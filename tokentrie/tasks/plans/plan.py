@@ -197,24 +197,6 @@ def reads_documents(root: Node) -> bool:
     return any(isinstance(node, Quoted) and node.head is not None for node in walk(root))
 
 
-def leader(row: Node) -> Quoted | None:
-    return next((node for node in walk(row) if isinstance(node, Quoted) and node.leads), None)
-
-
-def ranked_together(root: Node) -> Iterator[list[Quoted]]:
-    """The fields that rankers pick from the same words: those of an object, or of a row."""
-    inner: set[Node] = set()
-    for node in (each for each in walk(root) if isinstance(each, Struct) and each not in inner):
-        inner.update(each for each in node.fields.values() if isinstance(each, Struct))
-        own = [leader(each) if isinstance(each, Items) else each for each in members(node)]
-        pairs = zip(own, members(node), strict=True)
-        yield [
-            q
-            for q, m in pairs
-            if isinstance(q, Quoted) and q.head is not None and q.leads == (q is not m)
-        ]
-
-
 def top_fields(node: Node) -> dict[str, Node]:
     """Those of the answer, if it is always an object."""
     node = node.body if isinstance(node, Tagged) else node

@@ -1,9 +1,13 @@
-"""Works out from the examples how to fill each part of an answer."""
+"""Works out from the examples how to fill each part of an answer.
+
+This has what holds for any text. `plans.sentences` and `documents.planning` add how spans and the
+items of a list are found.
+"""
 
 from __future__ import annotations
 
+import abc
 import collections
-import itertools
 import math
 import re
 from collections.abc import Hashable, Sequence
@@ -23,35 +27,21 @@ from tokentrie.examples.forms import Form
 from tokentrie.examples.validity import Gap, Shapes, constants_of, in_order, tags_of, under
 from tokentrie.interrupts import checkpoint
 from tokentrie.tasks.encoder.utterance import Utterance
-from tokentrie.tasks.encoder.words import overlaps
-from tokentrie.tasks.heads.datasets import ClassifierData, Sample
+from tokentrie.tasks.heads.datasets import ClassifierData, Sample, SpanData
 from tokentrie.tasks.heads.fitting import NO_FOLD
-from tokentrie.tasks.heads.ranker_data import Documents, RankerData
 from tokentrie.tasks.heads.tagger_data import TaggerData
-from tokentrie.tasks.plans import clauses
 from tokentrie.tasks.plans.conversions import is_numeral, kind_of, moment_forms
-from tokentrie.tasks.plans.documents import (
-    Table,
-    are_documents,
-    find_table,
-    note_neighbours,
-    ranker_data,
-)
-from tokentrie.tasks.plans.namelists import NameLists
 from tokentrie.tasks.plans.plan import (
     ABSENT,
     Branch,
     Fixed,
-    Items,
     Labels,
     Node,
     Quoted,
     Struct,
     Tagged,
-    leader,
     members,
 )
-from tokentrie.tasks.plans.quotes import QuoteReader
 from tokentrie.tasks.plans.sightings import are_named, preferences, sight, unfound
 from tokentrie.tasks.plans.telling_words import learn_cues
 
@@ -67,14 +57,14 @@ _LARGEST_FIXED: Final = 10**6  # a longer number that never varies is someone's 
 _FEWEST_WRITTEN: Final = 3  # odd examples that it takes to have the model write such values
 
 Samples: TypeAlias = Sequence[Sample]
-Dataset: TypeAlias = ClassifierData | TaggerData | RankerData
+Dataset: TypeAlias = ClassifierData | SpanData
 
 
-def _is_nothing(value: Any) -> bool:
+def is_nothing(value: Any) -> bool:
     return value is None or value is ABSENT or value == []
 
 
-def _is_scalar(value: Any) -> bool:
+def is_scalar(value: Any) -> bool:
     return isinstance(value, str | int | float)
 
 
@@ -101,30 +91,47 @@ def _is_scale(shapes: Shapes) -> bool:
     return False
 
 
-class Planner:
-    def __init__(self, form: Form) -> None:
+class Planner(abc.ABC):
+    reads_documents = False
+
+    def __init__(self, form: Form, samples: Samples) -> None:
         self._form, self._validity = form, form.validity
         self.datasets: list[Dataset] = []
+        """What each head of the plan is to learn."""
         self.names: dict[str, Utterance] = {}
         """The labels' own names, which serve as one more example of each."""
         self.problems: list[Problem] = []
-        self._clauses: Samples = ()
-        self._path: list[str] = []
-        self._documents: Documents | None = None
-        """If the texts are documents."""
-        self._table: Table | None = None
-
-    def plan(self, samples: Samples) -> Node:
         self._clauses = samples
-        if are_documents(samples) and not self._form.makes_calls:
-            self._documents = Documents(samples)
-        if any(isinstance(shape, Constants) for shape in self._form.shapes) and all(
-            self._is_constant(sample.value, self._form.shapes) for sample in samples
-        ):
-            return self._cases(samples, self._form.shapes, TaggerData())
-        root = self._scope(samples, self._form.shapes)
-        note_neighbours(root, self.datasets)
-        return root
+        """The examples, or their parts that belong to the items of the list being planned."""
+        self._path: list[str] = []
+
+    def plan(self) -> Node:
+        samples, shapes = self._clauses, self._form.shapes
+        has_constants = any(isinstance(shape, Constants) for shape in shapes)
+        if has_constants and all(self._is_constant(sample.value, shapes) for sample in samples):
+            return self._cases(samples, shapes, TaggerData())
+        return self._scope(samples, shapes)
+
+    @abc.abstractmethod
+    def _with_head(
+        self, node: Quoted, located: Samples, rest: Samples, shapes: Shapes, tagging: TaggerData
+    ) -> Node:
+        """Gives a quoted field the head that finds its spans.
+
+        Each sample of `located` lists the places of each of its values. `rest` have no value.
+        """
+
+    @abc.abstractmethod
+    def _items(self, samples: Samples, shape: Shape) -> Node:
+        """For a list whose items all have the same meaning."""
+
+    def _goes_unsaid(self, value: Any) -> bool:
+        """Whether a text may have this value without any words for it."""
+        return False
+
+    def _lacks_value(self, sample: Sample, *, is_closed: bool) -> bool:
+        """Whether a sample whose value was not found shows what to answer without a span."""
+        return True
 
     def _head(self, dataset: Dataset) -> int:
         self.datasets.append(dataset)
@@ -154,11 +161,11 @@ class Planner:
     def _node(self, samples: Samples, shapes: Shapes, tagging: TaggerData) -> Node:
         checkpoint()
         if not any(isinstance(shape, Array) and shape.prefix for shape in shapes):
-            values = [sample.value for sample in samples if not _is_nothing(sample.value)]
+            values = [sample.value for sample in samples if not is_nothing(sample.value)]
             node = None
-            if values and all(map(_is_scalar, values)):
+            if values and all(map(is_scalar, values)):
                 node = self._quoted(samples, shapes, tagging, is_list=False)
-            elif values and all(isinstance(v, list) and all(map(_is_scalar, v)) for v in values):
+            elif values and all(isinstance(v, list) and all(map(is_scalar, v)) for v in values):
                 if not are_named(samples, under(shapes, 0)):
                     node = self._labels(samples, shapes, must_be_closed=True)
                 node = node or self._quoted(samples, shapes, tagging, is_list=True)
@@ -171,9 +178,7 @@ class Planner:
         self, samples: Samples, shapes: Shapes, tagging: TaggerData, *, is_list: bool
     ) -> Node | None:
         """None unless most values stand in their texts."""
-        listed = [
-            [] if _is_nothing(s.value) else s.value if is_list else [s.value] for s in samples
-        ]
+        listed = [[] if is_nothing(s.value) else s.value if is_list else [s.value] for s in samples]
         values = [value for each in listed for value in each]
         items = under(shapes, 0) if is_list else shapes
         is_closed = all(isinstance(shape, Constants) for shape in items)
@@ -186,31 +191,20 @@ class Planner:
             items,
             self._form,
             self._clauses,
-            is_document=bool(self._documents),
+            is_document=self.reads_documents,
         )
         places = [
             [[p.words for p in each.places] for each in row if each.places] for row in located
         ]
-        count, unsaid_ones = sum(map(len, places)), values.count(1) * bool(self._table)
-        if not count or 2 * count < len(values) - unsaid_ones:
+        count = sum(map(len, places))
+        if not count or 2 * count < sum(not self._goes_unsaid(value) for value in values):
             return None
-        crowded = sum(
-            all(overlaps(place, taken) for place in found)
-            for sample, each in zip(samples, places, strict=True)
-            for taken in [[claim[0] for _, claim in tagging.claims_of(sample) if len(claim) == 1]]
-            for found in each
-        )
-        own = TaggerData() if 4 * crowded > count else tagging  # one tagger's spans cannot overlap
+        placed = [sample.of(each) for sample, each in zip(samples, places, strict=True)]
         rest = [sample for sample, each in zip(samples, places, strict=True) if not each]
-        if self._documents:  # where a scanner has spoiled a value, there is nothing to learn
-            rest = [s for s in rest if is_closed or _is_nothing(s.value) or s.value == 1]
-        else:
-            for sample, each in zip(samples, places, strict=True):
-                own.claim(sample, [(own.kinds, found) for found in each])
-            own.kinds += 1
+        rest = [sample for sample in rest if self._lacks_value(sample, is_closed=is_closed)]
         need = 0 if rest or is_closed else math.log(len(samples) + 2)
         if is_closed and wordings and wordings.is_said:
-            unsaid = [sample for sample in samples if _is_nothing(sample.value)]
+            unsaid = [sample for sample in samples if is_nothing(sample.value)]
             need, wordings.is_optional = _NAMED, bool(unsaid)
             otherwise = self._rest(unsaid, shapes, is_list)
         else:
@@ -218,22 +212,13 @@ class Planner:
             is_guessed = is_closed and (not rest or count < len(values))
             otherwise = self._rest(samples if is_guessed else rest, shapes, is_list)
         repeats = any(len(set(each)) < len(each) for each in listed)
-        node = Quoted(own.kinds - 1, conversions, is_list, is_closed, need, otherwise, repeats)
+        node = Quoted(0, conversions, is_list, is_closed, need, otherwise, repeats)
         sightings = [each for row in located for each in row]
         node.preferences, node.wordings = preferences(sightings), wordings
         kinds = filter(None, map(kind_of, conversions))
-        said = [each for each in sightings if not (self._table and each.value == 1)]
+        said = [each for each in sightings if not self._goes_unsaid(each.value)]
         self.problems += unfound(said, None if is_closed else next(kinds, None))
-        if self._documents:
-            node.kind, table = 0, self._table
-            node.leads = bool(table and self._path[-2:] == ["[]", f".{table.key}"])
-            pairs = zip(samples, places, strict=True)
-            known = [s.of([*itertools.chain(*each)]) for s, each in pairs if each]
-            known += [sample.of([]) for sample in rest]
-            reader = QuoteReader(node, shapes, self._form, NameLists())
-            node.head = self._head(ranker_data(reader, known, self._documents, table))
-            return node
-        return node if own is tagging else self._tagged(own, node)
+        return self._with_head(node, placed, rest, shapes, tagging)
 
     def _rest(self, samples: Samples, shapes: Shapes, is_list: bool) -> Node:
         """For a text in which no span is found."""
@@ -247,7 +232,7 @@ class Planner:
 
     def _labels(self, samples: Samples, shapes: Shapes, *, must_be_closed: bool) -> Node | None:
         lists: list[list[Any]] = [
-            [] if _is_nothing(sample.value) else sample.value for sample in samples
+            [] if is_nothing(sample.value) else sample.value for sample in samples
         ]
         items, seen = under(shapes, 0), [value for each in lists for value in each]
         if must_be_closed:
@@ -265,17 +250,12 @@ class Planner:
             for sample, each in zip(samples, lists, strict=True)
         ]
         dataset = self._classifier_data(labelled, values, exclusive=False)
-        empty = [sample.value for sample in samples if _is_nothing(sample.value)]
+        empty = [sample.value for sample in samples if is_nothing(sample.value)]
         most = [shape.most for shape in shapes if isinstance(shape, Array) and shape.most]
         fewest = [shape.fewest for shape in shapes if isinstance(shape, Array) and not empty]
         otherwise = ABSENT if ABSENT in empty else Fixed(empty[0] if empty else [])
-        return Labels(
-            self._head(dataset),
-            values,
-            max([not empty, *fewest]),
-            max(most or [len(values)]),
-            otherwise,
-        )
+        counts = max([not empty, *fewest]), max(most or [len(values)])
+        return Labels(self._head(dataset), values, *counts, otherwise)
 
     def _classifier_data(
         self, samples: list[Sample], names: Sequence[Any], *, exclusive: bool
@@ -303,9 +283,9 @@ class Planner:
         self, samples: Samples, shapes: Shapes, tagging: TaggerData, *, is_rest: bool = False
     ) -> Node:
         """Sorts samples by constant, by kind of object, as lists, or as the model's to write."""
-        scalars = (sample.value for sample in samples if _is_scalar(sample.value))
+        scalars = (sample.value for sample in samples if is_scalar(sample.value))
         recurring = _recur([value for value in scalars if not self._is_constant(value, shapes)])
-        values = {fingerprint(sample.value) for sample in samples if _is_scalar(sample.value)}
+        values = {fingerprint(sample.value) for sample in samples if is_scalar(sample.value)}
         if not _is_scale(shapes):
             # What never varies is fixed, and "a coffee" or just "coffee" is one.
             usual = {1} if is_rest else values if len(values) == 1 else set()
@@ -318,7 +298,7 @@ class Planner:
             value = sample.value
             if value is ABSENT or self._is_constant(value, shapes):
                 case: tuple[str, Any] = "constant", fingerprint(value)
-            elif _is_scalar(value):
+            elif is_scalar(value):
                 is_label = fingerprint(value) in recurring
                 case = ("constant", fingerprint(value)) if is_label else ("written", None)
             elif is_rest:
@@ -340,7 +320,7 @@ class Planner:
             names.append(group[0].value if kind == "constant" else _name_of(shape))
         labelled = [s.of([label]) for label, group in enumerate(groups.values()) for s in group]
         is_argument = self._form.makes_calls and all(
-            kind == "constant" and not _is_nothing(group[0].value)
+            kind == "constant" and not is_nothing(group[0].value)
             for (kind, _), group in groups.items()
         )
         alone = [each.of(each.value[0]) for each in labelled]
@@ -407,24 +387,7 @@ class Planner:
                 for at in range(max(lengths) if len(lengths) == 1 else 0)
             }
             return Struct(fields, is_list=True) if fields else Gap()
-        if self._documents:
-            return self._rows(samples, shape)
-        items, cuts, mingled = [], TaggerData(kinds=1), 0
-        for sample in samples:
-            found = clauses.split(sample.text, sample.words, sample.value or [ABSENT])
-            if found is None:
-                mingled += 1
-                continue
-            found = clauses.merged(sample.text, found) if self._form.makes_calls else found
-            items += [sample._replace(words=words, value=item) for words, item in found]
-            cuts.claim(sample, [(0, [(at, at + 1)]) for (at, _), _ in found[1:]])
-        if 3 * mingled > len(samples) or all(
-            map(_is_scalar, itertools.chain(*(s.value for s in samples)))
-        ):
-            return Gap()
-        body = self._item(items, shape)
-        has_cuts = any(sample.value for sample in cuts.samples.values())
-        return Items(self._head(cuts) if has_cuts else None, body)
+        return self._items(samples, shape)
 
     def _item(self, items: Samples, shape: Shape) -> Node:
         self._path.append("[]")
@@ -432,13 +395,6 @@ class Planner:
         body, self._clauses = self._scope(items, under([shape], 0)), outer
         self._path.pop()
         return body
-
-    def _rows(self, samples: Samples, shape: Shape) -> Node:
-        if self._table or not (table := find_table(samples)):
-            return Gap()
-        self._table = table
-        body, self._table = self._item(table.rows, shape), None
-        return Items(None, body) if leader(body) else Gap()
 
 
 def _bare(shape: Object) -> Struct:

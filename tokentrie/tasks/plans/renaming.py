@@ -54,6 +54,26 @@ def conformed(draft: Any, shapes: Shapes, validity: Validity) -> Any:
     return draft
 
 
+class Changes:
+    """How today's constraint differs from the one that a task was learned for."""
+
+    def __init__(self, form: Form, lists: NameLists) -> None:
+        self._form, self.lists = form, lists
+
+    def relisted(self, shapes: Shapes) -> Relisted | None:
+        """For a field of these shapes, if its enum has changed."""
+        items = under(shapes, 0)
+        if not self.lists.differ(items or shapes):
+            return None
+        return Relisted(items or shapes, self.lists, is_list=bool(items))
+
+    def conformed(self, draft: Any) -> Any:
+        return conformed(draft, self._form.shapes, self._form.validity)
+
+    def stand_ins(self, readers: Iterable[QuoteReader]) -> StandIns:
+        return StandIns(readers, self._form, self.lists)
+
+
 class StandIns:
     """A new name could mean anything, so the encoder reads one of the examples' in its place."""
 

@@ -1,36 +1,19 @@
-"""Plans for documents: which texts are some, where their tables lie, and what rankers learn."""
+"""Finds where the rows of a list of objects lie in the example documents."""
 
 from __future__ import annotations
 
 import collections
 import functools
-import itertools
-import statistics
 from collections.abc import Sequence
-from typing import Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
+from tokentrie.tasks.documents.page import page_of
+from tokentrie.tasks.documents.ranker_data import affordable
+from tokentrie.tasks.documents.rows import row_words
 from tokentrie.tasks.encoder.words import Stretch, overlaps
 from tokentrie.tasks.heads.datasets import Sample
-from tokentrie.tasks.heads.page import page_of
-from tokentrie.tasks.heads.ranker_data import Documents, RankerData, affordable
 from tokentrie.tasks.plans.clauses import scalars
-from tokentrie.tasks.plans.conversions import OF_WORDS
 from tokentrie.tasks.plans.locating import locate, locate_anyhow
-from tokentrie.tasks.plans.picks import choices, row_words
-from tokentrie.tasks.plans.plan import Node, Quoted, ranked_together
-from tokentrie.tasks.plans.quotes import QuoteReader
-from tokentrie.tasks.settings import RANKER
-
-_LEAST_SPREAD: Final = 20  # words
-_LONGEST: Final = 200  # words of a quoted string
-
-
-def are_documents(samples: Sequence[Sample]) -> bool:
-    if not samples or any(each.text.turns for each in samples):
-        return False
-    words = statistics.median(len(each.text.words) for each in samples)
-    lines = statistics.median(each.text.string.strip().count("\n") + 1 for each in samples)
-    return bool(words >= RANKER.fewest_words or lines >= RANKER.fewest_lines)
 
 
 class Table(NamedTuple):
@@ -89,45 +72,3 @@ def find_table(samples: Sequence[Sample]) -> Table | None:
                 table.rows.append(sample._replace(words=words, value=item))
                 table.anchors[sample.example, words] = anchor
     return table if 2 * len(table.rows) > len(items) else None
-
-
-def note_neighbours(root: Node, datasets: Sequence[Any]) -> None:
-    """Tells the fields that are picked together how their values lie in the examples."""
-    for fields in filter(None, ranked_together(root)):
-        examples = collections.defaultdict[Any, list[tuple[Quoted, list[Stretch]]]](list)
-        for node in fields:
-            for example, _, _, words, places in datasets[node.head or 0].samples:
-                examples[example, words] += [(node, places)] if places else []
-        spreads = [1]
-        for own in filter(None, examples.values()):
-            firsts = [places[0][0] for _, places in own]
-            spreads.append(max(firsts) - min(firsts))
-            for (one, places), (_, taken) in itertools.permutations(own, 2):
-                if all(overlaps(each, taken) for each in places):
-                    one.shares = True
-        for node in fields:
-            node.spread = max(statistics.median_high(spreads), _LEAST_SPREAD)
-
-
-def ranker_data(
-    reader: QuoteReader, samples: Sequence[Sample], documents: Documents, table: Table | None
-) -> RankerData:
-    """Each sample's value lists its places. Tells the reader's node how far its spans reach."""
-    node, gaps = reader.node, [0]
-    samples = table.documents if table and node.leads else samples
-    if not OF_WORDS.keys().isdisjoint(node.conversions):
-        longest = max(stop - start for sample in samples for start, stop in sample.value)
-        node.longest = min(longest * 5 // 4 + 4, _LONGEST)
-    for _, _, text, _, places in affordable(samples) if node.takes_many else ():
-        for (_, stop), (start, _) in itertools.pairwise(sorted(places)):
-            gaps.append(int(page_of(text).lines[start] - page_of(text).lines[stop - 1]))
-        node.apart = max(gaps) + 2
-    anchors = table.anchors if table and not node.leads else {}
-    return RankerData(
-        documents,
-        samples,
-        lambda *where: choices(reader, *where)[0],
-        node.takes_many,
-        anchors,
-        bool(node.longest),
-    )

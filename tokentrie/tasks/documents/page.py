@@ -14,10 +14,10 @@ from typing import Any, Final, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from tokentrie.tasks.documents.arithmetic import Figure, Standing, standings
 from tokentrie.tasks.encoder.utterance import Utterance
 from tokentrie.tasks.encoder.words import Stretch
 from tokentrie.tasks.heads._scores import hashed, outline
-from tokentrie.tasks.heads.arithmetic import Figure, Standing, standings
 from tokentrie.tasks.heads.fitting import Integers
 
 BUCKETS: Final = 4096
@@ -42,13 +42,26 @@ class Spans(NamedTuple):
 
 
 class Core(NamedTuple):
-    """A document from its first familiar line to its last."""
+    """The part of a document from its first familiar line to its last."""
 
     above: int
     below: int
-    """The words outside it."""
+    """The numbers of words outside it."""
     usual: int
-    """The different usual words in it."""
+    """The number of different usual words in it."""
+
+
+class Template(NamedTuple):
+    """What the example documents have in common. All rankers of a task have the same."""
+
+    usual_words: bytes
+    """For each bucket, whether several examples have a word in it."""
+    core: Core
+    """The widest margins of any example, and the fewest usual words of a whole document."""
+
+    @property
+    def is_usual(self) -> Flags:
+        return np.frombuffer(self.usual_words, bool)
 
 
 @functools.lru_cache(8192)
@@ -115,7 +128,7 @@ class Page:
         self._brackets = _before([(word == "(") - (word == ")") for word in text.words])
         self._breaks = [*map(_before, (gaps > _TOUCHING, gaps == _CELL, gaps == _PARAGRAPH))]
         self.notes: dict[object, Any] = {}
-        """What is worked out once for all rows of a table."""
+        """A cache of what all fields, and all rows of a table, need alike."""
         self.openings, self.closings = self._windows(text)
         self.traits = np.column_stack(
             [*self._places(), kinds, values, *self._by_line(kinds, values)]
@@ -260,13 +273,18 @@ class Page:
         usual = {*self.buckets[start:stop][is_known[start:stop]].tolist()}
         return Core(start, len(is_known) - stop, len(usual))
 
-    def body(self, is_usual: Flags, usually: Core) -> Stretch:
-        """The core and as many lines around it as examples have, if it is a document by itself."""
-        (above, below, usual), count, starts = (
-            self.core(is_usual),
-            len(self.lines),
-            self.line_starts,
-        )
+    def body(self, template: Template) -> Stretch:
+        """The document less any header and footer: its core, with margins as wide as examples have.
+
+        If the core says too little to be a document by itself, this is the whole text.
+        """
+        if (key := ("body", template)) not in self.notes:
+            self.notes[key] = self._body(self.core(template.is_usual), template.core)
+        body: Stretch = self.notes[key]
+        return body
+
+    def _body(self, core: Core, usually: Core) -> Stretch:
+        (above, below, usual), count, starts = core, len(self.lines), self.line_starts
         # Beside an older mail, a newer one counts although it says less.
         if not 0 < usually.usual <= usual * (1.5 if self.is_cited.any() else 1):
             return 0, count

@@ -18,12 +18,21 @@ from typing import NamedTuple
 import numpy as np
 
 from tokentrie.interrupts import checkpoint
+from tokentrie.tasks.documents.page import (
+    BUCKETS,
+    MASKED,
+    Core,
+    Flags,
+    Page,
+    Spans,
+    Template,
+    page_of,
+)
+from tokentrie.tasks.documents.ranker import Contests, features, fit_ranker, principal_directions
 from tokentrie.tasks.encoder.utterance import MAX_CHARACTERS, MAX_WORDS, Layers, Utterance
 from tokentrie.tasks.encoder.words import Floats, Stretch
 from tokentrie.tasks.heads.datasets import Sample
 from tokentrie.tasks.heads.fitting import Integers, Linear
-from tokentrie.tasks.heads.page import BUCKETS, MASKED, Flags, Page, Spans, page_of
-from tokentrie.tasks.heads.ranker import CORE, Contests, features, fit_ranker, principal_directions
 from tokentrie.tasks.settings import RANKER
 
 
@@ -84,10 +93,10 @@ class Documents:
         )
         has = [np.bincount(page_of(each.text).buckets, minlength=BUCKETS) > 0 for each in read]
         counts = np.sum(has, 0) * (np.arange(BUCKETS) > MASKED)
-        self.usual: Floats = (counts > 1).astype(np.float32)
         cores = [page_of(s.text).core(counts - own > 1) for s, own in zip(read, has, strict=True)]
-        above, below, _ = np.max(cores, 0) + RANKER.slack
-        self.usual[CORE] = above, below, RANKER.least_core * np.median(cores, 0)[2]
+        above, below, _ = (np.max(cores, 0) + RANKER.slack).tolist()
+        core = Core(above, below, int(RANKER.least_core * np.median(cores, 0)[2]))
+        self.template = Template((counts > 1).tobytes(), core)
         lines: dict[int, dict[int, list[_Piece]]] = collections.defaultdict(dict)
         for sample in read:
             for field, line in self._lines(sample.text):
@@ -189,7 +198,7 @@ class RankerData:
                 for sheet in documents.without(sample.text, sample.value)
                 for part in self._contests(sample.of([]), sheet)
             ]
-        return fit_ranker(parts, held, documents.centre, documents.basis, documents.usual)
+        return fit_ranker(parts, held, documents.centre, documents.basis, documents.template)
 
     def _contests(self, sample: Sample, sheet: _Sheet) -> Iterator[Contests]:
         checkpoint()

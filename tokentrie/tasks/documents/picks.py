@@ -6,17 +6,17 @@ import bisect
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from tokentrie.interrupts import checkpoint
+from tokentrie.tasks.documents.page import Spans, page_of
+from tokentrie.tasks.documents.ranker import Ranker, features
+from tokentrie.tasks.documents.rows import together, with_like_lines
 from tokentrie.tasks.encoder.utterance import Found, Layers, Utterance
 from tokentrie.tasks.encoder.words import Stretch
-from tokentrie.tasks.heads.fitting import Linear
-from tokentrie.tasks.heads.page import Spans, page_of
-from tokentrie.tasks.heads.ranker import body_of, features, scores, usual_words
 from tokentrie.tasks.plans.plan import Quoted
 from tokentrie.tasks.plans.quotes import Candidates, QuoteReader, whole_expressions
 from tokentrie.tasks.plans.readings import WEAK
@@ -25,15 +25,11 @@ _CHECKED: Final = 12  # of the best spans, which are tried against the constrain
 _HOPELESS: Final = -12.0  # log odds
 _EXCLUSIVE: Final = 0.99  # the chance that two fields have no word in common
 _FAR_AWAY: Final = 0.05  # the least share of its odds that a span keeps, as after a long table
-_DOUBTED_ROWS: Final = 6
 _OUTSIDE: Final = 3.0  # log odds against a span in a header or a footer
 _MOST_OUTSIDE: Final = -0.3  # and the most that it keeps, so that it leaves only a doubt
 _UNCLEAR: Final = (
     0.25  # the chance of a number whose sign or whose other digits may stand beside it
 )
-_BY_FORM: Final = 0.7  # that of a row which only its neighbours speak for
-_FORMS: Final = 3  # of the likeliest rows, which other lines are compared with
-_LONGEST_ROW: Final = 300  # characters
 _SIGNED: Final = re.compile(
     r"\((?:[^\w\s()]|[A-Z]{1,3} ?)?#(?: ?[^\w\s()]| ?[A-Z]{3})?\)"  # (#)
     r"|#(?:-(?![\w-])| ?CR\b)|(?<!\w)[\u2013\u2014][^\w\s]?#"
@@ -74,7 +70,7 @@ class Ranked(NamedTuple):
 
 def rank(
     reader: QuoteReader,
-    head: Linear,
+    head: Ranker,
     text: Utterance,
     layers: Layers,
     words: Stretch,
@@ -84,16 +80,16 @@ def rank(
         return Ranked(reader.node, {}, Candidates())
     node, page, odds = reader.node, page_of(text), dict[Stretch, float]()
     spans, candidates = choices(reader, text, words)
-    if (key := (is_usual := usual_words(head)).tobytes()) not in page.notes:
-        page.notes[key] = page.familiarity(is_usual)
+    if (key := ("familiarity", head.template)) not in page.notes:
+        page.notes[key] = page.familiarity(head.template.is_usual)
     familiarity, batches = page.notes[key], [np.empty(0, np.float32)]
     for at in range(0, len(spans.starts), _BATCH):
         checkpoint()
         seen = features(page, Spans(*(e[at : at + _BATCH] for e in spans)), familiarity, anchor)
-        batches.append(scores(head, seen, text.word_states(layers, seen.words)))
+        batches.append(head.scores(seen, text.word_states(layers, seen.words)))
     found = np.concatenate(batches).clip(None, 50)
     if not anchor:
-        start, stop = body_of(head, page)
+        start, stop = page.body(head.template)
         is_outside = (spans.starts >= stop) | (spans.stops <= start)
         if not node.takes_many:  # a table may well be longer than any example's
             most = np.logaddexp.reduce(found[is_outside], initial=0)
@@ -189,75 +185,6 @@ def _many(
     chance = max(strengths) / sum(strengths) if runs else 1.0
     rows = {span: odds[span] / (1 + groups[span]) for span in kept}
     if own.node.leads and own.node.longest and rows:
-        rows = _with_like_lines(text, rows)
+        rows = with_like_lines(text, rows)
     chance *= together(rows.values())
     return sorted(rows), chance / math.prod(1 + each for each in groups.values() if each <= 1)
-
-
-def _form(text: Utterance, span: Stretch) -> tuple[str, str]:
-    """Patterns for the rest of its line, on each side, with any numbers."""
-    page, (start, stop) = page_of(text), text.characters(span)
-    low, high = text.characters(page.line_start(page.lines[[span[0], span[1] - 1]] + [0, 1]))
-
-    def pattern(match: re.Match[str]) -> str:
-        return r"\d[\d.,]*+" if match[1] else r"\s++" if match[2] else re.escape(match[0])
-
-    sides = text.string[low:start], text.string[stop:high]
-    before, after = (re.sub(r"(\d[\d.,]*)|(\s+)|.", pattern, each) for each in sides)
-    return before, after
-
-
-def _with_like_lines(text: Utterance, rows: dict[Stretch, float]) -> dict[Stretch, float]:
-    """A line in the form of the rows around it is a row too, however strange its name."""
-    page, best = page_of(text), sorted(rows, key=rows.__getitem__, reverse=True)
-    by_line: dict[int, list[Stretch]] = {}
-    for start, stop in best:
-        for line in range(page.lines[start], page.lines[stop - 1] + 1):
-            by_line.setdefault(line, []).append((start, stop))
-    if any(len(each) > 1 for each in by_line.values()):
-        return rows
-    first, last, rows = min(by_line), max(by_line), dict(rows)
-    # The shortest form leaves the most to the name, of which a ranker may have found only a part.
-    forms = sorted((_form(text, each) for each in best[:_FORMS]), key=lambda f: len("".join(f)))
-    numbers = "".join(forms[0]).count(r"\d[")
-    pattern = re.compile(r"(\S.*?)".join(forms[0]))
-
-    def name(line: int) -> Stretch | None:
-        start, stop = page.line_start([line, line + 1]).tolist()
-        if start == stop or not numbers:
-            return None
-        low, high = text.characters((start, stop))
-        if high - low > _LONGEST_ROW or not (match := pattern.fullmatch(text.string, low, high)):
-            return None
-        own = [
-            at for at in range(start, stop) if match.start(1) <= text.places[at][0] < match.end(1)
-        ]
-        return (own[0], own[-1] + 1) if page.is_wordy[own].any() else None
-
-    # With one number a row looks like a total, so then only the lines between rows count.
-    while numbers > 1 and name(first - 1):
-        first -= 1
-    while numbers > 1 and name(last + 1):
-        last += 1
-    for line in range(first, last + 1):
-        if not (span := name(line)):
-            continue
-        if line not in by_line:
-            rows[span] = _BY_FORM if numbers > 1 else _BY_FORM**2
-        elif (part := by_line[line][0]) != span and span[0] <= part[0] < part[1] <= span[1]:
-            rows[span] = _BY_FORM * rows.pop(part)
-    return rows
-
-
-def together(chances: Iterable[float]) -> float:
-    """That all rows are right. They share a layout and fail together, so the worst few count."""
-    return math.prod(sorted(chances)[:_DOUBTED_ROWS])
-
-
-def row_words(text: Utterance, words: Stretch, anchors: list[Stretch]) -> Iterator[Stretch]:
-    """For each row's leading value, the words among which its other values may be."""
-    padded = [(0, words[0]), *anchors, (words[1], 0)]
-    for (_, low), (start, stop), (high, _) in zip(padded, anchors, padded[2:], strict=False):
-        page = page_of(text)
-        first, last = page.line_start([page.lines[start] - 2, page.lines[stop - 1] + 5]).tolist()
-        yield max(low, first, start - 40), min(high, last, stop + 60)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -15,14 +16,12 @@ from numpy.typing import NDArray
 
 from tokentrie.interrupts import checkpoint
 from tokentrie.kernels.dense import product
+from tokentrie.tasks.documents.page import BUCKETS, SHAPES, Core, Flags, Page, Spans, Template
 from tokentrie.tasks.encoder.words import Floats, Stretch
 from tokentrie.tasks.heads._scores import add_spellings
 from tokentrie.tasks.heads._windows import pool
 from tokentrie.tasks.heads.fitting import Integers, Linear, minimize
-from tokentrie.tasks.heads.page import BUCKETS, SHAPES, Core, Flags, Page, Spans
 from tokentrie.tasks.settings import RANKER
-
-CORE: Final = slice(1, 4)
 
 _GAINS: Final = np.array(
     [1.5, 1, 1, 1, 0.7, 0.5, 0.5, 0.5, 0.5, 0.5, 1, 0.3, 1.5, 1, 1, 0.5, 0.5, 0.5, 0.5, 0.3, 1.5],
@@ -88,23 +87,18 @@ def _scores(weights: Floats, seen: Features, sums: Floats) -> Floats:
     return found
 
 
-def usual_words(head: Linear) -> Flags:
-    """A head's weights begin with the buckets of the words that several examples have."""
-    return head.weights[:BUCKETS] > 0
+@dataclass(frozen=True, slots=True)
+class Ranker(Linear):
+    template: Template
 
+    @classmethod
+    def restored(cls, linear: Linear, usual_words: bytes, core: Sequence[int]) -> Ranker:
+        """From the parts that a task file holds."""
+        return cls(linear.weights, linear.bias, Template(usual_words, Core(*core)))
 
-def body_of(head: Linear, page: Page) -> Stretch:
-    """The examples' usual core is kept in buckets that no word has."""
-    if (key := ("body", head.weights[:BUCKETS].tobytes())) not in page.notes:
-        page.notes[key] = page.body(usual_words(head), Core(*map(int, head.weights[CORE])))
-    body: Stretch = page.notes[key]
-    return body
-
-
-def scores(head: Linear, seen: Features, states: Floats) -> Floats:
-    """`states` are those of `seen.words`."""
-    weights = head.weights[BUCKETS:]
-    return _scores(weights, seen, product(states, _parts(weights)[2]) + head.bias)
+    def scores(self, seen: Features, states: Floats) -> Floats:
+        """The log odds of each span against no value. `states` are those of `seen.words`."""
+        return _scores(self.weights, seen, product(states, _parts(self.weights)[2]) + self.bias)
 
 
 class Contests(NamedTuple):
@@ -194,7 +188,7 @@ def principal_directions(states: Floats) -> tuple[Floats, Floats]:
 
 
 def fit_ranker(
-    parts: Sequence[Contests], held: int, centre: Floats, basis: Floats, usual: Floats
+    parts: Sequence[Contests], held: int, centre: Floats, basis: Floats, template: Template
 ) -> list[Linear]:
     """For each of the first `held` folds a head that has not seen it, then one for new texts.
 
@@ -211,11 +205,12 @@ def fit_ranker(
             losses += [
                 loss.of(found / heat + offset, RANKER.lacking_odds)[0] for heat, offset in scales
             ]
-    heads, (temperature, offset) = [], scales[losses.argmin()]
+    heads, (temperature, offset) = list[Linear](), scales[losses.argmin()]
     for weights in fitted:
         weights /= temperature
         weights[_FLAWS] += offset  # which every span has one of
         widened = basis @ _parts(weights)[2]
-        flat = np.concatenate([usual, weights[: _TRAITS + BUCKETS * _WINDOWS], widened.ravel()])
-        heads.append(Linear(flat.astype(np.float32), -centre @ widened).rounded())
+        flat = np.concatenate([weights[: _TRAITS + BUCKETS * _WINDOWS], widened.ravel()])
+        head = Linear(flat.astype(np.float32), -centre @ widened).rounded()
+        heads.append(Ranker(head.weights, head.bias, template))
     return heads

@@ -1,0 +1,1 @@
+"""Tasks whose texts are whole documents. Rankers pick their values, in the place of taggers."""
