@@ -1,6 +1,8 @@
 """Imports run one way."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import tokentrie
@@ -47,3 +49,11 @@ def test_imports_run_down_the_layers():
             if target != part and depth[target] <= depth[part]:
                 upward.add((path.relative_to(root).as_posix(), target))
     assert upward == EXCEPTIONS
+
+
+def test_a_task_starts_without_the_compilers_of_constraints():
+    code = "import sys; from tokentrie import Task; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    unwanted = ("sdk", "constraints.compiler", "constraints.guidance", "examples.files.reading")
+    assert "tokentrie.tasks.task" in loaded
+    assert [name for name in unwanted if f"tokentrie.{name}" in loaded] == []

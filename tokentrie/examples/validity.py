@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, TypeAlias
 
-from tokentrie.constraints.schema.relations import Relations
+from tokentrie.constraints.schema.relations import Relations, is_within
 from tokentrie.constraints.schema.shapes import (
     ANYTHING,
     Anything,
@@ -156,4 +156,4 @@ class Validity(Relations):
     def _has_length(shape: Shape, length: int) -> bool:
         if not isinstance(shape, Array):
             return isinstance(shape, Anything)
-        return shape.fewest <= length <= (length if shape.most is None else shape.most)
+        return is_within(length, shape.fewest, shape.most)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from tokentrie.reports.metrics import Confusion, Metrics, Score
-from tokentrie.reports.tables import as_text
 
 
 class Report(Metrics):
@@ -39,6 +38,8 @@ class Report(Metrics):
         return as_page(self, title)
 
     def __str__(self) -> str:
+        from tokentrie.reports.tables import as_text  # a task that only answers prints none
+
         return as_text(self)
 
     def __repr__(self) -> str:

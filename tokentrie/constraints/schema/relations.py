@@ -1,15 +1,14 @@
 """Questions about shapes. Each is answered "yes" only with proof."""
 
+from __future__ import annotations
+
 import json
 import operator
 import re
 from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
-from tokentrie.constraints.guidance.text_grammar import TextTest
-from tokentrie.constraints.schema.keywords import refusal
-from tokentrie.constraints.schema.quotes import Quotable
 from tokentrie.constraints.schema.shapes import (
     ANYTHING,
     NOT_WHOLE,
@@ -23,10 +22,15 @@ from tokentrie.constraints.schema.shapes import (
     String,
     Union,
     fingerprint,
+    json_path,
     resolved,
 )
-from tokentrie.errors import ConstraintError
+from tokentrie.errors import ConstraintError, UnsupportedSchemaError
 from tokentrie.interrupts import checkpoint
+
+if TYPE_CHECKING:
+    from tokentrie.constraints.guidance.text_grammar import TextTest
+    from tokentrie.constraints.schema.quotes import Quotable
 
 MAX_STEPS: Final = 200_000
 """Subschemas visited and compared while one schema is read."""
@@ -48,7 +52,7 @@ class TooLargeError(ConstraintError):
     """The budget is spent."""
 
 
-def _within(count: int, fewest: int, most: int | None) -> bool:
+def is_within(count: int, fewest: int, most: int | None) -> bool:
     return fewest <= count and (most is None or count <= most)
 
 
@@ -66,7 +70,7 @@ class Relations:
             raise TooLargeError(f"the schema is too large: it takes over {MAX_STEPS} steps")
 
     def matches(self, shape: String, text: str) -> bool:
-        if not _within(len(text), shape.shortest, shape.longest):
+        if not is_within(len(text), shape.shortest, shape.longest):
             return False
         if text in shape.excluded or (shape.words and not shape.words.holds(text)):
             return False
@@ -90,6 +94,9 @@ class Relations:
         lists = shape.patterns, shape.formats, shape.unlike, shape.excluded
         key = shape.shortest, shape.longest, *map(tuple, lists)
         if key not in self._tests:
+            # A task for choices has no patterns, and starts sooner without their compiler.
+            from tokentrie.constraints.guidance.text_grammar import TextTest
+
             self.spend(20)
             if len(self._tests) >= _KEPT_TESTS:
                 self._tests.clear()
@@ -111,11 +118,11 @@ class Relations:
                 shapes = shape.prefix + [shape.rest] * len(value)
                 is_set = shape.distinct or shape.unique
                 repeats = is_set and len(set(map(fingerprint, value))) < len(value)
-                fits = _within(len(value), shape.fewest, shape.most)
+                fits = is_within(len(value), shape.fewest, shape.most)
                 return fits and not repeats and all(map(self.admits, shapes, value))
             case Object() if isinstance(value, dict):
                 return (
-                    _within(len(value), not shape.may_be_empty, shape.most)
+                    is_within(len(value), not shape.may_be_empty, shape.most)
                     and all(name in value for name in shape.required)
                     and len(value.keys() - shape.fields.keys()) >= shape.fewest_unlisted
                     and all(self._admits_member(shape, *member) for member in value.items())
@@ -124,7 +131,8 @@ class Relations:
                 return any(self.admits(option, value) for option in shape.options)
             case Reference():
                 if shape.target is None:
-                    raise refusal("$ref", shape.path, "a constant is checked against a recursion")
+                    reason = "a constant is checked against a recursion"
+                    raise UnsupportedSchemaError("$ref", json_path(shape.path), reason)
                 return self.admits(shape.target, value)
         return shape is ANYTHING
 
