@@ -68,8 +68,9 @@ class Problem(NamedTuple):
     message: str
 
 
-def _listed(problems: Sequence[Problem]) -> str:
-    shown = [f"example {index}: {message}" for index, message in problems[:5]]
+def first_few(problems: Sequence[tuple[int, str]], unit: str = "example") -> str:
+    """One line that lists up to five problems, each after its number."""
+    shown = [f"{unit} {number}: {message}" for number, message in problems[:5]]
     return "; ".join(shown + [f"and {len(problems) - 5} more"] * (len(problems) > 5))
 
 
@@ -81,7 +82,7 @@ class ExampleError(InputError):
     """
 
     def __init__(self, problems: Sequence[Problem]) -> None:
-        super().__init__(_listed(problems))
+        super().__init__(first_few(problems))
         self.problems = tuple(problems)
 
 
@@ -94,7 +95,7 @@ class ExampleWarning(UserWarning):
     @classmethod
     def of(cls, problems: Sequence[Problem]) -> "ExampleWarning":
         """Makes a warning that lists the first few of these `problems`."""
-        return cls(_listed(problems))
+        return cls(first_few(problems))
 
 
 class TaskError(InputError):

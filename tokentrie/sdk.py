@@ -46,7 +46,7 @@ from tokentrie.options import (
 from tokentrie.progress import ErrorNotes, progress_bar
 from tokentrie.result import Event, Result
 from tokentrie.runtime.device import default_threads
-from tokentrie.task_requests import TaskAnswer, checked_text, predict_together
+from tokentrie.task_requests import TaskAnswer, checked_text, constraint_in_force, predict_together
 from tokentrie.tasks.encoder.origins import Device
 from tokentrie.tasks.encoder.utterance import Utterance
 from tokentrie.tasks.host import AUTO, Learning
@@ -222,7 +222,7 @@ class SDK:
         Person(name='Maria', age=34)
         """
         given, settings = split_options(options)
-        with self._call(settings) as call:
+        with self._call(settings.timeout, settings.cancel) as call:
             return call.run(self._backend.answer(prompt, given, settings).run())()
 
     def stream(self, prompt: Prompt, **options: Unpack[Options]) -> Generator[Event, None, None]:
@@ -237,7 +237,7 @@ class SDK:
         True
         """
         given, settings = split_options(options)
-        call = Call(self._scheduler, _limits(settings))
+        call = Call(self._scheduler, Limits(settings.timeout, settings.cancel).check)
         with call.using_model():
             answer = self._backend.answer(prompt, given, settings, call.deliver)
         return self._events(call, answer)
@@ -276,7 +276,7 @@ class SDK:
                 on_text = call.deliver if streams else None
                 return call.submit([self._backend.answer(prompt, given, settings, on_text).run()])
 
-        with AsyncCall(self._scheduler, _limits(settings)) as call:
+        with AsyncCall(self._scheduler, Limits(settings.timeout, settings.cancel).check) as call:
             (ticket,), fields = await call.aside(start), FieldTracker()
             while (piece := await call.areceive()) is not ticket:
                 for event in fields.follow(*piece):
@@ -331,7 +331,10 @@ class SDK:
         outcomes: dict[int, Result | Error] = {}
 
         settings = split_options(options)[1]
-        with self._call(settings) as call, progress_bar(len(requests), shown=progress) as tick:
+        with (
+            self._call(settings.timeout, settings.cancel) as call,
+            progress_bar(len(requests), shown=progress) as tick,
+        ):
             noting = ErrorNotes(outcomes, "prompt {} of generate_many", tick, keeps=return_errors)
             for first in range(0, len(requests), _GROUP):
                 answers, jobs = {}, {}
@@ -379,17 +382,8 @@ class SDK:
         >>> [choice for choice, _ in sdk.rank("My bill is too high", ["shipping", "billing"])]
         ['billing', 'shipping']
         """
-        settings = split_options(
-            {
-                "examples": examples,
-                "balance": balance,
-                "raw": raw,
-                "timeout": timeout,
-                "cancel": cancel,
-                "thinking": "off",
-            }
-        )[1]
-        with self._call(settings) as call:
+        settings = Settings(**present(examples=examples, balance=balance, raw=raw), thinking="off")
+        with self._call(timeout, cancel) as call:
             if task is None:
                 return call.run(self._session.rank(prompt, choices, settings))
             given = {"task": task} | present(choices=choices)
@@ -428,7 +422,7 @@ class SDK:
         >>> sdk.generate("Hello there", task=task).value
         'hi'
         """
-        with self._call(split_options({"timeout": timeout, "cancel": cancel})[1]):
+        with self._call(timeout, cancel):
             return learn_task(
                 examples, constraint, self._backend.host, Learning(encoder, language, now, progress)
             )
@@ -449,7 +443,7 @@ class SDK:
             task: A task or its file. Unlike with `Task.teach`, it may need the language model.
             examples, now, progress, timeout, cancel: As for `Task.teach`.
         """
-        with self._call(split_options({"timeout": timeout, "cancel": cancel})[1]):
+        with self._call(timeout, cancel):
             return teach_task(as_task(task), examples, now, self._backend.host, progress=progress)
 
     def evaluate(
@@ -474,26 +468,22 @@ class SDK:
         from tokentrie.reports.evaluation import EvaluatedTask, Evaluation
 
         given, settings = split_options(options)
-        own = as_task(given["task"]) if "task" in given else None
-        today = (
-            {key: given.get(key, each) for key, each in own.constraint.items()} if own else given
-        )
-        opened = from_file(labelled, today)
-        with opened as (labelled, constraint), self._call(settings) as call:
-            given = given or dict(constraint)
+        in_force, task = constraint_in_force(given), None
+        if "task" in given:
+            plan = as_task(given["task"]).learned.plan
+            task = EvaluatedTask(in_force, learned_values(plan), Utterance)
+        with (
+            from_file(labelled, in_force) as (examples, inferred),
+            self._call(settings.timeout, settings.cancel) as call,
+        ):
+            given = given or dict(inferred)
 
             def ask(example: Example) -> Result:
                 own = dataclasses.replace(settings, now=example.now) if example.now else settings
                 return call.run(self._backend.answer(example.text, given, own).run())()
 
-            task = None
-            if own:
-                task = EvaluatedTask(today, learned_values(own.learned.plan), Utterance)
-            report = Evaluation(given, self._backend.compile, task).run(
-                labelled,
-                ask,
-                functools.partial(progress_bar, shown=progress),
-            )
+            evaluation = Evaluation(given, self._backend.compile, task)
+            report = evaluation.run(examples, ask, functools.partial(progress_bar, shown=progress))
         if report.problems:
             warnings.warn(ExampleWarning.of(report.problems), stacklevel=2)
         return report
@@ -517,9 +507,8 @@ class SDK:
         """
         if unknown := constraint.keys() - ConstraintOptions.__optional_keys__:
             raise InputError(f"{min(unknown)!r} does not describe a constraint")
-        given, settings = split_options({**constraint, "timeout": timeout, "cancel": cancel})
-        with self._call(settings):
-            return self._session.compile(given)
+        with self._call(timeout, cancel):
+            return self._session.compile(present(**constraint))
 
     def warm(self, messages: Prompt, *, persist: bool = False, **options: Unpack[Options]) -> bool:
         """Evaluates the start of later prompts now, so that their answers come sooner.
@@ -538,7 +527,7 @@ class SDK:
         if not isinstance(persist, bool):
             raise InputError("persist must be True or False")
         given, settings = split_options(options)
-        with self._call(settings) as call:
+        with self._call(settings.timeout, settings.cancel) as call:
             if "task" in given:
                 self._backend.predictor(given).prepare()
                 return True
@@ -546,14 +535,10 @@ class SDK:
 
     def tokenize(self, text: str) -> list[int]:
         """Returns the token ids of `text`, with no BOS, no control tokens and no added space."""
-        with self._call(Settings()):
+        with self._call(None, None):
             return self._session.tokenizer.continuation(check_text("text", text))
 
     @contextlib.contextmanager
-    def _call(self, settings: Settings) -> Iterator[Call]:
-        with Call(self._scheduler, _limits(settings)) as call, call.using_model():
+    def _call(self, timeout: float | None, cancel: threading.Event | None) -> Iterator[Call]:
+        with Call(self._scheduler, Limits(timeout, cancel).check) as call, call.using_model():
             yield call
-
-
-def _limits(settings: Settings) -> Callable[[], None]:
-    return Limits(settings.timeout, settings.cancel).check

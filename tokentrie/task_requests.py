@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Final, TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.engine.ticket import Done
@@ -18,6 +18,7 @@ from tokentrie.tasks.decisions import UNCHECKED
 from tokentrie.tasks.encoder.utterance import Utterance
 from tokentrie.tasks.host import Shown
 from tokentrie.tasks.predictor import Prediction, Predictor
+from tokentrie.tasks.task import as_task
 
 if TYPE_CHECKING:
     from tokentrie.decode.answer import Answer, Piece
@@ -26,6 +27,13 @@ if TYPE_CHECKING:
 Listener: TypeAlias = "Callable[[Piece], None] | None"
 
 _UNUSABLE: Final = ("raw", "prefill", "lazy", "system", "examples")
+
+
+def constraint_in_force(given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """With a task, the constraint that stands beside it, or else the one it was learned for."""
+    if "task" not in given:
+        return given
+    return {key: given.get(key, own) for key, own in as_task(given["task"]).constraint.items()}
 
 
 def checked_text(predictor: Predictor, prompt: object, settings: Settings) -> Utterance:

@@ -20,7 +20,7 @@ OBJECTS = [{"id": at, "text": text, "intent": label} for at, (text, label) in en
 
 
 def pairs(examples):
-    return [(each["text"], each["expected"]) for each in examples.with_clocks()]
+    return [(each["text"], each["expected"]) for each in examples.rows]
 
 
 def numbers(examples):
@@ -215,7 +215,7 @@ def test_what_is_written_is_read_back(read, is_csv, answers):
 def test_texts_need_no_answers(tmp_path, content):
     (path := tmp_path / "texts").write_text(content)
     texts = read_texts(build_parser().parse_args(["learn", str(path), "-o", "unused"]))
-    assert [each["text"] for each in texts.with_clocks()] == ["Hi, you", "Bye"]
+    assert [each["text"] for each in texts.rows] == ["Hi, you", "Bye"]
 
 
 def test_the_last_text_may_be_total(tmp_path):

@@ -1,21 +1,24 @@
 """Reads a command's file of examples, and tells of its rows on stderr."""
 
+import warnings
 from argparse import Namespace
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Final
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Final, TypeVar
 
 from tokentrie.cli.output import tell
-from tokentrie.errors import InputError, Problem
+from tokentrie.errors import ExampleError, ExampleWarning, InputError, Problem
 from tokentrie.examples.files.inference import describe
 from tokentrie.examples.files.reading import read_file
 from tokentrie.examples.files.sheets import Hints, Sheet
 from tokentrie.reports.tables import shortened
 
+T = TypeVar("T")
+
 _MOST_TOLD: Final = 20
 
 
 class Examples:
-    """Indices count the rows that are left."""
+    """The usable rows of a file. An index counts these, and a number is a place in the file."""
 
     def __init__(self, sheet: Sheet, arguments: Namespace) -> None:
         self.file = "standard input" if arguments.file == "-" else arguments.file
@@ -25,9 +28,20 @@ class Examples:
             tell(shortened(note, 400))
         self.drop(sheet.faults)
 
-    def with_clocks(self) -> list[dict[str, Any]]:
+    @property
+    def rows(self) -> list[dict[str, Any]]:
         """Each has `text`, `expected` and `now`."""
         return [row for _, row in self._rows]
+
+    def apply(self, work: Callable[[list[dict[str, Any]]], T]) -> T:
+        """Runs `work` on the rows. If it refuses some that may be skipped, it runs once more."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ExampleWarning)  # they are told with their rows
+            try:
+                return work(self.rows)
+            except ExampleError as error:
+                self.drop(self.by_row(error.problems))
+                return work(self.rows)
 
     def number(self, index: int) -> int:
         return self._rows[index][0]

@@ -25,13 +25,13 @@ def run(arguments: Namespace) -> Exit:
             raise InputError("--timeout cannot apply to --jsonl, whose lines run together")
         with (
             text_files.opened(arguments.jsonl) as file,
-            open_sdk(arguments, kernels=arguments.kernels) as sdk,
+            open_sdk(arguments) as sdk,
         ):
             requests = Requests(sdk, constraint, settings, arguments.system)
             return answer_lines(file, requests, stats=arguments.stats)
 
     prompt = inputs.read_prompt(arguments.prompt)
-    with open_sdk(arguments, kernels=arguments.kernels) as sdk:
+    with open_sdk(arguments) as sdk:
         request = Requests(sdk, constraint, settings, arguments.system).make(prompt)
         try:
             result = (_stream if arguments.stream else _print)(sdk, request)

@@ -10,10 +10,9 @@ from typing import Any
 
 from tokentrie import Error, GenerationError, InputError, Request, Result, Task
 from tokentrie.checks import check_number, parse_now
-from tokentrie.cli import reports
 from tokentrie.cli.arguments import open_sdk
 from tokentrie.cli.examples import read_texts
-from tokentrie.cli.output import Exit, tell
+from tokentrie.cli.output import Exit, check_outputs, shows_progress, tell
 from tokentrie.examples.files.writing import as_file
 from tokentrie.examples.forms import form_of
 from tokentrie.json_data import as_data
@@ -23,15 +22,15 @@ from tokentrie.tasks.plans.plan import expression_kinds, top_fields
 
 
 def run(arguments: Namespace) -> Exit:
-    reports.check_outputs(arguments, arguments.output)
+    check_outputs(arguments, arguments.output)
     check_number("--top", 1 if arguments.top is None else arguments.top, 1, sys.maxsize, whole=True)
     now = parse_now(arguments.now) or datetime.datetime.now().replace(microsecond=0)
     task, texts = Task.load(arguments.task), read_texts(arguments)
-    rows = [{"text": each["text"], "now": each["now"] or now} for each in texts.with_clocks()]
-    with open_sdk(arguments, kernels=arguments.kernels) as sdk:
+    rows = [{"text": each["text"], "now": each["now"] or now} for each in texts.rows]
+    with open_sdk(arguments) as sdk:
         sdk.warm("", task=task)
         requests = [Request(row["text"], now=row["now"]) for row in rows]
-        shown = reports.shows_progress()
+        shown = shows_progress()
         answers = sdk.generate_many(requests, task=task, progress=shown, return_errors=True)
     failed = {at: each for at, each in enumerate(answers) if isinstance(each, Error)}
     if other := next(

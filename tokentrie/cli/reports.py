@@ -1,49 +1,16 @@
-"""What `learn` and `eval` write."""
+"""Shows the report of `learn` or `eval` as text, as JSON or as a page."""
 
-import contextlib
 import os
-import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from tokentrie import InputError, Report
+from tokentrie import Report
 from tokentrie.cli.examples import Examples
 from tokentrie.cli.output import to_json
 from tokentrie.reports.metrics import Score
 from tokentrie.reports.page import as_page
 from tokentrie.reports.tables import as_text, by_index, labelled_fields
-
-_READ_FILES = ("file", "task", "schema", "choices", "skeleton", "tools", "grammar", "model")
-
-
-def shows_progress() -> bool:
-    return sys.stderr.isatty()
-
-
-def check_outputs(arguments: Namespace, *outputs: str | None) -> None:
-    """Before the work, and so that a slip of the keys cannot overwrite what is read."""
-    others = [source for name in _READ_FILES if (source := getattr(arguments, name, None))]
-    if getattr(arguments, "with_examples", False) and arguments.task:
-        others.remove(arguments.task)  # nothing is lost by teaching it in place
-        others += [] if _is_same(Path(arguments.output), arguments.task) else [arguments.task]
-    for output in (each for each in outputs if each is not None):
-        path = Path(os.path.expanduser(output))
-        if os.path.isdir(path):
-            raise InputError(f"cannot write {output!r}: it is a folder")
-        if not os.path.isdir(path.parent):
-            raise InputError(f"cannot write {output}: there is no folder {path.parent}")
-        if not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
-            raise InputError(f"cannot write {output}: permission denied")
-        if any(_is_same(path, os.path.expanduser(other)) for other in others):
-            raise InputError(f"{output} is given twice, and would be overwritten")
-        others.append(output)
-
-
-def _is_same(one: Path, other: str) -> bool:
-    with contextlib.suppress(OSError):
-        return one.samefile(other)
-    return os.path.abspath(one) == os.path.abspath(other)
 
 
 def show(report: Report, arguments: Namespace, examples: Examples | None) -> None:

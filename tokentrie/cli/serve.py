@@ -14,7 +14,7 @@ def run(arguments: Namespace) -> Exit:
 
     key = arguments.api_key
     serve(
-        lambda: open_sdk(arguments, kernels=arguments.kernels),
+        lambda: open_sdk(arguments),
         tasks=_tasks(arguments.task or []),
         host=arguments.host,
         port=arguments.port,

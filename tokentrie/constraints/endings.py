@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Final
 
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.matcher import Matcher
+from tokentrie.constraints.matcher import Matcher, after_tokens
 from tokentrie.interrupts import checkpoint
 
 _BRACKETS: Final = b"}])"
@@ -155,7 +155,8 @@ class Ending:
 
     def _ways_out(self, matcher: Matcher) -> Iterator[tuple[list[int], Matcher]]:
         for tokens in self._exits:
-            if (end := _past(matcher, tokens)) and not end.after(self._tilde):  # not mere text
+            end = after_tokens(matcher, tokens)
+            if end and not end.after(self._tilde):  # not mere text
                 yield tokens, end
 
     def _improving(self, matcher: Matcher, best: list[int]) -> Iterator[list[int]]:
@@ -191,12 +192,6 @@ def _completes(matcher: Matcher, text: bytes) -> bool:
     return end is not None and end.may_end
 
 
-def _past(matcher: Matcher | None, tokens: list[int]) -> Matcher | None:
-    for token in tokens:
-        matcher = matcher and matcher.after(token)
-    return matcher
-
-
 def _is_legal(matcher: Matcher, tokens: list[int]) -> bool:
-    end = _past(matcher, tokens)
+    end = after_tokens(matcher, tokens)
     return end is not None and end.may_end

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Final, Protocol
 
 from tokentrie._mask import TokenSet
@@ -54,6 +54,12 @@ class Language(Protocol):
 
     def start(self) -> Matcher:
         """The position before the first byte of an answer."""
+
+
+def after_tokens(matcher: Matcher | None, tokens: Iterable[int]) -> Matcher | None:
+    for token in tokens:
+        matcher = matcher and matcher.after(token)
+    return matcher
 
 
 def place_of(matcher: Matcher) -> Hashable | None:

@@ -8,7 +8,7 @@ from typing import Final
 
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.matcher import Language, Matcher, union
+from tokentrie.constraints.matcher import Language, Matcher, after_tokens, union
 
 _UNLABELLED: Final = -2
 _MOST_HEALED_TOKENS: Final = 4
@@ -220,10 +220,7 @@ class _LabelledMatcher(Wrapper):
 
     def forced_run(self) -> tuple[tuple[int, ...], Matcher]:
         run, inner = self.inner.forced_run()
-        labels = self.labels
-        for token in run:
-            labels = labels and labels.after(token)
-        return run, _LabelledMatcher(inner, labels)
+        return run, _LabelledMatcher(inner, after_tokens(self.labels, run))
 
 
 @dataclass(frozen=True, slots=True)

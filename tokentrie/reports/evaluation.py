@@ -62,11 +62,8 @@ class Evaluation:
         answers, seconds = [], []
         with progress(len(checked), "answering") as tick:
             for index, example in enumerate(checked):
-                text, expected, started = (
-                    last_said(example.text),
-                    example.expected,
-                    time.perf_counter(),
-                )
+                text, expected = last_said(example.text), example.expected
+                started = time.perf_counter()
                 try:
                     result = ask(example)
                 except (GenerationError, PromptTooLongError) as error:

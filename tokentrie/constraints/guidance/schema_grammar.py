@@ -19,8 +19,9 @@ from tokentrie.constraints.guidance.text_grammar import (
 )
 from tokentrie.constraints.schema.keywords import refusal
 from tokentrie.constraints.schema.shapes import (
+    ANY_ARRAY,
+    ANY_OBJECT,
     ANY_TEXT,
-    ANYTHING,
     Anything,
     Array,
     Constants,
@@ -45,13 +46,7 @@ MAX_RULE_DEPTH: Final = 600
 _RULE_NAME: Final = re.compile(rf'"{UNCHECKED_BODY}"|\b((?:r|shared)\d+)')
 _JSON_TOKEN: Final = re.compile(rf'"{UNCHECKED_BODY}"|[,:] |[][{{}}]|[^],}}]+')
 _ANY_VALUE: Final = Union(
-    [
-        ANY_TEXT,
-        Number(integer=False),
-        constants([True, False, None]),
-        Array([], ANYTHING, 0, None),
-        Object({}, (), ANYTHING, listed_only=False),
-    ]
+    [ANY_TEXT, Number(integer=False), constants([True, False, None]), ANY_ARRAY, ANY_OBJECT]
 )
 
 

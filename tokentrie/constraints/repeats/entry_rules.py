@@ -8,6 +8,8 @@ from typing import Any, Final
 
 from tokentrie.constraints.schema.relations import are_tagged_apart
 from tokentrie.constraints.schema.shapes import (
+    ANY_ARRAY,
+    ANY_OBJECT,
     ANYTHING,
     Anything,
     Array,
@@ -24,8 +26,6 @@ from tokentrie.constraints.schema.shapes import (
 )
 from tokentrie.constraints.types.key_types import has_typed_keys, loaded_key
 
-_ANY_OBJECT: Final = Object({}, (), ANYTHING, listed_only=False)
-_ANY_ARRAY: Final = Array([], ANYTHING, 0, None)
 _KEPT_RULES: Final = 4096
 
 
@@ -83,7 +83,7 @@ class Rulebook:
 
     def opening(self, shapes: Iterable[Shape], *, is_object: bool) -> Rules:
         """For a container that stands where one of `shapes` must."""
-        kind, free = (Object, _ANY_OBJECT) if is_object else (Array, _ANY_ARRAY)
+        kind, free = (Object, ANY_OBJECT) if is_object else (Array, ANY_ARRAY)
         options: list[Any] = []
         for leaf in (leaf for shape in shapes for leaf in leaves(shape)):
             if isinstance(leaf, kind):

@@ -174,6 +174,8 @@ Shape: TypeAlias = Anything | Constants | Number | String | Array | Object | Uni
 
 ANYTHING: Final = Anything()
 ANY_TEXT: Final = String()
+ANY_ARRAY: Final = Array([], ANYTHING, 0, None)
+ANY_OBJECT: Final = Object({}, (), ANYTHING, listed_only=False)
 
 
 def fingerprint(value: Any) -> Hashable:

@@ -10,7 +10,7 @@ from typing import Final
 
 from tokentrie._mask import TokenSet
 from tokentrie._trie import Trie
-from tokentrie.constraints.matcher import NO_SPAN, place_of, union
+from tokentrie.constraints.matcher import NO_SPAN, after_tokens, place_of, union
 from tokentrie.constraints.tools import transducer
 from tokentrie.constraints.tools.spelling import Spelling, tokens_of
 from tokentrie.constraints.tools.syntax import Syntax
@@ -125,10 +125,8 @@ class CallMatcher:
     def forced_run(self) -> tuple[tuple[int, ...], CallMatcher]:
         if self._known.run is None:
             self._known.run = self._find_run()
-        end: CallMatcher | None = self
-        for token in self._known.run:
-            end = end and end.after(token)
-        assert end
+        end = after_tokens(self, self._known.run)
+        assert isinstance(end, CallMatcher)
         return self._known.run, end
 
     def _find_run(self) -> tuple[int, ...]:

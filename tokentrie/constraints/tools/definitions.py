@@ -39,6 +39,11 @@ class Tool:
     description: str
     parameters: TypedSchema
 
+    def to_json(self) -> dict[str, Any]:
+        """The function object of OpenAI's definition."""
+        schema = self.parameters.schema
+        return {"name": self.name, "description": self.description, "parameters": schema}
+
 
 @dataclass(frozen=True, slots=True)
 class Toolset:
@@ -52,11 +57,7 @@ class Toolset:
 
     def definitions(self) -> list[dict[str, Any]]:
         """In OpenAI's form, which templates expect."""
-        functions = (
-            {"name": name, "description": tool.description, "parameters": tool.parameters.schema}
-            for name, tool in self.named.items()
-        )
-        return [{"type": "function", "function": function} for function in functions]
+        return [{"type": "function", "function": tool.to_json()} for tool in self.named.values()]
 
 
 def load_tools(source: object) -> dict[str, Tool]:

@@ -6,14 +6,13 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Final, TypeAlias
 
-from tokentrie.errors import ExampleError, ExampleWarning, InputError
+from tokentrie.errors import ExampleError, ExampleWarning, InputError, first_few
 from tokentrie.messages import Said
 from tokentrie.options import refuse_unknown
 
 Labelled: TypeAlias = Iterable[tuple[Said, object] | Mapping[str, object]] | str | os.PathLike[str]
 
 _KINDS: Final = frozenset({"choices", "schema", "skeleton", "tools", "regex", "grammar"})
-_MOST_NAMED: Final = 5
 
 
 class Examples(list[dict[str, Any]]):
@@ -69,20 +68,15 @@ def read_examples(
     name, fields = os.path.expanduser(path), [expected] if isinstance(expected, str) else expected
     given = {kind: source for kind, source in constraint.items() if source is not None}
     sheet = read_file(name, Hints(text, fields, encoding, decimal, date_order), given or None)
-    if sheet.faults and not (skip_bad and sheet.rows):
-        raise InputError(f"{name}: {_listed(sheet.unit, sheet.faults)}")
-    skipped = [f"left out {_listed(sheet.unit, sheet.faults)}"] if sheet.faults else []
+    faults = first_few(sorted(sheet.faults), sheet.unit)
+    if faults and not (skip_bad and sheet.rows):
+        raise InputError(f"{name}: {faults}")
+    skipped = [f"left out {faults}"] if faults else []
     if losses := [*sheet.counts(), *skipped]:
         warnings.warn(ExampleWarning(f"{name}: {'; '.join(losses)}"), stacklevel=2)
     examples = Examples({**row, "row": number} for number, row in sheet.rows)
     examples.constraint, examples.notes = sheet.constraint or {}, sheet.notes
     return examples
-
-
-def _listed(unit: str, faults: Iterable[tuple[int, str]]) -> str:
-    named = [f"{unit} {number}: {message}" for number, message in sorted(faults)]
-    more = len(named) - _MOST_NAMED
-    return "; ".join(named[:_MOST_NAMED] + [f"and {more} more"] * (more > 0))
 
 
 @contextlib.contextmanager
@@ -103,5 +97,5 @@ def from_file(
     except ExampleError as error:
         rows = {at: each.get("row", 0) for at, each in enumerate(examples)}
         faults = [(rows[at], message) for at, message in error.problems if at in rows]
-        error.args = (_listed("row", faults) or str(error),)
+        error.args = (first_few(sorted(faults), "row") or str(error),)
         raise

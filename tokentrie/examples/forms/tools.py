@@ -37,14 +37,12 @@ class ToolsForm(SchemaForm):
             raise ConstraintError("a task needs at least one tool")
         self.tool_names = [*tools]
         self.glosses = {name: tool.description for name, tool in tools.items()}
-        calls, saved = [], []
+        calls, saved = [], [tool.to_json() for tool in tools.values()]
         for name, tool in tools.items():
             # An $id makes the parameters a document of their own, so that their references hold.
             arguments = {**tool.parameters.schema, "$id": "parameters"}
             members = {"name": {"const": name}, "arguments": arguments}
             calls.append({"type": "object", "properties": members, "required": list(members)})
-            schema = tool.parameters.schema
-            saved.append({"name": name, "description": tool.description, "parameters": schema})
         return *super()._open({"type": "array", "items": {"anyOf": calls}}, compile)[:2], saved
 
     def _unpacked(self, expected: Any) -> Any:
