@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextvars
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Final, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -62,8 +61,7 @@ class _Window(NamedTuple):
     """The rows that no other window sees better. None if it is the only one."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):
     """Which states a task takes, and from where."""
 
     readers: Mapping[str, Reader]
