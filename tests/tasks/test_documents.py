@@ -120,13 +120,37 @@ def test_a_line_in_the_form_of_its_neighbours_is_a_row(orders, name, at):
     assert orders.predict(text).value["items"] == items
 
 
-@pytest.mark.parametrize("total", ["($74.90)", "$74.90-", "$1 074.90", "$1 274.90", "74.90 CR"])
-def test_a_number_without_its_sign_or_its_thousands_is_doubted(orders, total):
-    try:
-        result = orders.predict(ORDER.replace("$74.90", total))
-    except NoAnswerError:
-        return
-    assert result.value["total"] in (-74.9, 1074.9, 1274.9) or result.probability < 0.5
+@pytest.mark.parametrize("total", ["$1 074.90", "$1 274.90", "USD 1 274.90", "$12 301 274.90"])
+def test_an_amount_keeps_its_thousands(orders, total):
+    wanted = float(total.replace(" ", "").lstrip("$USD"))
+    assert orders.predict(ORDER.replace("$74.90", total)).value == ANSWER | {"total": wanted}
+    items = orders.predict(ORDER.replace("$30.00", total)).value["items"]
+    assert items[1] == {"name": "Steel Pump", "quantity": 1, "price": wanted}
+
+
+@pytest.mark.parametrize(
+    "total", ["($74.90)", "(74.90)", "$(74.90)", "$74.90-", "74.90-", "74.90 CR", "1 274.90"]
+)
+def test_a_number_whose_sign_or_extent_is_unclear_is_refused(orders, total):
+    with pytest.raises(NoAnswerError) as caught:
+        orders.predict(ORDER.replace("$74.90", total))
+    assert caught.value.fields == ("total",)
+
+
+@pytest.mark.parametrize(
+    ("written", "sign"), [("(${})", -1), ("({})", -1), ("{} CR", -1), ("(${})", 1), ("3 {}", 1)]
+)
+def test_examples_settle_such_a_number(learn, written, sign):
+    def statement(at):
+        size, is_odd = 105.25 + 37 * at, at % 2
+        balance = written.format(size) if is_odd else f"${size}"
+        text = f"Account {4100 + at}\nFees: ${at + 2}.50\nBalance: {balance}\nThank you"
+        return text, {"balance": size * sign**is_odd}
+
+    schema = closed_object({"balance": {"type": "number"}})
+    task = learn([*map(statement, range(12))], schema=schema)
+    for text, expected in map(statement, (14, 15)):
+        assert task.predict(text).value == expected
 
 
 @pytest.mark.parametrize("text", ["", " \n", "5", "?", "(\n\n|", "Bees carry pollen.\n" * 40])

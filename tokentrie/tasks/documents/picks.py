@@ -5,8 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -15,8 +14,9 @@ from tokentrie.interrupts import checkpoint
 from tokentrie.tasks.documents.page import Spans, page_of
 from tokentrie.tasks.documents.ranker import Ranker, features
 from tokentrie.tasks.documents.rows import together, with_like_lines
+from tokentrie.tasks.encoder.figures import longer_number
 from tokentrie.tasks.encoder.utterance import Found, Layers, Utterance
-from tokentrie.tasks.encoder.words import Stretch
+from tokentrie.tasks.encoder.words import Stretch, overlaps
 from tokentrie.tasks.plans.plan import Quoted
 from tokentrie.tasks.plans.quotes import Candidates, QuoteReader, whole_expressions
 from tokentrie.tasks.plans.readings import WEAK
@@ -27,14 +27,6 @@ _EXCLUSIVE: Final = 0.99  # the chance that two fields have no word in common
 _FAR_AWAY: Final = 0.05  # the least share of its odds that a span keeps, as after a long table
 _OUTSIDE: Final = 3.0  # log odds against a span in a header or a footer
 _MOST_OUTSIDE: Final = -0.3  # and the most that it keeps, so that it leaves only a doubt
-_UNCLEAR: Final = (
-    0.25  # the chance of a number whose sign or whose other digits may stand beside it
-)
-_SIGNED: Final = re.compile(
-    r"\((?:[^\w\s()]|[A-Z]{1,3} ?)?#(?: ?[^\w\s()]| ?[A-Z]{3})?\)"  # (#)
-    r"|#(?:-(?![\w-])| ?CR\b)|(?<!\w)[\u2013\u2014][^\w\s]?#"
-)
-_GROUPED: Final = re.compile(r"(?<![\w.,:/-])\d{1,3}(?:[ \xa0\u202f\u2009]\d{3})+(?!\d)")
 _BATCH: Final = 30_000  # spans that are scored together, which bounds memory
 
 
@@ -105,39 +97,64 @@ def rank(
     return Ranked(node, odds, candidates)
 
 
-def pick(text: Utterance, own: Ranked, others: Iterable[Ranked], *, is_row: bool) -> Picks:
-    """`others` are the fields beside it."""
-    node, candidates = own.node, own.candidates
-    odds = _beside(own, [each for each in others if each is not own and each.odds])
+def pick(text: Utterance, own: Ranked, fields: Iterable[Ranked], anchor: Stretch | None) -> Picks:
+    """`fields` are all that are picked together, and `anchor` leads their row of a table."""
+    others = [each for each in fields if each is not own and each.odds]
+    odds, (node, _, candidates) = _beside(own, others), own
+    taken = [span for each in others for span in _best(each.odds)] + ([anchor] if anchor else [])
+
+    def is_unclear(span: Stretch) -> bool:
+        found = candidates.expressions.get(span)
+        return bool(found and _is_unclear(text, found[0], node, taken))
+
     if node.takes_many:
-        return Picks(*_many(own, odds, text), candidates)
-    by_value: dict[Any, list[Stretch]] = {}
-    for span in odds:  # a total often stands several times, and each place speaks for it
-        by_value.setdefault(_identity(text, span, candidates), []).append(span)
-    best = max(by_value.values(), key=lambda each: sum(map(odds.__getitem__, each)), default=[])
-    most = sum(map(odds.__getitem__, best))
-    chance = max(most, 1) / (1 + sum(odds.values()))
-    if most > 1 and best[0] in candidates.expressions:
-        chance *= _clarity(text, candidates.expressions[best[0]][0], is_row)
-    return Picks(best[:1] * (most > 1), chance, candidates)
+        spans, chance = _many(own, odds, text)
+    else:
+        by_value: dict[Any, list[Stretch]] = {}
+        for span in odds:  # a total often stands several times, and each place speaks for it
+            by_value.setdefault(_identity(text, span, candidates), []).append(span)
+        best = max(by_value.values(), key=lambda each: sum(map(odds.__getitem__, each)), default=[])
+        most = sum(map(odds.__getitem__, best))
+        spans = [min(best, key=is_unclear)] if most > 1 else []
+        chance = max(most, 1) / (1 + sum(odds.values()))
+    return Picks(spans, chance, _unreadable(candidates, [*filter(is_unclear, spans)]))
 
 
-def _clarity(text: Utterance, found: Found, is_row: bool) -> float:
-    """Accounts write a debt as (450.00) or 450.00-, and some countries a thousand as 1 000."""
+def _best(odds: dict[Stretch, float]) -> list[Stretch]:
+    """The likeliest span, if it is likelier than none."""
+    span = max(odds, key=odds.__getitem__)
+    return [span] if odds[span] > 1 else []
+
+
+def is_fragment(text: Utterance, span: Stretch, taken: Collection[Stretch]) -> bool:
+    """Whether a number may go on into the digits beside it, which no other field has `taken`."""
+    if not (longer := longer_number(text.string, text.characters(span))):
+        return False
+    rest = [(at, at + 1) for at in range(*text.words_at(longer)) if not span[0] <= at < span[1]]
+    return not any(overlaps(word, taken) for word in rest)
+
+
+def _is_unclear(text: Utterance, found: Found, node: Quoted, taken: Collection[Stretch]) -> bool:
+    """Whether it is a number whose sign or extent is in doubt, and no example shows what is meant.
+
+    Brackets mark a debt as often as an aside, and a space parts columns as often as thousands.
+    """
     if found.expression.kind != "number":
-        return 1
-    start, stop = found.characters
-    before, own = text.string[max(start - 12, 0) : start], text.string[start:stop]
-    after = text.string[stop : stop + 8]
-    is_amount = found.is_money or own[-3:-2] in (".", ",")
-    if is_amount and found.expression.value > 0 and _SIGNED.search(f"{before}#{after}"):
-        return _UNCLEAR
-    for match in _GROUPED.finditer(around := before + own + after):
-        is_cut = any(match.start() < len(each) < match.end() for each in (before, before + own))
-        # In a row, a count stands before a price in just this way.
-        if is_cut and (not is_row or around[: match.start()].endswith((*"$£€¥",))):
-            return _UNCLEAR
-    return 1
+        return False
+    is_signed = any("negative" in each.choices for each in found.expression.readings)
+    if is_signed and "negative" not in node.preferences:
+        return True
+    return not node.splits_digits and is_fragment(text, found.words, taken)
+
+
+def _unreadable(candidates: Candidates, spans: list[Stretch]) -> Candidates:
+    """With no readings for these expressions, so that their field is refused as unknown."""
+    changed = {
+        span: (found._replace(expression=found.expression._replace(readings=())), conversion)
+        for span in spans
+        for found, conversion in [candidates.expressions[span]]
+    }
+    return candidates._replace(expressions=candidates.expressions | changed)
 
 
 def _beside(own: Ranked, others: list[Ranked]) -> dict[Stretch, float]:

@@ -12,7 +12,7 @@ from tokentrie.constraints.schema.shapes import Shape
 from tokentrie.examples.forms import Form
 from tokentrie.examples.validity import Gap, Shapes
 from tokentrie.tasks.documents.page import page_of
-from tokentrie.tasks.documents.picks import choices
+from tokentrie.tasks.documents.picks import choices, is_fragment
 from tokentrie.tasks.documents.ranker_data import Documents, RankerData, affordable
 from tokentrie.tasks.documents.reading import leader, ranked_together
 from tokentrie.tasks.documents.tables import Table, find_table
@@ -48,7 +48,8 @@ class DocumentPlanner(Planner):
         """The one whose row is being planned."""
 
     def plan(self) -> Node:
-        _note_neighbours(root := super().plan(), self.datasets)
+        for fields in ranked_together(root := super().plan()):
+            _note_neighbours(fields, self.datasets)
         return root
 
     def _goes_unsaid(self, value: Any) -> bool:
@@ -101,19 +102,24 @@ def _note_reach(node: Quoted, samples: Samples) -> None:
         node.apart = max([0, *gaps]) + 2
 
 
-def _note_neighbours(root: Node, datasets: Sequence[Any]) -> None:
+def _note_neighbours(fields: Sequence[Quoted], datasets: Sequence[Any]) -> None:
     """Tells the fields that are picked together how their values lie in the examples."""
-    for fields in filter(None, ranked_together(root)):
-        examples = collections.defaultdict[Any, list[tuple[Quoted, list[Stretch]]]](list)
-        for node in fields:
-            for example, _, _, words, places in datasets[node.head or 0].samples:
-                examples[example, words] += [(node, places)] if places else []
-        spreads = [1]
-        for own in filter(None, examples.values()):
-            firsts = [places[0][0] for _, places in own]
-            spreads.append(max(firsts) - min(firsts))
-            for (one, places), (_, taken) in itertools.permutations(own, 2):
-                if all(overlaps(each, taken) for each in places):
-                    one.shares = True
-        for node in fields:
-            node.spread = max(statistics.median_high(spreads), _LEAST_SPREAD)
+    examples = collections.defaultdict[Any, dict[Quoted, list[Stretch]]](dict)
+    anchors: dict[tuple[int, Stretch], Stretch] = {}
+    for node in fields:
+        dataset = datasets[node.head or 0]
+        anchors |= dataset.anchors
+        for example, _, text, words, places in dataset.samples:
+            if places:
+                examples[example, words, text][node] = places
+    spreads = [1]
+    for (example, words, text), own in examples.items():
+        firsts = [places[0][0] for places in own.values()]
+        spreads.append(max(firsts) - min(firsts))
+        for node, places in own.items():
+            others = [own[other] for other in own if other is not node]
+            node.shares |= any(all(overlaps(each, taken) for each in places) for taken in others)
+            taken = [*itertools.chain(*others), anchors.get((example, words), (0, 0))]
+            node.splits_digits |= all(is_fragment(text, each, taken) for each in places)
+    for node in fields:
+        node.spread = max(statistics.median_high(spreads), _LEAST_SPREAD)

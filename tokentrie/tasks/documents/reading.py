@@ -121,8 +121,8 @@ class DocumentReader:
             reader, head = self.filler.readers[each], self.heads[each.head or 0]
             assert isinstance(head, Ranker)
             self._ranked[each, words] = rank(reader, head, self.text, self.layers, words, anchor)
-        others = [self._ranked[each, words] for each in fields]
-        return pick(self.text, self._ranked[node, words], others, is_row=bool(anchor))
+        ranked = [self._ranked[each, words] for each in fields]
+        return pick(self.text, self._ranked[node, words], ranked, anchor)
 
 
 class DocumentScope(TextScope):

@@ -16,7 +16,7 @@ from tokentrie import values
 from tokentrie.errors import InputError
 from tokentrie.evidence.cues import is_joiner
 from tokentrie.tasks.encoder._rows import pool
-from tokentrie.tasks.encoder.spacing import as_read
+from tokentrie.tasks.encoder.figures import as_read, with_signs
 from tokentrie.tasks.encoder.words import Floats, Stretch, find_words
 
 MAX_WORDS: Final = 50_000
@@ -112,16 +112,12 @@ class Utterance:
         return word.isdecimal() or values.is_number_word(word, self.language)
 
     def expressions(self, kind: str, *others: str) -> list[Found]:
+        """Those of one kind. The `others` are found in the same pass, for later calls."""
         if kind not in self._expressions:
-            wanted: Any = {
-                kind,
-                *others,
-                *self.kinds,
-            } - self._expressions.keys()  # which share the work
+            wanted: Any = {kind, *others, *self.kinds} - self._expressions.keys()
             found: dict[str, list[Found]] = {each: [] for each in wanted}
-            for each in values.find(
-                as_read(self.string), wanted, self.language, self.now, unreadable=True
-            ):
+            string = as_read(self.string)
+            for each in values.find(string, wanted, self.language, self.now, unreadable=True):
                 found[each.kind] += self._among_words(each)
             self._expressions |= found
         return self._expressions[kind]
@@ -136,20 +132,22 @@ class Utterance:
                     kinds[at] = f"{kinds.get(at, '')} {kind}"
         return self._kinds_by_word
 
-    def _among_words(self, expression: values.Expression) -> list[Found]:
-        def words(start: int, stop: int) -> Stretch:
-            first = bisect.bisect_right(self.places, start, key=_STOP)
-            return first, bisect.bisect_left(self.places, stop, first, key=_START)
+    def words_at(self, characters: Stretch) -> Stretch:
+        """Those that have any of these characters."""
+        first = bisect.bisect_right(self.places, characters[0], key=_STOP)
+        return first, bisect.bisect_left(self.places, characters[1], first, key=_START)
 
+    def _among_words(self, expression: values.Expression) -> list[Found]:
         whole = characters = expression.start, expression.stop
-        parts = [words(*whole)]
+        parts = [self.words_at(whole)]
         marked = parts[0]
         if expression.kind == "number":  # without its currency, unless that follows the sign
+            expression = with_signs(expression, self.string)
             start, stop = expression.parts[0]
             characters = min(start, whole[0]) if expression.value < 0 else start, stop
-            marked = words(*characters)
+            marked = self.words_at(characters)
         elif len(expression.parts) > 1:
-            apart = [words(*part) for part in expression.parts]
+            apart = [*map(self.words_at, expression.parts)]
             if apart[1][0] - apart[0][1] > 1:  # other values may lie between
                 parts, marked = apart, apart[1]
         return [Found(expression, marked, parts, characters)] if marked[0] < marked[1] else []

@@ -85,6 +85,8 @@ class Quoted:
     """The words over which the values of an example usually lie."""
     shares: bool = False
     """Whether its words may be another field's too, as a town's are an address's."""
+    splits_digits: bool = False
+    """Whether examples take a part of what looks like one number, as in "Total 3 125.00"."""
 
     @property
     def takes_many(self) -> bool:
