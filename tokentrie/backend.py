@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 
 class Backend:
-    """It is the `LanguageModel` that tasks borrow. Use it only within `Call.using_model`."""
+    """The `LanguageModel` that tasks borrow. Use it only within `Call.using_model`."""
 
     def __init__(
         self,
@@ -116,12 +116,12 @@ class Backend:
         return self._run(self.session.write(text, shown, constraint, settings).run())()
 
     def _run(self, job: Job[T]) -> T:
-        """For the call that this thread is in, whose own inbox may be in use."""
+        """Runs a job within this thread's current call, whose own inbox may be in use."""
         with Call(self.scheduler, current_check()) as call:
             return call.run(job)
 
     def predictor(self, given: Mapping[str, Any]) -> Predictor:
-        """For `task=`, and what stands beside it."""
+        """The predictor for `task=`, with any constraint and aliases that are given beside it."""
         if not (predictor := self._predictors.get(task := as_task(given["task"]))):
             predictor = self._predictors[task] = task.predictor(self.host)
         return predictor.beside({key: each for key, each in given.items() if key != "task"})

@@ -1,4 +1,4 @@
-"""An SDK's requests with `task=`. They are answered on the caller's thread, but for any gaps."""
+"""An SDK's requests with `task=`. Only fields that the model writes leave the caller's thread."""
 
 from __future__ import annotations
 

@@ -81,7 +81,7 @@ def has_gaps(draft: Any) -> bool:
 
 class Validity(Relations):
     def spend(self, steps: int = 1) -> None:
-        """It serves any number of values, each in time that is bounded by its size."""
+        """Has no budget, since it checks any number of values, each in time bounded by its size."""
         checkpoint()
 
     def holder(self, shapes: Shapes, value: Any) -> Shape | None:

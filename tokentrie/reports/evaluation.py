@@ -78,7 +78,7 @@ class Evaluation:
         return dataclasses.replace(report, problems=tuple(problems), seconds=tuple(seconds))
 
     def _checked(self, examples: list[Example]) -> tuple[list[Example], list[Problem]]:
-        """A value that no answer can have stays in, as a text of another subject has its use."""
+        """Normalizes the expected values. One that the constraint forbids stays, as a problem."""
         checked, malformed, problems = [], [], []
         for index, (text, expected, now) in enumerate(examples):
             checkpoint()

@@ -42,7 +42,7 @@ def as_page(report: Metrics, title: str, place: tables.Place = tables.by_index) 
 
 
 def _curve(report: Metrics) -> dict[str, Any] | None:
-    """The axis of accuracy starts at a tenth below the curve. A few answers alone are noise."""
+    """The plot of accuracy against coverage, without the noisy start where few answers are kept."""
     cuts = [cut for cut in report.curve if cut.coverage >= 0.02]
     if not cuts:
         return None

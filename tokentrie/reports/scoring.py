@@ -90,6 +90,7 @@ class Scorer:
     def _cells(
         self, name: str, pairs: Sequence[tuple[_Values, _Values]], total: int
     ) -> list[Confusion]:
+        """A field's confusion matrix, which is empty unless every given value is a label."""
         answered = [self._label(value) for _, given in pairs for value in given]
         if not answered or None in answered:
             return []
@@ -121,7 +122,7 @@ def _score(pairs: Sequence[tuple[_Values, _Values]]) -> Score:
 def cross_validated(
     held_out: Iterable[HeldOut], constraint: dict[str, Any], learned: object
 ) -> Report:
-    """Apart from its mistakes, it names only what the task holds anyway."""
+    """The report of a task. Apart from its mistakes, it has no word that the task lacks."""
     scorer = Scorer(terms_of([constraint, learned]), "tools" in constraint, True)
     answers = [Answer(e.index, e.text, e.expected, e.value, e.probability) for e in held_out]
     return dataclasses.replace(scorer.report(answers), is_cross_validated=True)

@@ -76,7 +76,7 @@ def _forced_tool(options: dict[str, Any]) -> Tool | None:
 
 
 def _check_calls(result: Result, options: dict[str, Any]) -> None:
-    """A task cannot be steered, but what it answers may well be what the request allows."""
+    """A task cannot follow `tool_choice`, so its calls are checked against it afterwards."""
     choice, names = options.get("tool_choice", "auto"), [call.name for call in result.tool_calls]
     offered = {*names}
     if choice not in ("auto", "required"):

@@ -7,8 +7,15 @@ from collections.abc import Iterator
 from typing import Any, Final
 
 from tokentrie.constraints.schema import shapes as kinds
-from tokentrie.examples.files import inference
-from tokentrie.examples.files.inference import Pairs, are_labels, are_mostly, label_key, recur
+from tokentrie.examples.files.heuristics import (
+    Pairs,
+    are_labels,
+    are_mostly,
+    label_key,
+    listed_labels,
+    recur,
+    split_list,
+)
 from tokentrie.examples.files.notations import check_cell, dates, notation, numbers, stands_in
 from tokentrie.examples.files.sheets import Hints
 from tokentrie.examples.validity import Shapes, constants_of, under
@@ -21,8 +28,13 @@ _PLAIN: Final = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d*[1-9])?")  # as a number is
 _CODE: Final = re.compile(r"^(?:\+|0\d)|\d{16}|\d \d{3}$")  # such as a postcode or a phone number
 
 
-def shapes_of(cells: Pairs, is_csv: bool, is_label: bool, is_answer: bool) -> tuple[Shapes, bool]:
-    """Also whether they are labels. The last two flags tell what the column's name says."""
+def guess_shapes(
+    cells: Pairs, *, is_csv: bool, is_label: bool, is_answer: bool
+) -> tuple[Shapes, bool]:
+    """The shapes of a column that no constraint describes, and whether it holds labels.
+
+    `is_label` and `is_answer` tell whether its name is one such as "label" or "output".
+    """
     filled = [(t, c) for t, c in cells if isinstance(c, str) and not _MISSING.fullmatch(c)]
     written, spelled = [cell for _, cell in filled], {cell for _, cell in filled}
     if are_mostly([bool(_JSON.match(cell)) and cell not in text for text, cell in filled]):
@@ -34,7 +46,7 @@ def shapes_of(cells: Pairs, is_csv: bool, is_label: bool, is_answer: bool) -> tu
         is_label |= recur(written) and any("." in c and c.rstrip("0") in spelled for _, c in odd)
         if not any(is_label or _CODE.search(cell) or stands_in(text, cell) for text, cell in odd):
             return [kinds.Number(integer=False)], is_label
-    elif is_csv and (listed := inference.listed_labels(filled)):
+    elif is_csv and (listed := listed_labels(filled)):
         return [kinds.Array([], kinds.constants(listed), 0, None)], False
     if is_label or (is_answer and recur(written)) or are_labels(cells):
         labels = {unicodedata.normalize("NFC", c.strip()) for _, c in cells if isinstance(c, str)}
@@ -90,10 +102,10 @@ class Column:
             return cell
         if _MISSING.fullmatch(cell) and not (cell and self._is_text and stands_in(text, cell)):
             return [] if kinds.Array in self._types else None
-        for number in self._numbers(cell).values():
+        for number in self._numbers(cell).values():  # if there are several, they are equal
             return number
         for date in self._dates(cell).values() if self._dates else ():
             return date if date == cell else self._respelled.setdefault(cell, date)
         if bool in self._types and cell.casefold() in _TRUTHS:
             return _TRUTHS[cell.casefold()]
-        return self.read(inference.split_list(cell), text) if self.items else cell
+        return self.read(split_list(cell), text) if self.items else cell

@@ -8,7 +8,7 @@ from typing import Any, Final
 from tokentrie.constraints.schema.shapes import ANYTHING
 from tokentrie.constraints.tools.definitions import load_tools
 from tokentrie.errors import InputError
-from tokentrie.examples.files.inference import are_mostly, recur
+from tokentrie.examples.files.heuristics import are_mostly, recur
 from tokentrie.examples.files.lookalikes import refuse
 from tokentrie.examples.files.sheets import ANSWERS, Hints, Sheet
 from tokentrie.examples.validity import Shapes
@@ -32,30 +32,20 @@ def read_chats(lines: Sheet, shapes: Shapes | None) -> Sheet:
     for number, row in lines.rows:
         with sheet.reading(number):
             for name, tool in load_tools(row.get("tools") or row.get("functions") or []).items():
-                own = {
-                    "name": name,
-                    "description": tool.description,
-                    "parameters": tool.parameters.schema,
-                }
-                if tools.setdefault(name, own)["parameters"] != own["parameters"]:
+                if tools.setdefault(name, tool.to_json())["parameters"] != tool.parameters.schema:
                     raise InputError(f"the tool {name!r:.80} has other parameters further up")
             for text, replies in _turns(_messages(row.get("messages")), number, sheet):
-                turns.append(
-                    (number, {"text": text, "now": row.get("now"), "expected": ""}, replies)
-                )
+                example = {"text": text, "now": row.get("now"), "expected": ""}
+                turns.append((number, example, replies))
     makes_calls = tools or any("tool_calls" in each for *_, replies in turns for each in replies)
     for number, row, replies in turns:
         if replies:
             calls = [call["function"] for each in replies for call in each.get("tool_calls", ())]
-            if (
-                makes_calls
-                and shapes
-                and not calls
-                and _WRITTEN_CALL.search(replies[-1]["content"])
-            ):
+            reply = replies[-1]["content"]
+            if makes_calls and shapes and not calls and _WRITTEN_CALL.search(reply):
                 sheet.faults.append((number, "its call is written as text; put it in tool_calls"))
                 continue
-            row["expected"] = calls if makes_calls else replies[-1]["content"].strip()
+            row["expected"] = calls if makes_calls else reply.strip()
         sheet.rows.append((number, row))
     if tools:
         sheet.constraint = {"tools": [*tools.values()]}
@@ -91,9 +81,9 @@ def _turns(
         replies = [each for each in after if each["role"] == "assistant"]
         if run[0]["role"] != "user":
             if any("tool_calls" in each for each in replies):
-                sheet.counted["left out {} as calls that follow a tool's result"].append(number)
+                sheet.tally(number, "left out {} as calls that follow a tool's result")
         elif any(each.get("weight") == 0 for each in replies):
-            sheet.counted["left out {} with a weight of 0"].append(number)
+            sheet.tally(number, "left out {} with a weight of 0")
         else:
             own = [each["content"] for each in history if each["role"] == "user"]
             yield own[0] if len(own) == 1 else [*history], replies
@@ -106,7 +96,7 @@ def _refuse_prose(pairs: list[tuple[Any, str]]) -> None:
 
 
 def refuse_idle_tools(sheet: Sheet) -> None:
-    """A task from these alone would never call."""
+    """Refuses chats that offer tools and call none, since a task from them would never call."""
     answers = [row["expected"] for _, row in sheet.rows]
     if "tools" in (sheet.constraint or {}) and answers and not any(answers):
         raise InputError("there are tools but no calls; the assistant's calls belong in tool_calls")

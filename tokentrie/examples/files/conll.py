@@ -7,7 +7,7 @@ from typing import Final
 
 from tokentrie.errors import InputError
 from tokentrie.examples.files.entities import Marked, with_rows
-from tokentrie.examples.files.inference import UNSPACED, are_mostly, recur, spaced
+from tokentrie.examples.files.heuristics import UNSPACED, are_mostly, padded_words, recur
 from tokentrie.examples.files.lookalikes import refuse
 from tokentrie.examples.files.sheets import Sheet
 from tokentrie.examples.validity import Shapes
@@ -54,7 +54,7 @@ def _are_tagged_words(text: str) -> bool:
     tags = [row[-1] for row in rows]
     are_words = are_mostly(
         [
-            len(row) > 1 and all(" " not in c and len(spaced(c).split()) < 5 for c in row)
+            len(row) > 1 and all(" " not in c and len(padded_words(c).split()) < 5 for c in row)
             for row in rows
         ]
     )
@@ -81,7 +81,7 @@ def read_conll(text: str, shapes: Shapes | None) -> Sheet:
             if _is_comment(line):
                 keys |= {found[1].lower(): found[2].strip()} if (found := _KEY.match(line)) else {}
             elif _HEADER.match(line):
-                sheet.counted["left out {} as a header"].append(number)
+                sheet.tally(number, "left out {} as a header")
             elif len(cells := _cells(line)) > 1 and _TAG.fullmatch(cells[-1]):
                 rows.append(cells)
                 between = cells[1 + cells[0].isdigit() : -1]

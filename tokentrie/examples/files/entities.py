@@ -18,6 +18,7 @@ class Marked(NamedTuple):
 
 
 def with_rows(sheet: Sheet, texts: Sequence[Marked], shapes: Shapes | None) -> Sheet:
+    """Fills the sheet with a row for each text, with a field for the intent and for each entity."""
     found: dict[str, dict[int, list[str]]] = {}
     for at, each in enumerate(texts):
         for name, value in each.entities:

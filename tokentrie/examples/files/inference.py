@@ -1,91 +1,15 @@
-"""A constraint for examples that come without one."""
+"""Infers a constraint for examples that come without one, and describes it to the user."""
 
-import collections
 import itertools
-import re
-import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from tokentrie.errors import InputError
-from tokentrie.examples.files.sheets import FIELD, LABELS, name_key
+from tokentrie.examples.files.heuristics import Pairs, are_labels, are_mostly, label_key
 from tokentrie.examples.validity import MAX_DEPTH
 
-Pairs: TypeAlias = Sequence[tuple[str, Any]]
-
-UNSPACED: Final = "\u0e00-\u0eff\u3040-\u9fff"
 _MOST_KEYS: Final = 256  # with more, they are data and not the names of fields
-_FIGURES: Final = re.compile(r"[\d\W]+(?:T[\d\W]+)?(?:Z|[AaPp][Mm])?")
-ASIDE: Final = re.compile(r"(?i)idx?|index|no\.?|#|row|unnamed: \d+|(note|remark|comment)s?")
-_ID: Final = re.compile(r"(?i:(?:.*[ _-])?(?:uu)?id)|.*[a-z]I[Dd]")
-_LOGGED: Final = re.compile(
-    r"(?:date )?(?:created|updated|modified|submitted|received)(?: ?(?:at|on|by|date|time))?"
-    r"|time ?stamp|annotator|lead time"
-)
 _TYPES: Final = {bool: "boolean", str: "string", dict: "object", list: "array", float: "number"}
-
-
-def label_key(text: str) -> str:
-    """Equal for "Late  fee." and "late fee"."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
-
-
-def are_mostly(truths: Sequence[bool]) -> bool:
-    """So that the rest are likelier slips than meant."""
-    return any(truths) and 4 * sum(truths) >= 3 * len(truths)
-
-
-def recur(values: Sequence[str], share: float = 0.5) -> bool:
-    counts = collections.Counter(map(label_key, values))
-    return sum(count for count in counts.values() if count > 1) >= share * (len(values) or 1)
-
-
-def are_labels(examples: Pairs) -> bool:
-    """Words that recur. Copied ones, dates and times may be new next time, however they recur."""
-    values = [value for _, value in examples]
-    if not all(isinstance(value, str) for value in values) or not recur(values, 0.8):
-        return False
-    is_open = [
-        spaced(value) in spaced(text) or bool(_FIGURES.fullmatch(value)) for text, value in examples
-    ]
-    return 2 * sum(is_open) < len(values)
-
-
-def split_list(cell: str) -> list[str]:
-    parts = re.split(r"[;|\n]" if re.search(r"[;|\n]", cell) else ",", cell)
-    return [part.strip() for part in parts if part.strip()]
-
-
-def listed_labels(cells: Pairs) -> list[str]:
-    """Those of cells such as "price, delivery". One label's parts never come in other company."""
-    lists = [split_list(cell) for cell in {cell for _, cell in cells}]
-    counts = collections.Counter(part for each in lists for part in each)
-    mingle = are_mostly([counts[part] > 1 for each in lists if each[1:] for part in each])
-    parts = [(text, part) for text, cell in cells for part in split_list(cell)]
-    return sorted(counts) if mingle and are_labels(parts) else []
-
-
-def are_records(name: str, cells: Pairs, columns: Sequence[str]) -> bool:
-    """Whether a column is an export's own, such as a ticket's number, and so no answer.
-
-    The cells alone do not tell: "tomorrow at nine" has a time that does not stand in it either.
-    """
-    written = [str(cell) for _, cell in cells]
-    copied = sum(spaced(str(cell)) in spaced(text) for text, cell in cells)
-    if name.startswith(FIELD) or name_key(name) in LABELS or 4 * copied > len(cells):
-        return False
-    # An intent comes with slots. Other labels seldom do.
-    has_label = any(name_key(each) in LABELS and name_key(each) != "intent" for each in columns)
-    is_unique = len(written) >= 5 and not recur(written, 0.2)
-    return bool(
-        _LOGGED.fullmatch(name_key(name)) or (is_unique and (has_label or _ID.fullmatch(name)))
-    )
-
-
-def spaced(text: str) -> str:
-    """With spaces around each. Scripts that have no spaces go letter by letter."""
-    words = re.findall(rf"[{UNSPACED}]|[^\W{UNSPACED}]+", text)
-    return f" {' '.join(words).casefold()} "
 
 
 def infer_constraint(examples: Pairs, closed: Sequence[str]) -> dict[str, Any]:
@@ -105,7 +29,7 @@ def infer_constraint(examples: Pairs, closed: Sequence[str]) -> dict[str, Any]:
 
 
 def infer_tools(examples: Pairs) -> list[dict[str, Any]]:
-    """If all answers are calls. An argument that all of a tool's calls have is required."""
+    """The tools, if all answers are calls. An argument that every call has is required."""
     used: dict[str, list[tuple[str, Any]]] = {}
     for text, calls in examples:
         for call in calls if isinstance(calls, list) else [calls] if calls else []:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Final, NoReturn
 
 from tokentrie.errors import InputError
-from tokentrie.examples.files.inference import are_mostly
+from tokentrie.examples.files.heuristics import are_mostly
 from tokentrie.examples.files.sheets import Hints, Sheet
 
 _STARTS: Final = {
@@ -51,7 +51,7 @@ def refuse_bytes(data: bytes) -> None:
 
 
 def refuse_text(text: str) -> None:
-    """A line in a quoted cell, such as an e-mail's, says nothing of the file."""
+    """Looks at the file's start, but not inside quoted cells, which may hold any text."""
     top = text[:4096]
     for pattern, what in _TEXTS.items():
         found = re.search(pattern, top, re.MULTILINE)
@@ -65,7 +65,7 @@ def refuse_text(text: str) -> None:
 
 
 def refuse_reprs(cells: Sequence[Any]) -> None:
-    """They are not read, since Python would take NumPy's ['a' 'b'] for ['ab']."""
+    """Refuses Python's lists and dicts. To parse them would read NumPy's ['a' 'b'] as ['ab']."""
     filled = [cell for cell in cells if isinstance(cell, str) and cell not in ("", "[]", "{}")]
     if are_mostly([bool(re.match(r"[\[{]+'", cell)) for cell in filled]):
         refuse(
@@ -84,7 +84,7 @@ def refuse_keys(sheet: Sheet, hints: Hints) -> None:
 
 
 def refuse_examples(pairs: Sequence[tuple[str, Any]]) -> None:
-    """Those for which a constraint could be inferred, but a task would mean nothing."""
+    """Refuses answers for which a constraint could be inferred, but a task would be useless."""
     written = json.dumps(pairs[:1000])
     if _OFFSETS.search(written):
         refuse("an export of doccano or spaCy; give each field's words in place of offsets")

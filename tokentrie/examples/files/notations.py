@@ -19,20 +19,20 @@ _DATE: Final = re.compile(_LONG + r"|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?-[^\
 
 
 def numbers(cell: str) -> dict[str, Any]:
-    """By decimal mark."""
+    """The cell's value under each decimal mark with which it is a number."""
     cell = _CURRENCY.sub("", fold(cell), count=1).strip().replace("\u2212", "-")
     found = read_digits(cell) if _NUMERAL.fullmatch(cell) else {}
     return {way: float(n) if way in cell or "e" in cell else plain(n) for way, n in found.items()}
 
 
 def stands_in(text: str, cell: str) -> bool:
-    """Letter for letter, and not as a part of a longer word or number."""
+    """Whether the text has the cell exactly, and not as part of a longer word or number."""
     edge = r"\d" if cell[-1:].isdigit() else "[A-Za-z]"
     return cell in text and bool(re.search(f"(?<!{edge}){re.escape(cell)}(?!{edge})", text))
 
 
 def check_cell(cell: str, text: str) -> None:
-    """For what a spreadsheet has put in the place of a value."""
+    """Refuses an error or a rounded number that a spreadsheet has put in the place of a value."""
     if _ERROR.fullmatch(cell) and cell not in text:
         raise InputError(f"{cell} is a spreadsheet's error")
     if _ROUNDED.fullmatch(cell) and (long := re.search(r"\d(?:[ -]?\d){11,}", text)):
@@ -40,7 +40,7 @@ def check_cell(cell: str, text: str) -> None:
 
 
 def dates(cell: str) -> dict[str, Any]:
-    """By what comes first."""
+    """The cell's date in ISO form, for each order of day and month in which it is one."""
     languages = values.MAIN_LANGUAGES if any(map(str.isalpha, cell)) else "en"
     return {
         order: reading.value.isoformat()

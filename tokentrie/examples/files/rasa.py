@@ -75,7 +75,7 @@ def _name(mark: dict[str, str]) -> str:
 
 
 def _items(text: str, unused: set[str]) -> list[Any]:
-    """Nodes, which know their lines. No object is built, so `no` and `1.10` stay as written."""
+    """The YAML nodes under `nlu`. Nodes know their lines, and keep `no` and `1.10` as written."""
     try:
         import yaml
     except ImportError as error:
@@ -91,11 +91,8 @@ def _items(text: str, unused: set[str]) -> list[Any]:
     keys = {key: node for document in documents for key, node in document.items()}
     if roots and "nlu" not in keys:
         is_hassil = "intents" in keys and keys["intents"].id == "mapping"
-        what = (
-            "hassil's templates"
-            if is_hassil
-            else next((_OTHERS[k] for k in keys if k in _OTHERS), "YAML")
-        )
+        other = next((_OTHERS[key] for key in keys if key in _OTHERS), "YAML")
+        what = "hassil's templates" if is_hassil else other
         refuse(f"{what}, and not Rasa's examples, which stand under the key nlu")
     unused |= keys.keys() - {"nlu", "version"}
     lists = [document["nlu"] for document in documents if "nlu" in document]
@@ -137,7 +134,7 @@ def _examples(node: Any, sheet: Sheet) -> Iterator[tuple[int, str]]:
         if line.startswith("-"):
             yield number, line[1:].strip()
         elif line.startswith("#"):
-            sheet.counted["left out {} as a comment"].append(number)
+            sheet.tally(number, "left out {} as a comment")
         elif line:
             sheet.faults.append((number, "an example must begin with a dash"))
 

@@ -37,7 +37,7 @@ def read_file(
         sheet = read_sheet(data, name, hints, shapes if has_answers else None)
         if sheet.rows:
             sheet.constraint = dict(constraint) if constraint else sheet.constraint
-            _settle(sheet, hints, has_answers)
+            (_read_examples if has_answers else _read_texts)(sheet, Columns(sheet, hints))
             if has_answers and not constraint:
                 chats.refuse_idle_tools(sheet)
             sheet.notes += inference.alike_labels({} if constraint else sheet.constraint or {})
@@ -46,17 +46,74 @@ def read_file(
     return sheet
 
 
-def _blank_rows(sheet: Sheet, columns: Columns) -> tuple[set[int], set[int]]:
-    """A table's rows whose answer cells are all empty, and those that nobody has labelled yet."""
-    names = columns.answers
-    if not names or any(name.startswith(FIELD) for name in names):
-        return set(), set()  # a program wrote these, and means its empty cells
-    blank = {number for number, row in sheet.rows if all(row.get(name) == "" for name in names)}
-    if len(columns.labels) == len(names):
-        return blank, blank
+def _read_texts(sheet: Sheet, columns: Columns) -> None:
+    rows, sheet.rows = sheet.rows, []
+    for number, row in rows:
+        with sheet.reading(number):
+            sheet.rows.append(
+                (number, _example(columns.text(row), None, row.get(columns.now or "")))
+            )
+    sheet.notes += columns.notes()
+
+
+def _read_examples(sheet: Sheet, columns: Columns) -> None:
+    given = sheet.constraint
+    columns.find_answers(_shapes(given), given)
+    blank = _blank_rows(sheet, columns)
+    unlabelled = _unlabelled_rows(sheet, columns, blank)
+    rows, sheet.rows = sheet.rows, []
+    for number, row in rows:
+        with sheet.reading(number):
+            if not columns.has_answer(row):
+                sheet.tally(number, "left out {} without an answer")
+                continue
+            if number in unlabelled:
+                sheet.tally(number, "left out {} as not yet labelled; write null for no value")
+                continue
+            text, value = columns.text(row), columns.answer(row)
+            if columns.needs_value and _is_null(value) and "NA" in map(row.get, columns.answers):
+                why = "left out {} with NA, which is a label only if a constraint lists it"
+                sheet.tally(number, why)
+                continue
+            if number == rows[-1][0] and sheet.unit == "row" and text in ("Total", "TOTAL", "Sum"):
+                raise InputError("it seems to be a row of totals")
+            value = chats.plain_calls(value) if not given or "tools" in given else value
+            sheet.rows.append((number, _example(text, value, row.get(columns.now or ""))))
+            if number in blank:
+                sheet.tally(number, "kept {} with empty answer cells, learned as nulls")
+    sheet.notes += columns.notes()
+    if nulls := sum(n not in blank and _is_null(row["expected"]) for n, row in sheet.rows):
+        count = f"{nulls} of {len(sheet.rows)}"
+        sheet.notes.append(f"{count} answers have no value, and are learned as nulls")
+    for name in columns.answers if sheet.faults else ():
+        lookalikes.refuse_reprs([row.get(name) for _, row in rows])
+    if sheet.rows and not given:
+        _infer_constraint(sheet, columns.labels)
+
+
+def _example(text: object, expected: object, now: object) -> dict[str, Any]:
+    check_cell(str(text), "")
+    return {"text": text, "expected": expected, "now": parse_now(now or None)}
+
+
+def _blank_rows(sheet: Sheet, columns: Columns) -> set[int]:
+    """The rows of a table whose answer cells are all empty."""
+    if any(name.startswith(FIELD) for name in columns.answers):
+        return set()  # a program wrote these columns, and means its empty cells
+    return {n for n, row in sheet.rows if all(row.get(name) == "" for name in columns.answers)}
+
+
+def _unlabelled_rows(sheet: Sheet, columns: Columns, blank: set[int]) -> set[int]:
+    """The blank rows that nobody has labelled yet.
+
+    With only labels, that is all of them. Otherwise it is a run at the end of the table that is
+    too long to be chance, given how many of the rows above it are blank.
+    """
+    if len(columns.labels) == len(columns.answers):
+        return blank
     last = {*itertools.takewhile(blank.__contains__, (n for n, _ in reversed(sheet.rows)))}
-    share = (len(blank - last) + 1) / (len(sheet.rows) - len(last) + 2)  # of blank rows above
-    return blank, last if len(last) >= 3 and share ** len(last) < 0.01 else set()
+    share_above = (len(blank - last) + 1) / (len(sheet.rows) - len(last) + 2)
+    return last if len(last) >= 3 and share_above ** len(last) < 0.01 else set()
 
 
 def _is_null(answer: Any) -> bool:
@@ -65,48 +122,9 @@ def _is_null(answer: Any) -> bool:
     return answer is None
 
 
-def _settle(sheet: Sheet, hints: Hints, has_answers: bool) -> None:
-    columns, given = Columns(sheet, hints), sheet.constraint
-    if has_answers:
-        columns.find_answers(_shapes(given), given)
-    blank, unlabelled = _blank_rows(sheet, columns)
-    rows, sheet.rows = sheet.rows, []
-    for number, row in rows:
-        with sheet.reading(number):
-            if has_answers and not columns.has_answer(row):
-                sheet.counted["left out {} without an answer"].append(number)
-                continue
-            if number in unlabelled:
-                sheet.counted["left out {} as not yet labelled; write null for no value"].append(
-                    number
-                )
-                continue
-            text, value = columns.text(row), columns.answer(row) if has_answers else None
-            if columns.is_needed and _is_null(value) and "NA" in map(row.get, columns.answers):
-                why = "left out {} with NA, which is a label only if a constraint lists it"
-                sheet.counted[why].append(number)
-                continue
-            check_cell(str(text), "")
-            is_last = number == rows[-1][0] and sheet.unit == "row"
-            if has_answers and is_last and text in ("Total", "TOTAL", "Sum"):
-                raise InputError("it seems to be a row of totals")
-            value = chats.plain_calls(value) if not given or "tools" in given else value
-            now = parse_now(row.get(columns.now or "") or None)
-            sheet.rows.append((number, {"text": text, "expected": value, "now": now}))
-            if number in blank:
-                sheet.counted["kept {} with empty answer cells, learned as nulls"].append(number)
-    sheet.notes += columns.notes()
-    if has_answers and (
-        nulls := sum(n not in blank and _is_null(r["expected"]) for n, r in sheet.rows)
-    ):
-        sheet.notes.append(
-            f"{nulls} of {len(sheet.rows)} answers have no value, and are learned as nulls"
-        )
-    for name in columns.answers if sheet.faults else ():
-        lookalikes.refuse_reprs([row.get(name) for _, row in rows])
-    if has_answers and sheet.rows and not given:
-        pairs = [(str(row["text"]), row["expected"]) for _, row in sheet.rows]
-        sheet.constraint = inference.infer_constraint(pairs, columns.labels)
-        if "tools" not in sheet.constraint:
-            lookalikes.refuse_examples(pairs)
-            sheet.notes += inference.quoted_numbers(pairs)
+def _infer_constraint(sheet: Sheet, label_fields: list[str]) -> None:
+    pairs = [(str(row["text"]), row["expected"]) for _, row in sheet.rows]
+    sheet.constraint = inference.infer_constraint(pairs, label_fields)
+    if "tools" not in sheet.constraint:
+        lookalikes.refuse_examples(pairs)
+        sheet.notes += inference.quoted_numbers(pairs)

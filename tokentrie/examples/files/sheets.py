@@ -19,7 +19,9 @@ FIELD: Final = "expected."  # begins the name of a column that holds one field o
 FORMULA: Final = r"['\s]*[=+@-]"  # begins a cell that is written after an apostrophe
 
 
-class Hints(NamedTuple):  # what the user says of a file
+class Hints(NamedTuple):
+    """What the user says of a file, as `read_examples` describes it."""
+
     text: str | None = None
     expected: Sequence[str] | None = None
     encoding: str | None = None
@@ -28,13 +30,18 @@ class Hints(NamedTuple):  # what the user says of a file
 
 
 class Sheet:
+    """A file's rows and faults, each with its number in the file, and notes for the user.
+
+    `unit` is what those numbers count, such as "row" or "line". With a `delimiter`, every cell is
+    still text.
+    """
+
     def __init__(self, unit: str, delimiter: str = "") -> None:
-        """`unit` is what the file's editor calls a row. With a delimiter, all cells are text."""
         self.unit, self.delimiter, self.notes = unit, delimiter, list[str]()
         self.rows: list[tuple[int, dict[str, Any]]] = []
         self.faults: list[tuple[int, str]] = []
-        self.counted: dict[str, list[int]] = collections.defaultdict(list)  # by "left out {} as..."
         self.constraint: dict[str, Any] | None = None
+        self._tallies: dict[str, list[int]] = collections.defaultdict(list)
 
     @contextlib.contextmanager
     def reading(self, number: int) -> Iterator[None]:
@@ -46,8 +53,12 @@ class Sheet:
         if len(self.rows) + len(self.faults) > MAX_EXAMPLES:
             raise InputError(f"there can be at most {MAX_EXAMPLES} examples")
 
+    def tally(self, number: int, remark: str) -> None:
+        """Counts a row under a remark such as "left out {} as a title", which takes the count."""
+        self._tallies[remark].append(number)
+
     def counts(self) -> Iterator[str]:
-        for what, numbers in self.counted.items():
+        for what, numbers in self._tallies.items():
             unit, more = self.unit + "s" * (len(numbers) > 1), ", ..." * (len(numbers) > 3)
             yield f"{what.format(len(numbers))} ({unit} {str(numbers[:3])[1:-1]}{more})"
 

@@ -58,11 +58,11 @@ class Form(abc.ABC):
         return f"{spaced} {self.glosses.get(name, '')}"[:500].strip()
 
     def for_text(self, text: str) -> Self:
-        """With any quotes bound to it."""
+        """This form, with its quoted fields limited to the words of one text."""
         return self
 
     def draft(self, expected: object) -> Any:
-        """Raises InputError if no answer has that value."""
+        """An expected answer as a draft. Raises InputError if the constraint does not allow it."""
         draft = self.validity.completed(self._unpacked(as_data(expected)), self.shapes)
         if not self.accepts(text := self.text(draft)):
             raise InputError(f"the constraint does not allow {text:.80}")
@@ -76,7 +76,7 @@ class Form(abc.ABC):
 
     @abc.abstractmethod
     def text(self, draft: Any) -> str:
-        """Of a draft without gaps."""
+        """Writes a draft that has no gaps as an answer."""
 
     @abc.abstractmethod
     def accepts(self, text: str) -> bool: ...
@@ -86,7 +86,7 @@ class Form(abc.ABC):
         """An answer's value, of the constraint's Python type."""
 
     def plain(self, text: str) -> Any:
-        """The same as JSON data."""
+        """An answer's value as JSON data."""
         return self.load(text)
 
     @abc.abstractmethod
