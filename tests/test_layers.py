@@ -51,9 +51,12 @@ def test_imports_run_down_the_layers():
     assert upward == EXCEPTIONS
 
 
-def test_a_task_starts_without_the_compilers_of_constraints():
-    code = "import sys; from tokentrie import Task; print(*sys.modules)"
+def test_a_task_for_a_plain_schema_starts_without_the_other_compilers():
+    code = (
+        "import sys; from tokentrie import Task; from tokentrie.examples.forms import form_of;"
+        "form_of({'schema': {'type': 'boolean'}}); print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    unwanted = ("sdk", "constraints.compiler", "constraints.guidance", "examples.files.reading")
-    assert "tokentrie.tasks.task" in loaded
+    unwanted = ("sdk", "constraints.tools", "constraints.guidance", "examples.files.reading")
+    assert "tokentrie.constraints.compiler" in loaded
     assert [name for name in unwanted if f"tokentrie.{name}" in loaded] == []

@@ -1,7 +1,7 @@
 """A small vocabulary, and one-line ways to try a language on it."""
 
 from tokentrie._vocabulary import Vocabulary
-from tokentrie.constraints.repeats.no_repeats import Repeats
+from tokentrie.constraints.repeats.entry_rules import Repeats
 from tokentrie.constraints.schema.language import shape_language
 from tokentrie.constraints.schema.reader import read_schema
 

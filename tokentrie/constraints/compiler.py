@@ -1,11 +1,14 @@
-"""Turns the constraint keywords of a request into a `Constraint`."""
+"""Turns the constraint keywords of a request into a `Constraint`.
+
+The code for tools, patterns and grammars is imported when first used, so that a task starts sooner.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Final
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any, Final
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.cache import DiskCache, MemoryCache, content_key
@@ -13,40 +16,28 @@ from tokentrie.constraints import json_rules
 from tokentrie.constraints._program import END, Program
 from tokentrie.constraints.cache import LanguageCache
 from tokentrie.constraints.constraint import Constraint, Spans
-from tokentrie.constraints.guidance.regex import compile_regex
 from tokentrie.constraints.matcher import FREE_SPAN, NO_SPAN, Language
 from tokentrie.constraints.payload import (
     as_json,
     checked_choices,
     described_choices,
     expect,
-    optional,
 )
-from tokentrie.constraints.repeats.no_repeats import Repeats
+from tokentrie.constraints.repeats.entry_rules import Repeats
 from tokentrie.constraints.schema.language import Reading, shape_language
 from tokentrie.constraints.schema.shapes import ANYTHING
 from tokentrie.constraints.skeleton.lowering import lower_skeleton, lower_token_tree
 from tokentrie.constraints.skeleton.spans import Skeleton
 from tokentrie.constraints.skeleton.token_tree import TokenTreePayload
-from tokentrie.constraints.tools.calls import Calls
-from tokentrie.constraints.tools.definitions import (
-    Tool,
-    Toolset,
-    blaming,
-    callable_tools,
-    load_tools,
-    read_arguments,
-    read_leniently,
-)
-from tokentrie.constraints.tools.formats import HERMES
-from tokentrie.constraints.tools.replies import CallsOrReply, Unmarked
-from tokentrie.constraints.tools.spelling import Spelling
 from tokentrie.constraints.types.typed import typed_schema
-from tokentrie.constraints.wrappers import Labelled
 from tokentrie.errors import ConstraintError
 
+if TYPE_CHECKING:
+    from tokentrie.constraints.tools.calls import Calls
+    from tokentrie.constraints.tools.spelling import Spelling
+
 _KEPT_TOOLSETS: Final = 32
-_STRUCTURE: Final = Spans(frozenset({NO_SPAN}))
+STRUCTURE: Final = Spans(frozenset({NO_SPAN}))
 
 
 def _json_or_text(text: str) -> Any:
@@ -54,6 +45,13 @@ def _json_or_text(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
+
+
+def _generic_spelling(vocabulary: Vocabulary) -> Spelling:
+    from tokentrie.constraints.tools.formats import HERMES
+    from tokentrie.constraints.tools.spelling import Spelling
+
+    return Spelling([HERMES], {}, vocabulary)
 
 
 class Compiler:
@@ -65,10 +63,10 @@ class Compiler:
     ) -> None:
         """`spelling` gives the model's own way to write calls, if it has a template."""
         self.vocabulary = vocabulary
-        self._spelling = spelling or (lambda: Spelling([HERMES], {}, vocabulary))
+        self.spelling = spelling or (lambda: _generic_spelling(vocabulary))
         self.languages = LanguageCache(vocabulary, disk)
         self._schemas: MemoryCache[Reading] = MemoryCache()
-        self._calls: MemoryCache[tuple[Calls, dict[str, Reading]]] = MemoryCache(_KEPT_TOOLSETS)
+        self.toolsets: MemoryCache[tuple[Calls, dict[str, Reading]]] = MemoryCache(_KEPT_TOOLSETS)
 
     def compile(self, given: Mapping[str, Any]) -> Constraint:
         """`given` holds keywords that go together, and no None values."""
@@ -76,14 +74,16 @@ class Compiler:
             constraint = expect(given["constraint"], Constraint, "constraint")
             tools = constraint.tools
             if constraint.vocabulary.digest != self.vocabulary.digest or (
-                tools and tools.calls.spelling.forms != self._spelling().forms
+                tools and tools.calls.spelling.forms != self.spelling().forms
             ):
                 raise ConstraintError("the constraint was compiled for another model")
             return constraint
         if given.keys() & {"tools", "tool_choice", "parallel_tool_calls"}:
-            return self._tools(**given)
+            from tokentrie.constraints.tools.compiler import compile_tools
+
+            return compile_tools(self, **given)
         if "schema" in given:
-            return self._schema(given["schema"])
+            return self.schema(given["schema"])
         if "choices" in given:
             return self._choices(given["choices"])
         if "regex" in given:
@@ -106,90 +106,29 @@ class Compiler:
             self.vocabulary, self.languages.automaton(["text", *without], lower), is_free_text=True
         )
 
-    def _read(self, schema: object, read: Callable[[object], Reading]) -> tuple[str, Reading]:
+    def read(self, schema: object, read: Callable[[object], Reading]) -> tuple[str, Reading]:
         """A digest of the schema, and its reading."""
         key = content_key(read.__name__, as_json(schema))
         return key.hex(), self._schemas.get_or_build(key, lambda: read(schema))
 
-    def _language(self, digest: str, reading: Reading) -> Language:
+    def language_of(self, digest: str, reading: Reading) -> Language:
         language = self.languages.get(
             ["shape", digest], lambda: shape_language(reading.shape, self.vocabulary)
         )
         return reading.repeats.prevented(language, self.vocabulary)
 
-    def _schema(self, source: object) -> Constraint:
+    def schema(self, source: object) -> Constraint:
         typed = typed_schema(source)
-        digest, reading = self._read(typed.schema, Reading.of)
+        digest, reading = self.read(typed.schema, Reading.of)
         return Constraint(
             self.vocabulary,
-            self._language(digest, reading),
+            self.language_of(digest, reading),
             typed.load,
             reading,
-            _STRUCTURE,
+            STRUCTURE,
             trigger={"object": "{", "array": "["}.get(str(typed.schema.get("type")), ""),
             has_fields=True,
         )
-
-    def _tools(
-        self,
-        tools: object = (),
-        tool_choice: object = "auto",
-        parallel_tool_calls: object = None,
-        schema: object = None,
-    ) -> Constraint:
-        named = load_tools(tools)
-        offered = callable_tools(named, tool_choice)
-        several = optional(parallel_tool_calls, bool, "parallel_tool_calls")
-        if schema is not None:
-            plain = self._schema(schema)
-        else:
-            plain = self._reply() if named else self.free_text()
-        if not offered:
-            return plain
-        is_optional, is_named = tool_choice == "auto", tool_choice not in ("auto", "required")
-        calls, parameters = self._calls_of(
-            named, offered, not is_named if several is None else several
-        )
-        reply = plain.language if is_optional else None
-        after_prose = is_optional and plain.is_free_text and calls.spelling.may_follow_prose
-        return dataclasses.replace(
-            plain,
-            language=CallsOrReply(calls, reply, after_prose) if reply else calls,
-            spans=_STRUCTURE,
-            tools=Toolset(named, parameters, calls, reply, after_prose),
-            trigger="",
-            has_fields=plain.has_fields and is_optional,
-            is_free_text=plain.is_free_text and is_optional,
-        )
-
-    def _reply(self) -> Constraint:
-        """Free text that cannot be taken for a call."""
-        spelling = self._spelling()
-        text = self.free_text(without=sorted(spelling.symbols.specials.values()))
-        language = text.language
-        for mark in spelling.marks:
-            language = Unmarked(language, mark, self.vocabulary)
-        return dataclasses.replace(text, language=language)
-
-    def _calls_of(
-        self, named: Mapping[str, Tool], offered: Sequence[Tool], several: bool
-    ) -> tuple[Calls, dict[str, Reading]]:
-        """Also gives the parameters of every tool."""
-
-        def build() -> tuple[Calls, dict[str, Reading]]:
-            languages, parameters = {}, {}
-            for tool in offered:
-                with blaming(tool.name):
-                    digest, reading = self._read(tool.parameters.schema, read_arguments)
-                    languages[tool.name] = self._language(digest, reading)
-                    parameters[tool.name] = reading
-            for name in named.keys() - parameters.keys():
-                parameters[name] = read_leniently(named[name].parameters.schema)
-            return Calls(self._spelling(), languages, several=several), parameters
-
-        schemas = {name: tool.parameters.schema for name, tool in named.items()}
-        key = content_key(as_json([[tool.name for tool in offered], schemas, several]))
-        return self._calls.get_or_build(key, build)
 
     def _choices(self, source: object) -> Constraint:
         choices = checked_choices(source)
@@ -203,6 +142,8 @@ class Compiler:
         return Constraint(self.vocabulary, language, source=choices, descriptions=descriptions)
 
     def _regex(self, pattern: str) -> Constraint:
+        from tokentrie.constraints.guidance.regex import compile_regex
+
         language = self.languages.get(
             ["regex", pattern], lambda: compile_regex(pattern, self.vocabulary)
         )
@@ -216,6 +157,8 @@ class Compiler:
         tree_mode: object = 0,
     ) -> Constraint:
         """A grammar wins over the skeleton, which then only numbers its spans."""
+        from tokentrie.constraints.wrappers import Labelled
+
         if tree_mode not in (0, 1):
             raise ConstraintError("tree_mode must be 0 (greedy) or 1 (sampled)")
         trees = (

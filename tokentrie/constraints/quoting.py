@@ -5,14 +5,16 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.matcher import Language
 from tokentrie.constraints.schema.language import Reading, shape_language
 from tokentrie.constraints.schema.quotes import NothingToQuoteError, Quotable, Sources
-from tokentrie.constraints.tools.calls import Calls
-from tokentrie.constraints.tools.definitions import Toolset, read_arguments
-from tokentrie.constraints.tools.replies import CallsOrReply
+
+if TYPE_CHECKING:
+    from tokentrie.constraints.tools.calls import Calls
+    from tokentrie.constraints.tools.definitions import Toolset
 
 
 def awaits_text(constraint: Constraint) -> bool:
@@ -33,6 +35,8 @@ def bound(constraint: Constraint, text: str) -> Constraint:
     if not language:
         raise NothingToQuoteError
     if toolset and calls:
+        from tokentrie.constraints.tools.replies import CallsOrReply
+
         language = CallsOrReply(calls, plain, toolset.after_prose) if plain else calls
         toolset = dataclasses.replace(toolset, calls=calls, reply=plain)
     return dataclasses.replace(
@@ -51,6 +55,9 @@ def _language(
 
 def _calls(toolset: Toolset, quotable: Quotable) -> Calls | None:
     """Without the tools that need a quote which the text does not have."""
+    from tokentrie.constraints.tools.calls import Calls
+    from tokentrie.constraints.tools.definitions import read_arguments
+
     calls, languages = toolset.calls, {}
     for name, usual in calls.tools.items():
         reading = toolset.parameters[name]

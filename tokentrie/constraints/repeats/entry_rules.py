@@ -6,6 +6,8 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any, Final
 
+from tokentrie._vocabulary import Vocabulary
+from tokentrie.constraints.matcher import Language
 from tokentrie.constraints.schema.relations import are_tagged_apart
 from tokentrie.constraints.schema.shapes import (
     ANY_ARRAY,
@@ -73,6 +75,23 @@ def _may_be(shape: Shape, value: object) -> bool:
         case Number():
             return type(value) in (int, float)
     return shape is ANYTHING
+
+
+class Repeats:
+    """What a shape needs, on any vocabulary, to be free of repeats."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape, self.rulebook = shape, Rulebook()
+        shapes = reachable(shape)
+        self.are_possible = any(map(may_repeat, shapes))
+        self.may_run_out = any(map(may_run_out, shapes))
+
+    def prevented(self, language: Language, vocabulary: Vocabulary) -> Language:
+        if not self.are_possible:
+            return language
+        from tokentrie.constraints.repeats.no_repeats import NoRepeats
+
+        return NoRepeats(language, self, vocabulary)
 
 
 class Rulebook:

@@ -16,9 +16,8 @@ from weakref import WeakKeyDictionary
 from tokentrie._mask import TokenSet
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.matcher import Language, Matcher, place_of
-from tokentrie.constraints.repeats.entry_rules import Rulebook, may_repeat, may_run_out
+from tokentrie.constraints.repeats.entry_rules import Repeats
 from tokentrie.constraints.repeats.ledger import Ledger
-from tokentrie.constraints.schema.shapes import Shape, reachable
 from tokentrie.constraints.wrappers import Wrapper
 from tokentrie.interrupts import checkpoint
 
@@ -63,26 +62,14 @@ def _marks_of(vocabulary: Vocabulary) -> _Marks:
     return marks
 
 
-class Repeats:
-    """What a shape needs, on any vocabulary, to be free of repeats."""
-
-    def __init__(self, shape: Shape) -> None:
-        shapes = reachable(shape)
-        self.are_possible = any(map(may_repeat, shapes))
-        self.may_run_out = any(map(may_run_out, shapes))
-        self.first = Ledger(shape, Rulebook())
-
-    def prevented(self, language: Language, vocabulary: Vocabulary) -> Language:
-        return NoRepeats(language, self, vocabulary) if self.are_possible else language
-
-
 class NoRepeats(NamedTuple):
     inner: Language
     repeats: Repeats
     vocabulary: Vocabulary
 
     def start(self) -> Matcher:
-        return _Position(self, self.inner.start(), self.repeats.first)
+        ledger = Ledger(self.repeats.shape, self.repeats.rulebook)
+        return _Position(self, self.inner.start(), ledger)
 
 
 class _Position(Wrapper):

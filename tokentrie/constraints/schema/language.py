@@ -6,12 +6,10 @@ from typing import Self
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints._automaton import Automaton
-from tokentrie.constraints.guidance.lockstep import LockstepLanguage
-from tokentrie.constraints.guidance.schema_grammar import SchemaGrammar
 from tokentrie.constraints.json_rules import new_program
 from tokentrie.constraints.matcher import Language
 from tokentrie.constraints.payload import as_json
-from tokentrie.constraints.repeats.no_repeats import Repeats
+from tokentrie.constraints.repeats.entry_rules import Repeats
 from tokentrie.constraints.schema.keywords import QUOTE
 from tokentrie.constraints.schema.lowering import Lowering
 from tokentrie.constraints.schema.quotes import Quotable
@@ -53,6 +51,9 @@ def shape_language(shape: Shape, vocabulary: Vocabulary) -> Language:
 def compile_shape(
     shape: Shape, automaton: Automaton, vocabulary: Vocabulary, *, local: bool
 ) -> Language:
+    from tokentrie.constraints.guidance.lockstep import LockstepLanguage
+    from tokentrie.constraints.guidance.schema_grammar import SchemaGrammar
+
     grammar = SchemaGrammar(shape)
     try:
         return LockstepLanguage(grammar.lark, automaton, vocabulary, local=local)

@@ -16,8 +16,6 @@ from typing import Any, Final, TypeAlias
 
 from tokentrie._vocabulary import Vocabulary
 from tokentrie.constraints.escapes import with_escapes
-from tokentrie.constraints.guidance import llg
-from tokentrie.constraints.guidance.text_grammar import text_grammar
 from tokentrie.constraints.schema.shapes import Array, Object, Shape, String, Words, leaves, spell
 from tokentrie.errors import InputError
 from tokentrie.events import field_name
@@ -114,6 +112,9 @@ class Quotable:
 
 
 def _matched(shape: String, words: Words) -> _Lasts:
+    from tokentrie.constraints.guidance import llg
+    from tokentrie.constraints.guidance.text_grammar import text_grammar
+
     cursor = llg.byte_cursor(text_grammar(shape))
     opened = cursor.advance(llg.FIRST_STEP, [_QUOTE])
 

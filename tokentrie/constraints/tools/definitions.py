@@ -9,7 +9,7 @@ import typing
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from tokentrie.constraints.matcher import Language
 from tokentrie.constraints.payload import expect, items, mapping, optional
@@ -18,9 +18,11 @@ from tokentrie.constraints.schema.keywords import looks_like_schema, refuse_look
 from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.schema.quotes import Quotable
 from tokentrie.constraints.schema.shapes import Object, reachable
-from tokentrie.constraints.tools.calls import Calls
 from tokentrie.constraints.types.typed import TypedSchema, typed_schema
 from tokentrie.errors import ConstraintError
+
+if TYPE_CHECKING:
+    from tokentrie.constraints.tools.calls import Calls
 
 MAX_TOOLS: Final = 1024
 

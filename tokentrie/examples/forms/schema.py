@@ -18,7 +18,6 @@ from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.skeleton.lowering import lower_skeleton
 from tokentrie.constraints.skeleton.spans import Skeleton, Span
 from tokentrie.constraints.types.typed import typed_schema
-from tokentrie.constraints.wrappers import Both
 from tokentrie.examples.forms.base import Compile, Form
 from tokentrie.examples.validity import Gap, Shapes, has_gaps
 
@@ -79,6 +78,8 @@ class SchemaForm(Form):
         return json.loads(text)
 
     def around(self, draft: Any) -> Constraint:
+        from tokentrie.constraints.wrappers import Both  # most tasks leave no gaps
+
         if isinstance(draft, Gap):
             return self.constraint
         spans: list[Span] = []
