@@ -1,4 +1,4 @@
-"""What a model's chat template shows of its ways. Each is found out when it is first needed."""
+"""How a chat template writes reasoning, tools and system messages, each found on first use."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ def are_labels(choices: Sequence[str], settings: Settings) -> bool:
 def ask_for_label(messages: Sequence[Message], choices: Sequence[str]) -> bool:
     """Whether they are examples of all the labels, and then a text.
 
-    Elsewhere the last message may hold the task, and after orders alone priors did not help.
+    In other conversations the last message may hold the task, and priors do not help.
     """
     answers = {each["content"] for each in messages if each["role"] == "assistant"}
     return messages[-1]["role"] == "user" and answers == set(choices)

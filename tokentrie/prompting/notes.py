@@ -51,7 +51,7 @@ class Notes:
 
     @property
     def barred(self) -> list[str]:
-        """How a free string would show that it copies a note, and not the user's words."""
+        """Texts that a free string may not write, since they would be copied from a note."""
         said, is_free = "\n".join(self._texts), any(field.is_free for field in self._fields)
         signs = self._signs & {_HEADING} if is_free else self._signs
         return [sign for sign in signs if sign.lstrip('"') not in said]
@@ -77,10 +77,10 @@ class Notes:
         self._has_date |= any(each.kind == "date" for each in found)
         self._is_dated |= any(each.kind == "date" and not each.is_relative for each in found)
         for each, fields in self._wanted(found):
-            is_adrift = each.is_relative and self._is_dated and not given
+            lacks_now = each.is_relative and self._is_dated and not given
             orders = {choice for reading in each.readings for choice in reading.choices}
             is_open = language == "en" and orders >= {"day_first", "month_first"}
-            if is_adrift or (is_open and not self._settings.language):
+            if lacks_now or (is_open and not self._settings.language):
                 continue
             span, written = text[each.start : each.stop], []
             with contextlib.suppress(OverflowError, ValueError, OSError):  # at the calendar's ends

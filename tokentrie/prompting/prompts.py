@@ -86,9 +86,8 @@ class Prompts:
         said = check_text("the prompt", prompt) if isinstance(prompt, str) else None
         messages = self._conversation(prompt) if said is None else turns([said])
         is_usual = said is not None or settings.now is not None
-        fields = (is_usual if settings.notes is None else settings.notes) and time_fields(
-            constraint
-        )
+        wants_notes = is_usual if settings.notes is None else settings.notes
+        fields = time_fields(constraint) if wants_notes else []
         notes = Notes(fields, settings, self._disk) if fields else None
         noted = [*map(notes.added, messages)] if notes else messages
         if said is None:

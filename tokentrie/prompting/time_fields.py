@@ -13,6 +13,7 @@ from tokentrie.constraints.constraint import Constraint
 from tokentrie.constraints.schema import shapes
 from tokentrie.constraints.schema.language import Reading
 from tokentrie.constraints.schema.relations import Relations
+from tokentrie.values.lexicon import SECONDS
 
 DATE: Final = "%Y-%m-%d"
 TIME: Final = "%H:%M:%S"
@@ -29,8 +30,8 @@ _USUAL: Final = (
     *("%H:%M", "%I:%M %p", f"{DATE} %H:%M", f"{DATE}T%H:%M", f"{DATE} {TIME}", "%d.%m.%Y"),
     *_FORMATS.values(),
 )
-"""Those that a pattern tells apart. Slashes do not show whether the day comes first."""
-_NO_TIMES: Final = ("2027", "word", "Two words", "1.2.3", "20-27")  # which a loose pattern takes
+"""Layouts to try against a pattern. None has slashes, which leave the day's place open."""
+_NO_TIMES: Final = ("2027", "word", "Two words", "1.2.3", "20-27")  # a loose pattern takes one
 _TOLD: Final = re.compile(
     r"(?i)^(?:the )?(?:\w+ )?(date and time|date|time(?= of| at| when|\.?$))\b"
 )
@@ -42,10 +43,7 @@ _CODES: Final = {
     "am/pm": "%p",
 }
 _SAMPLE: Final = datetime.datetime(2027, 11, 23, 10, 30, tzinfo=datetime.UTC)
-_UNITS: Final = {
-    **{"milliseconds": 0.001, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86400},
-    **{"weeks": 7 * 86400, "months": 30 * 86400, "years": 365 * 86400},
-}
+_UNITS: Final = {"milliseconds": 0.001} | {f"{u}s": s for u, s in SECONDS.items() if u != "decade"}
 _SHORT: Final = {
     **{"ms": "milliseconds", "millis": "milliseconds", "sec": "seconds", "secs": "seconds"},
     **{"mins": "minutes", "hrs": "hours"},
@@ -150,14 +148,14 @@ def _of_members(members: dict[str, shapes.Shape], named: dict[str, str]) -> Iter
 
 
 def _scalars(shape: shapes.Shape) -> Iterator[shapes.Shape]:
-    """A list's items go by its name."""
+    """Its leaves, and a list's items, which go by the list's name."""
     for leaf in shapes.leaves(shape):
         items = [*leaf.prefix, leaf.rest] if isinstance(leaf, shapes.Array) else [leaf]
         yield from (scalar for item in items for scalar in shapes.leaves(item))
 
 
 def _is_count(leaf: shapes.Shape, words: list[str]) -> bool:
-    """A string named `opening_hours` or `days` is not."""
+    """Whether it may hold a number of units. A string named `opening_hours` does not."""
     if isinstance(leaf, shapes.String):
         return not leaf.is_quote and not {"duration", "seconds", "minutes"}.isdisjoint(words)
     if isinstance(leaf, shapes.Constants):
@@ -179,6 +177,7 @@ def _layout(string: shapes.String, words: list[str], about: str, named: dict[str
 
 
 def _pictured(description: str) -> Iterator[str]:
+    """The layouts that a description spells out, such as "YYYY-MM-DD"."""
     for picture in _PICTURE.findall(description):
         layout = re.sub("(?i)" + "|".join(_CODES), lambda code: _CODES[code[0].lower()], picture)
         if TimeField(layout).kind:

@@ -54,7 +54,7 @@ def _cents(text: Lattice, stop: int) -> Found:
 
 
 def _short_scale(text: Lattice, at: int, is_money: bool) -> int:
-    """That of a suffix such as "k", or 0. "5m" is as often metres or minutes."""
+    """The factor of a suffix such as "k", or 0. "5m" is as often metres or minutes."""
     word, roles = text.words[at], text.roles[at]
     if "figure" not in text.roles[at - 1]:
         is_sure = word == "k" and "one" not in text.roles[at - 1]

@@ -11,7 +11,7 @@ from tokentrie.values.durations import Length, seconds_of
 from tokentrie.values.grammar import Frame
 from tokentrie.values.lattice import Lattice, Match, Reading
 from tokentrie.values.lexicon import DAY, SECONDS
-from tokentrie.values.numbers import GRAMMATICAL, is_unspaced
+from tokentrie.values.numbers import GRAMMATICAL, LINKS, is_unspaced
 
 Date = datetime.date
 When = TypeVar("When", bound=Date)
@@ -19,7 +19,6 @@ When = TypeVar("When", bound=Date)
 _YEARS_AHEAD: Final = 20  # up to which a year of two digits is taken to be to come
 _NEAR_DAYS: Final = range(-31, 93)  # in which to look for "Friday the 13th"
 _MONTHS: Final = {SECONDS["month"]: 1, SECONDS["year"]: 12, SECONDS["decade"]: 120}
-_LINKS: Final = ("at", "from", "until", "for", "and", "in", "break", "period")
 
 
 def _date(year: int, month: int, day: int) -> Date | None:
@@ -173,7 +172,7 @@ def _is_weak(text: Lattice, start: int, stop: int, frame: Frame) -> bool:
         return "/" not in frame["numeric"] or (is_ratio and "on" not in text.before(start))
     if keys == {"day", "month"} and text.pieces[2 * stop - 1] == "may":  # "these 2 may fail"
         is_led = not text.before(start).isdisjoint(("on", "from", "until", "for"))
-        return not (is_led or text.ends_clause(stop) or text.has(stop, _LINKS))
+        return not (is_led or text.ends_clause(stop) or text.has(stop, LINKS))
     if keys == {"day", "dayunit"}:  # "no dia 5", but not "day 5 of the diet"
         return "the" not in frame and "on" not in text.before(start)
     return keys == {"day"} or ("dayunit" in keys and keys <= {"dayunit", "rel", "post"})

@@ -77,7 +77,7 @@ def _expressions(finder: Finder, kinds: Iterable[Kind]) -> list[Expression]:
 
 
 def _merged(found: list[Expression]) -> list[Expression]:
-    """Of several passes: the same words pool their readings, and the longer words win."""
+    """Merges several passes. Equal spans pool their readings, and a longer span wins."""
     pooled: dict[tuple[Kind, int, int], Expression] = {}
     for each in found:
         first = pooled.setdefault(each[:3], each)
@@ -135,18 +135,35 @@ def _only_fillers(text: Lattice, start: int, stop: int, roles: Sequence[str]) ->
 def read(
     words: str, kind: Kind, *, language: Language = "en", now: datetime.datetime | None = None
 ) -> Any:
-    """The `int` or `float`, `timedelta`, `date`, `time` or `datetime` that the words stand for.
+    """Reads words as one number, duration, date or time.
 
-    None unless every word was understood. What they leave open goes by the language's custom, the
-    future and the morning. `now` is what "tomorrow" counts from, by default the device's clock.
+    What the words leave open is settled by the language's custom, then as the future, and then as
+    the morning.
 
+    Args:
+        words: The expression alone, of at most 400 characters. `find` searches a whole text.
+        kind: "number", "duration", "date", "time" or "datetime".
+        language: A tag such as "de" or "en-GB", or a list of tags that are tried in turn.
+        now: What "tomorrow" counts from. The default is the device's clock.
+
+    Returns:
+        An `int` or `float`, a `timedelta`, a `date`, a `time` or a `datetime`. None unless every
+        word was understood.
+
+    Raises:
+        InputError: The kind or the language is unknown, or an argument has the wrong type.
+
+    >>> import datetime
     >>> read("an hour and a half", "duration")
     datetime.timedelta(seconds=5400)
+    >>> read("übermorgen", "date", language="de", now=datetime.datetime(2027, 1, 2))
+    datetime.date(2027, 1, 4)
+    >>> read("a few", "number") is None
+    True
     """
     _check("words", words, (kind,), now)
-    for lexicon in _lexicons(language):
-        if len(words) > _LONGEST_READ:
-            break
+    lexicons = _lexicons(language)
+    for lexicon in lexicons if len(words) <= _LONGEST_READ else ():
         text = Lattice(words.strip(), lexicon)
         size = text.size - (text.words[text.size - 1] in (".", "\u3002"))
         for match in Finder(text, now).find(kind):

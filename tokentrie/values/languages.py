@@ -96,7 +96,7 @@ def guess_language(texts: Iterable[str]) -> str:
 
 
 def likely_languages(texts: Sequence[str]) -> list[str]:
-    """For texts too short to tell: all those that have the most common words in them."""
+    """For texts too short to tell, all the languages that tie for the most common words."""
     guess = guess_language(texts)
     if guess != UNKNOWN and guess not in _COMMON:  # the script has told
         return [guess, "en"]

@@ -33,6 +33,11 @@ _LONGEST_WORD: Final = 120
 _loaded: Final[dict[str, Lexicon]] = {}
 
 
+def _exact(numeral: Any) -> Any:
+    """JSON stores a half as 0.5."""
+    return Fraction(1, 2) if numeral == 0.5 else numeral
+
+
 class Lexicon:
     """`data` is plain JSON, and `Lexicon(data)` makes the same lexicon without loading CLDR."""
 
@@ -52,7 +57,7 @@ class Lexicon:
 
     @staticmethod
     def of(language: str | Lexicon, cache: DiskCache | None = None) -> Lexicon:
-        """That of a tag such as "de" or "en-GB", from memory, the cache on disk, or else CLDR."""
+        """The lexicon for a tag such as "de" or "en-GB", from memory, the disk cache or CLDR."""
         if isinstance(language, Lexicon):
             return language
         if isinstance(language, str) and language in _loaded:
@@ -78,7 +83,7 @@ class Lexicon:
         if word[-1:].isdecimal():
             roles |= self._figure(word, is_vulgar=not token[-1].isdecimal())
         elif "numeral" in roles:
-            roles["numeral"] = (Fraction(1, 2) if roles["numeral"] == 0.5 else roles["numeral"],)
+            roles["numeral"] = (_exact(roles["numeral"]),)
         elif token in "\n;":
             roles["stop"] = True
         elif len(token) == 1 and unicodedata.category(token) == "Sc" and "cents" not in roles:
@@ -95,7 +100,7 @@ class Lexicon:
         for size in range(min(len(word), 24), 0, -1) if depth < 12 else ():
             roles = self.words.get(word[:size], ())
             if "numeral" in roles:
-                atom = Fraction(1, 2) if roles["numeral"] == 0.5 else roles["numeral"]
+                atom = _exact(roles["numeral"])
                 if size == len(word):
                     return (atom,)
                 if rest := self._compound(word[size:], depth + 1):

@@ -19,25 +19,12 @@ COUNTED: Final = frozenset({"measure", "currency", "cents", "unit", "piece"})
 TAKEN: Final = COUNTED | {"month", "meridiem", "oclock", "daymark"}
 """A number before these belongs to them, and not to the words before it."""
 
-GRAMMATICAL: Final = ("at", "from", "until", "for", "and", "in", "break", "period", "function")
+LINKS: Final = ("at", "from", "until", "for", "and", "in", "break", "period")
+GRAMMATICAL: Final = (*LINKS, "function")
 """Before these a phrase is complete: it describes no noun."""
 
-_GOING_ON: Final = frozenset(
-    {
-        "numeral",
-        "and",
-        "also",
-        "point",
-        "part",
-        "fraction",
-        "over",
-        "nth",
-        "ordinal",
-        "dash",
-        "slash",
-        "colon",
-    }
-)
+_CONNECTIVES: Final = frozenset({"and", "also", "point", "over", "dash", "slash", "colon"})
+_GOING_ON: Final = _CONNECTIVES | {"numeral", "part", "fraction", "nth", "ordinal"}
 """Only with one of these can a number go on after its first word."""
 _LONGEST: Final = 40  # tokens
 _LARGEST: Final = 10**MOST_DIGITS
@@ -53,7 +40,11 @@ def scale_at(text: Lattice, at: int) -> int:
 
 
 def _push(terms: list[tuple[Exact, int]], atom: Exact) -> bool:
-    """Each term has a value, and the room under which the next must stay."""
+    """Adds a numeral to the terms of a number in words. False if it cannot follow them.
+
+    A negative atom is a scale such as "hundred". Each term has a value and its room, which the next
+    term must stay under: "twenty" leaves room for 9, and "five" for nothing.
+    """
     if atom < 0:
         value: Exact = 0
         room, is_counted = int(-atom), False
@@ -337,21 +328,21 @@ def _spaced_thousands(text: Lattice, start: int, whole: tuple[Exact, int]) -> tu
 
 def drop_fragments(text: Lattice) -> None:
     """Takes the count from words that run on, as in "five five five" and "a few hundred"."""
-    doomed = []
+    dropped = []
     for start in text.starts:
         roles = text.roles[start]
         if "vague" in roles:
-            doomed.append(text.skip(start, "vague"))
+            dropped.append(text.skip(start, "vague"))
         elif "count" in roles:
             stop = start + roles["count"][1]
             after = text.roles[stop]
             if "numeral" in after and "figure" not in after and "one" not in after:
                 is_word = "figure" not in text.roles[stop - 1] and "one" not in text.roles[stop - 1]
                 if "count" in after and (is_word or scale_at(text, stop)):
-                    doomed += [start, stop]
+                    dropped += [start, stop]
             elif "more" in after:
-                doomed += [start, text.skip(stop, "more")]
-    for at in doomed:
+                dropped += [start, text.skip(stop, "more")]
+    for at in dropped:
         if "count" in text.roles[at]:
             text.roles[at] = {
                 r: e for r, e in text.roles[at].items() if r not in ("count", "length")

@@ -1,4 +1,4 @@
-"""Tells a request from other things that people do with the same words."""
+"""Classifies a clause's speech act, to tell a request from a question, a report or a refusal."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ ACTS: Final = (
 REQUEST: Final = ACTS.index("request")
 
 _REMARK: Final = ACTS.index("remark")
-_OPPOSED: Final = 0.1
+_OPPOSED: Final = 0.1  # the factor on a call whose clause says "lock" to a tool that unlocks
 _FAR_REACHING: Final = [
     ACTS.index(each) for each in ("question", "reported", "past", "deferred", "conditional")
 ]
@@ -37,12 +37,16 @@ _FAR_REACHING: Final = [
 def kept_states(
     text: Utterance, layer: Layer, words: Stretch, mentioned: Collection[int]
 ) -> Floats:
+    """The encoder's states for a clause's words, less those that the call quotes."""
     rows = [at + 1 for at in range(*words) if at not in mentioned] or [0]
     return text.states[layer][rows].astype(np.float32, copy=False)
 
 
 def act_views(text: Utterance, layer: Layer, signs: Linear, command: Command) -> list[View]:
-    """One word, such as "unless", can decide an act, so each sign counts where it is strongest."""
+    """A clause's features: its words, its pooled states, and its `signs`, max-pooled over words.
+
+    The maximum lets one word, such as "unless", decide the act.
+    """
     words, mentioned, *_ = command
     if not any(text.words[at].isalnum() for at in range(*words) if at not in mentioned):
         mentioned = frozenset()  # the whole question may be the argument
@@ -57,7 +61,7 @@ def act_views(text: Utterance, layer: Layer, signs: Linear, command: Command) ->
 @dataclass(frozen=True, slots=True)
 class ActDetector:
     signs: Linear
-    """From a word's state to the signs of acts that it shows."""
+    """The hidden layer, from a word's state to features that are signs of an act."""
     head: Linear
     layer: Layer
     asking: Mapping[str, list[int]]

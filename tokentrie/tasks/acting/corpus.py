@@ -1,8 +1,8 @@
-"""Utterances by their act, on many subjects, from which every task starts.
+"""A corpus of utterances on many subjects, labelled by speech act, from which every task starts.
 
-The files in utterances/ are model-written and model-labelled. Under each `# act`, " | " parts
-them. Braces hold words that a call would quote, and an utterance with `{}` is a frame, into which
-a task's own requests are put.
+The files in utterances/ are model-written and model-labelled. They stand under headings such
+as `# question`, with " | " between them. Braces hold words that a call would quote. An utterance
+with `{}` is a frame: a template into which a task's own requests are put.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ _JOINERS: Final = {
     "pt": (" e ", ", mas ", ", ent\u00e3o ", ", ", " "),
     "zh": ("\uff0c",) * 3,
 }
-"""For two commands, for a contrast, and then those for a remark and a command."""
+"""The first joins two commands, the second a contrast, and the rest a remark and a command."""
 LANGUAGES: Final = tuple(_JOINERS)
 
 
@@ -77,7 +77,7 @@ def framed(frame: str, line: str) -> str:
 
 
 def _labelled(parts: Sequence[tuple[int, str]]) -> Iterator[Labelled]:
-    """Each part of one text."""
+    """Joins the parts into one text, and labels each part's words."""
     pieces = re.split("[{}]", "".join(line for _, line in parts))
     text, end, first = Utterance("".join(pieces)), 0, 0
     is_quoted = [at % 2 for at, piece in enumerate(pieces) for _ in piece]
@@ -90,7 +90,7 @@ def _labelled(parts: Sequence[tuple[int, str]]) -> Iterator[Labelled]:
 
 
 def utterances(language: str) -> Iterator[Labelled]:
-    """Each alone, and some in pairs, since the states of a clause are coloured by the other."""
+    """Each utterance alone, and some in pairs, since a clause's states depend on its neighbour."""
     lines, shuffler = [each for each in lines_of(language) if "{}" not in each[1]], random.Random(0)
     requests = _bare(language, "request")
     for each in lines:

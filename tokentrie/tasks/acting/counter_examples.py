@@ -27,7 +27,7 @@ from tokentrie.tasks.settings import CALLS, TRAINING
 
 CUT_SHORT: Final = "cut short"
 
-_CLEAR: Final = 0.7
+_CLEAR: Final = 0.7  # the prior's probability from which an example counts as having an act
 _TAUGHT_WEIGHT: Final = 10
 _DEFERRED: Final = ACTS.index("deferred")
 _NEVER_ASKING: Final = ("negated", "reported", "remark")  # unless the words are an example's own
@@ -68,7 +68,7 @@ def _variant(sample: Sample, string: str, kind: str) -> Variant:
 
 
 def with_small_talk(samples: Sequence[Sample], language: str) -> list[Sample]:
-    """Examples with one call, as people say them. Each keeps its example and its fold."""
+    """Examples with one call, with a remark added. Each keeps its example and its fold."""
     plain = [s for s in samples if len(s.value) == 1 and len(s.text.words) <= CALLS.longest_framed]
     talk = small_talk(language, random.Random(TRAINING.seed))
     return [
@@ -103,6 +103,7 @@ class ActLearner:
         return matrices, matrices[-1][0] @ head.weights + head.bias
 
     def _asking_acts(self) -> dict[str, list[int]]:
+        """For each tool, the acts by which its examples ask for it."""
         chances = np.exp(log_chances(self._features(self._seen)[1]))
         tools, asking = [each.tool for each in self._seen], {}
         for tool in dict.fromkeys(tools):
@@ -115,7 +116,7 @@ class ActLearner:
         return {tool: sorted(acts) for tool, acts in asking.items()}
 
     def _switches(self) -> dict[str, list[int]]:
-        """Those in a tool's name or a third of its examples, unless the opposite is there too."""
+        """For each tool, the switches in its name or a third of its examples, if unopposed."""
         said = collections.defaultdict[str, list[set[int]]](list)
         for text, (words, _, values, _), tool, *_ in self._seen:
             said[tool].append(
@@ -130,7 +131,7 @@ class ActLearner:
         return found
 
     def variants(self, language: str) -> list[Variant]:
-        """Still to be read. Each frame gets about as many examples as any other."""
+        """Examples in frames, still to be encoded. Each frame gets about as many as any other."""
         plain = [
             (sample, draft)
             for sample, draft in self._drafted
@@ -153,7 +154,7 @@ class ActLearner:
     def fit(
         self, variants: Sequence[Variant], drafts: Sequence[Draft], held: int
     ) -> list[ActDetector]:
-        """For each of the first `held` folds one that has not seen it, then one for new texts.
+        """A detector for each of the first `held` folds that has not seen it, then the final one.
 
         There is none if no example has a call.
         """

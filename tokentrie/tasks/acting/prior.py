@@ -31,7 +31,7 @@ class Prior(NamedTuple):
 def prior(
     reading: Reading, layer: Layer, language: str, device: Device, progress: Progress
 ) -> Prior:
-    """It is fitted once for an encoder, which is known by the states that it gives."""
+    """Fitted once for each encoder, and cached under the states that it gives a probe text."""
     languages = ("en",) if language == "en" else LANGUAGES
     threads, disk = device.threads, DiskCache(device.cache_dir)
     reading = Reading(reading.readers, {layer[0]: [layer[1]]})
@@ -83,7 +83,7 @@ def _gradients(
 
 
 def _fit(labelled: Sequence[Labelled], layer: Layer) -> Prior:
-    """By Adam, with a rate that falls to zero."""
+    """Trains by Adam, with a learning rate that falls to zero."""
     texts = [kept_states(text, layer, words, quoted) for _, text, words, quoted in labelled]
     for each in labelled:
         each.text.forget_states()

@@ -49,7 +49,7 @@ class ThingDetector:
     layer: Layer
 
     def chance(self, text: Utterance, tool: str, command: Command) -> float:
-        """That the command is about the tool's own thing."""
+        """The probability that the command is about a thing that the tool acts on."""
         head = self.heads.get(tool)
         if not head or not any(lead in self.leads for lead in _things(text, command).values()):
             return 1
@@ -63,7 +63,7 @@ class ThingDetector:
 def fit_thing_detector(
     seen: Sequence[tuple[Utterance, Command, str]], layer: Layer
 ) -> ThingDetector:
-    """From the calls of the examples, each with its tool."""
+    """`seen` has the calls of the examples, each with its text and its tool."""
     uses = collections.defaultdict[str, dict[str, list[Floats]]](dict)
     balance, naming = collections.Counter[str](), collections.defaultdict[str, list[bool]](list)
     for text, command, _ in seen:

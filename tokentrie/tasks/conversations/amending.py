@@ -11,13 +11,15 @@ from typing import Any, Final
 
 from tokentrie.tasks.encoder.utterance import Found, Utterance
 from tokentrie.tasks.plans.conversions import Conversion, kind_of, written
+from tokentrie.values.lexicon import SECONDS
 
-_UNITS: Final = (86400, 3600, 60, 1)  # in seconds
-_MOST_TIMES: Final = 12  # by which a length of time grows, before its number is of a smaller unit
+_UNITS: Final = tuple(SECONDS[unit] for unit in ("day", "hour", "minute", "second"))
+_MOST_TIMES: Final = 12
+"""A duration grows at most this many times. After "one hour", "thirty" is therefore minutes."""
 
 
 def amendments(text: Utterance, conversion: Conversion, old: Any) -> Iterator[tuple[Found, Any]]:
-    """The text's expressions that are part of a value, each with the whole."""
+    """Each expression that gives only part of a value, with the value as `old` completes it."""
     kind, form = kind_of(conversion), conversion.partition(" ")[2]
     with contextlib.suppress(ValueError, TypeError, OverflowError):  # an old value of another form
         if kind == "duration" and not _strong(text, "duration"):
@@ -33,10 +35,8 @@ def amendments(text: Utterance, conversion: Conversion, old: Any) -> Iterator[tu
             for found in [] if days and times else days or times:
                 day = found.expression.value if days else moment.date()
                 time = moment.time() if days else _nearest(found, moment.time())
-                yield (
-                    found,
-                    written(conversion, datetime.datetime.combine(day, time, moment.tzinfo)),
-                )
+                amended = datetime.datetime.combine(day, time, moment.tzinfo)
+                yield found, written(conversion, amended)
 
 
 def _strong(text: Utterance, kind: str) -> list[Found]:

@@ -1,4 +1,7 @@
-"""Reads a few words as values for a frame. Taggers have learned only from whole commands."""
+"""Reads a fragment such as "and the hall" as values for a frame's slots.
+
+The taggers cannot do this alone, since they have learned only from whole commands.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +35,7 @@ from tokentrie.tasks.plans.plan import Branch, Fixed
 from tokentrie.tasks.plans.quotes import RELATIVE, Candidates, Refused, as_listed
 from tokentrie.tasks.plans.telling_words import keys_of
 
-_LONGEST_FREE: Final = 5  # words of a value that nothing but its place marks as one
+_LONGEST_FREE: Final = 5  # words of a free string that no tagger has marked
 _LINKS: Final = DETERMINERS | {"of"}
 _FREE: Final = 0.85  # the chance that such words are the value
 
@@ -46,7 +49,7 @@ class Given(NamedTuple):
 @dataclass(slots=True)
 class Fragment:
     given: dict[str, list[Given]] = field(default_factory=dict)
-    """Several for a field are a series, as in "the hall and the study"."""
+    """By field. Several values are a series, as in "the hall and the study"."""
     explained: set[int] = field(default_factory=set)
     is_unclear: bool = False
     excludes: bool = False
@@ -61,42 +64,42 @@ class Fragment:
         return [each.value for series in self.given.values() for each in series]
 
     def left(self, said: Sequence[str]) -> list[int]:
+        """The positions of the words that no value accounts for."""
         return [at for at, word in enumerate(said) if word and at not in self.explained]
 
-    def blame(self, frame: Frame, said: Sequence[str], unknown: Sequence[int]) -> list[int]:
-        """An unknown word where a name would stand spoils that field. Returns the others."""
-        for series in self.given.values():
-            for value, (start, stop), _ in series:  # as in "less than 50" and "one moment"
-                lead = next(
-                    (w for w in said[max(start - 2, 0) : start][::-1] if w not in _LINKS), ""
-                )
-                is_idiom = said[start:stop] == ["one"] and stop in unknown
-                self.is_unclear |= said[:start] == ["no"] and isinstance(value, str)  # or "no, ..."
-                self.is_unclear |= is_idiom or (
-                    lead in references.QUALIFIERS and start - 1 not in self.explained
-                )
+    def is_qualified(self, said: Sequence[str], unknown: Collection[int]) -> bool:
+        """Whether nearby words change what a value means, as in "under 50" and "one moment"."""
+        for value, (start, stop), _ in itertools.chain(*self.given.values()):
+            lead = next((w for w in said[max(start - 2, 0) : start][::-1] if w not in _LINKS), "")
+            if lead in references.QUALIFIERS and start - 1 not in self.explained:
+                return True
+            if said[start:stop] == ["one"] and stop in unknown:
+                return True
+            if said[:start] == ["no"] and isinstance(value, str):  # "no onions", or "no, onions"
+                return True
+        return False
+
+    def refuse_name(self, frame: Frame, said: Sequence[str], unknown: Sequence[int]) -> bool:
+        """Refuses the first field where an unknown word stands for a name, and tells if it did."""
         named = [key for key, slot in frame.slots.items() if slot.is_named]
         for at in unknown if named else ():
+            before = said[at - 1] if at else ""
+            self.is_unclear |= before == "her"  # as in "her mother"
+            is_placed = before in DETERMINERS | PREPOSITIONS | JOINERS or before.isdecimal()
             qualified = [
                 k for k in named for each in self.given.get(k, ()) if each.words[0] == at + 1
             ]
-            if at and said[at - 1] == "her":  # as in "her mother"
-                self.is_unclear = True
-            is_placed = at and (
-                said[at - 1] in DETERMINERS | PREPOSITIONS | JOINERS or said[at - 1].isdecimal()
-            )
             unfilled = [key for key in named if key not in self.given] if is_placed else []
-            for key in (qualified if is_placed or not at else [])[:1] or unfilled[:1]:
-                self.given[key] = [Given(Refused(), (at, at + 1))]
-                return []
-        return [*unknown]
+            if keys := (qualified if is_placed or not at else []) or unfilled:
+                self.given[keys[0]] = [Given(Refused(), (at, at + 1))]
+                return True
+        return False
 
 
 class FragmentReader:
     def __init__(
         self, filling: Filling, frame: Frame, old: Mapping[str, Any], asked: str | None
     ) -> None:
-        """`old` has the values so far, and `asked` is the field that the app has asked for."""
         self._filling, self._text, self._frame = filling, filling.text, frame
         self._old, self._asked = old, asked
         self._said = [*map(letters, self._text.words)]
@@ -105,11 +108,12 @@ class FragmentReader:
         """With `takes_words`, words that are nothing else may be a free field's value."""
         fragment, takers = Fragment(), dict[Stretch, dict[str, Given]]()
         for key, slot in self._frame.slots.items():
-            for given in self.candidates(key, slot):
+            for given in self._candidates(key, slot):
                 takers.setdefault(given.words, {}).setdefault(key, given)
-        spans: list[Stretch] = []
+        spans: list[Stretch] = []  # the longest, where several overlap
         for span in sorted(takers, key=lambda each: each[0] - each[1]):
             spans += [] if overlaps(span, spans) else [span]
+        # A correction replaces only a value that the same fields could take.
         alike = {frozenset(takers[span]) for span in spans}
         for group in ([span for span in spans if takers[span].keys() == keys] for keys in alike):
             for span, words in ruled_out(self._text.words, group, 0).items():
@@ -132,7 +136,8 @@ class FragmentReader:
         fragment.is_unclear |= sum(len(each) > 1 for each in fragment.given.values()) > 1
         return fragment
 
-    def candidates(self, key: str, slot: Slot) -> Iterator[Given]:
+    def _candidates(self, key: str, slot: Slot) -> Iterator[Given]:
+        """The names, numbers, dates and times in the text that this slot could take."""
         text, reader, filler = self._text, slot.reader, self._filling.filler
         if not reader:
             listed = filler.lists.of(slot.shapes)
@@ -158,18 +163,17 @@ class FragmentReader:
             yield from self._shortened(key, slot, reader.listed)
 
     def _shortened(self, key: str, slot: Slot, listed: NameList) -> Iterator[Given]:
-        """As "the bedroom" after the kitchen light, or "back" for the door that was asked about."""
+        """Names by their first word, as "the bedroom" after the kitchen light."""
         tail = Names.words_of(str(self._old.get(key, "")))[1:]
         for at, word in enumerate(self._said):
             if word in listed.firsts and (key == self._asked or word not in references.EMPTY):
-                name = (tail and listed.named("".join([word, *tail]))) or listed.parts.get(
-                    word, AMBIGUOUS
-                )
+                sibling = tail and listed.named("".join([word, *tail]))
+                name = sibling or listed.parts.get(word, AMBIGUOUS)
                 validity = self._filling.filler.form.validity
                 yield Given(as_listed(name, listed, slot.shapes, validity), (at, at + 1), _FREE)
 
     def _is_filler(self, span: Stretch) -> bool:
-        """As "a" is, or "one" in "the hall one"."""
+        """Whether it only looks like a number, as "a" does, or the "one" of "the hall one"."""
         said = self._said[slice(*span)]
         return said in (["a"], ["an"]) or (
             said == ["one"]
@@ -191,24 +195,28 @@ class FragmentReader:
     def _is_bare(self, span: Stretch) -> bool:
         """Whether no word before it, such as "from", tells its field."""
         before = self._said[max(span[0] - 2, 0) : span[0]]
-        return PREPOSITIONS.isdisjoint(before) and not self._are_own(before)
+        return PREPOSITIONS.isdisjoint(before) and not self._has_tool_word(before)
 
-    def _are_own(self, words: Collection[str]) -> bool:
+    def _has_tool_word(self, words: Collection[str]) -> bool:
         return any(digest([word]) in self._frame.words for word in words)
 
     def _taker(self, span: Stretch, keys: Collection[str]) -> str | None:
+        """Which of the fields that could take a value gets it. None if nothing tells."""
         if len(keys) == 1:
             return next(iter(keys))
         around = {*self._said[max(span[0] - 2, 0) : span[1] + 1]}
         if len(named := [key for key in keys if around & {*Names.words_of(key)}]) == 1:
             return named[0]
-        is_alone = self._is_bare(span) and not self._are_own(self._said[span[1] : span[1] + 1])
+        is_alone = self._is_bare(span) and not self._has_tool_word(
+            self._said[span[1] : span[1] + 1]
+        )
         if not is_alone and (own := [k for k in keys if overlaps(span, self._tagged.get(k, ()))]):
             return own[0]
         had = [key for key in keys if key in self._old]
         return self._asked if self._asked in keys else had[0] if len(had) == 1 else None
 
     def _add_cued(self, fragment: Fragment) -> None:
+        """Fills the classified fields that a word such as "off" decides."""
         for key, (node, *_) in self._frame.slots.items():
             if not (isinstance(node, Branch) and node.cues) or key in fragment.given:
                 continue
@@ -222,6 +230,7 @@ class FragmentReader:
                     fragment.add(key, Given(option.value, (at, at + 1)))
 
     def _add_free(self, fragment: Fragment, takes_words: bool) -> None:
+        """Fills a free string from the words that are left."""
         free = [key for key, slot in self._frame.slots.items() if slot.is_free]
         is_told = len(self._said) > 2 and not references.PEOPLE.isdisjoint(self._said[1:3])
         for key in (each for each in free if each in self._frame.dictated):
@@ -229,7 +238,7 @@ class FragmentReader:
                 fragment.given.clear()
                 fragment.is_unclear = False
                 return self._add_words(fragment, key, self._dictation())
-        if not self._are_own(self._said[:2]):
+        if not self._has_tool_word(self._said[:2]):
             # Any remark could pass for a message.
             free = [key for key in free if key not in self._frame.dictated]
         if not free or not (rest := [*filter(self._is_new, fragment.left(self._said))]):
@@ -247,16 +256,16 @@ class FragmentReader:
                 self._add_words(fragment, key, self._trimmed(span))
         elif (is_asked or takes_words) and fragment.explained.isdisjoint(range(*whole)):
             keys = [self._asked] if is_asked else [k for k in had if k not in self._frame.dictated]
-            fragment.is_unclear |= not (CONTRASTS | EXCLUSIONS).isdisjoint(
-                self._said[whole[0] + 1 : whole[1]]
-            )
+            inner = self._said[whole[0] + 1 : whole[1]]
+            fragment.is_unclear |= not (CONTRASTS | EXCLUSIONS).isdisjoint(inner)
             if len(keys) == 1 and keys[0] and (is_asked or whole[1] - whole[0] <= _LONGEST_FREE):
                 self._add_words(fragment, keys[0], whole)
         return None
 
     def _is_new(self, at: int) -> bool:
+        """Whether the word may be part of a value, as it is no stop word and not the tool's."""
         word = self._said[at]
-        is_known = word in references.EMPTY or switches_in([word]) or self._are_own([word])
+        is_known = word in references.EMPTY or switches_in([word]) or self._has_tool_word([word])
         return bool(word) and not is_known
 
     def _trimmed(self, span: Stretch) -> Stretch:
@@ -266,6 +275,7 @@ class FragmentReader:
         return span[0], stop
 
     def _dictation(self) -> Stretch:
+        """The words of a message, without a lead such as "tell her that"."""
         said, start, stop = self._said, 0, len(self._said)
         people = [at for at in range(1, min(3, stop)) if said[at] in references.PEOPLE]
         if people and (not self._asked or said[people[0] - 1] in references.LEADS):

@@ -31,7 +31,7 @@ class Slot(NamedTuple):
     shapes: Shapes
     reader: QuoteReader | None
     words: set[str]
-    """Of its name and description, which an app's question about it may have."""
+    """Those of its name and description, by which an app's question about it is known."""
     is_named: bool
     """Whether it takes the strings of an enum."""
     is_thing: bool
@@ -43,6 +43,7 @@ class Slot(NamedTuple):
 
     @property
     def is_free(self) -> bool:
+        """Whether it takes any words of the text."""
         return bool(self.reader and not (self.reader.node.is_closed or self.reader.kinds))
 
 
@@ -56,19 +57,18 @@ class Frame:
     words: set[str]
     subject: set[str]
     dictated: Collection[str]
+    """These three are its `Vocabulary`, with the words of its definition added."""
 
     def packed(self, arguments: dict[str, Any]) -> Any:
         return {"name": self.name, "arguments": arguments} if self.name else arguments
 
     def holder(self, name: Any, preferred: str = "") -> str | None:
         """The field whose enum has this name."""
-        keys = (key for key in (preferred, *self.slots) if key in self.slots)
-        enums = (
-            (key, s) for key in keys for s in self.slots[key].shapes if isinstance(s, Constants)
-        )
-        return next(
-            (key for key, each in enums if isinstance(name, str) and name in each.values), None
-        )
+        for key in (preferred, *self.slots) if isinstance(name, str) else ():
+            shapes = self.slots[key].shapes if key in self.slots else ()
+            if any(isinstance(each, Constants) and name in each.values for each in shapes):
+                return key
+        return None
 
     def path(self, key: str) -> str:
         return f"arguments.{key}" if self.name else key
@@ -92,10 +92,8 @@ def _slots(filler: Filler, node: Node, shapes: Shapes, schema: Any) -> Iterator[
         reader = filler.readers[inner] if isinstance(inner, Quoted) else None
         held = under(shapes, key)
         is_named = any(isinstance(each, str) for each in constants_of(under(held, 0) or held))
-        yield (
-            key,
-            Slot(inner, held, reader, {*words}, is_named, PLACE_FIELDS.isdisjoint(_words_of(key))),
-        )
+        is_thing = PLACE_FIELDS.isdisjoint(_words_of(key))
+        yield key, Slot(inner, held, reader, {*words}, is_named, is_thing)
 
 
 def frames(filler: Filler, vocabularies: Mapping[str, Vocabulary]) -> dict[str, Frame]:
@@ -103,7 +101,7 @@ def frames(filler: Filler, vocabularies: Mapping[str, Vocabulary]) -> dict[str, 
 
 
 def _frames(filler: Filler, vocabularies: Mapping[str, Vocabulary]) -> Iterator[Frame]:
-    """None unless the answer is calls or an object, and the heads fill all of it."""
+    """There are none unless the answer is calls or an object, and the heads fill all of it."""
     if generated_gaps(filler.plan):
         return
     form, root = filler.form, filler.calls.body if filler.calls else filler.plan
@@ -119,10 +117,8 @@ def _frames(filler: Filler, vocabularies: Mapping[str, Vocabulary]) -> Iterator[
             name, fields = tag.value, _untagged(record.fields["arguments"])
             shapes = under([offered[name]], "arguments")
             schema = form.saved[form.tool_names.index(name)]["parameters"]
-        own, slots = (
-            vocabularies.get(name, Vocabulary()),
-            dict(_slots(filler, fields, shapes, schema)),
-        )
+        own = vocabularies.get(name, Vocabulary())
+        slots = dict(_slots(filler, fields, shapes, schema))
         described = _words_of(name, form.glosses.get(name), *slots)
         yield Frame(
             name,

@@ -9,13 +9,13 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True)
 class Vocabulary:
-    """That of a tool, or of the answer to a schema."""
+    """The words that the examples use for one tool, or for the answer to a schema."""
 
     words: list[str] = field(default_factory=list)
     subject: list[str] = field(default_factory=list)
-    """Those that tell what it acts on."""
+    """The frequent ones, such as "light", which tell what it acts on."""
     dictated: list[str] = field(default_factory=list)
-    """The fields that take sentences."""
+    """The names of the fields that take whole sentences."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Habits:
 
     tools: Mapping[str, Vocabulary] = field(default_factory=dict)
     marks: Collection[str] = ()
-    """The words that only follow-ups have."""
+    """Learned cue words: those that only the follow-ups among the examples have."""
     has_exchanges: bool = False
     """Whether the heads have learned from many answers that took several turns."""
     ends_in_news: bool = True

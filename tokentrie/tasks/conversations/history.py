@@ -1,4 +1,8 @@
-"""Finds the calls that a text may lean on, and answers it in their light."""
+"""Answers the last message of a conversation.
+
+There are three ways to read it: alone, as one text with the turns that are still open, or as a
+follow-up to the latest calls. `Tracker` finds those turns and calls, and picks a reading.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +15,11 @@ from tokentrie.evidence.references import QUALIFIERS
 from tokentrie.examples.validity import Gap
 from tokentrie.messages import Turn
 from tokentrie.result import Source
-from tokentrie.tasks.conversations.fits import Call
+from tokentrie.tasks.conversations.discourse import DiscourseCues
 from tokentrie.tasks.conversations.follow_ups import FollowUp
 from tokentrie.tasks.conversations.frames import Frame
 from tokentrie.tasks.conversations.habits import Habits
-from tokentrie.tasks.conversations.leaning import Leaning
+from tokentrie.tasks.conversations.matching import Call
 from tokentrie.tasks.conversations.texts import LONGEST_TURN, MOST_TURNS, Latest
 from tokentrie.tasks.decisions import Belief, Decider, Decision
 from tokentrie.tasks.encoder.utterance import Layers, Utterance
@@ -34,7 +38,7 @@ _MOST_ASIDES: Final = 3  # turns without a call, such as thanks, that a follow-u
 
 @dataclass(frozen=True, slots=True)
 class Tracker:
-    """A task's heads, as they answer a text that has been read."""
+    """Tracks the state of a dialogue with a task's heads. It keeps nothing between requests."""
 
     filler: Filler
     frames: Mapping[str, Frame]
@@ -43,20 +47,18 @@ class Tracker:
     layers: Layers
     habits: Habits
     read: Callable[[Utterance], float]
-    """Gives an earlier turn its states, and returns its chance of being in scope."""
+    """Runs the encoder over an earlier turn, and returns its chance of being in scope."""
 
     def decide(self, text: Utterance, in_scope: float) -> Decision:
         decision = self._decide(text, in_scope, {})
         if not (isinstance(text, Latest) and text.recent[0].calls and decision.beliefs):
             return decision
+        # A call that the app has already made for this message is not made again.
         made, calls = [call for _, call in text.recent[0].calls], self._calls(decision)
-        return self._believing(
-            decision,
-            [
-                c.unasked() if {"name": c.name, "arguments": c.arguments} in made else c
-                for c in calls
-            ],
-        )
+        calls = [
+            c.unasked() if {"name": c.name, "arguments": c.arguments} in made else c for c in calls
+        ]
+        return self._believing(decision, calls)
 
     def _decide(self, text: Utterance, in_scope: float, known: dict[int, list[Call]]) -> Decision:
         """`known` has the calls of the earlier turns that have been read again, by message."""
@@ -65,34 +67,31 @@ class Tracker:
             return alone
         filling, calls = Filling(self.filler, text, self.heads, self.layers), self._calls(alone)
         follow_up = FollowUp(filling, self.frames, self.decider.acts, self.habits.marks, calls)
-        last, leaning = text.earlier[0], follow_up.leaning
-        is_answer = "?" in last.reply and not (last.calls or leaning.has_verb or leaning.is_marked)
-        whole = self._together(text, follow_up, calls, self._open_turns(text))
+        last, cues = text.earlier[0], follow_up.cues
+        is_answer = "?" in last.reply and not (last.calls or cues.has_verb or cues.is_linked)
+        joint = self._together(text, follow_up, calls, self._open_turns(text))
         # Only the question tells what a bare value is for.
         is_bare = (
-            is_answer
-            and len(leaning.telling) <= 1
-            and len(text.words) <= _BARE
-            and not leaning.agrees
+            is_answer and len(cues.content) <= 1 and len(text.words) <= _BARE and not cues.agrees
         )
-        if whole and not (is_bare or any(call.lacks for call in self._calls(whole))):
-            return whole
+        if joint and not (is_bare or any(call.lacks for call in self._calls(joint))):
+            return joint
         if not self.frames or follow_up.stands_alone(None if last.calls else last.reply):
-            return whole or alone
+            return joint or alone
         earlier = self._earlier(text, known)
         found = follow_up.calls(earlier, "" if last.calls else last.reply) if earlier else None
         if found and "?" in last.reply and not any(call.lacks for call in earlier):
             # After "Shall I turn off the TV?", "it" is no longer the thing of the last call.
-            is_offer = leaning.agrees or any(self._differs(text, call) for call in earlier)
-            found = [call.scaled(0) for call in found] if is_offer and not leaning.amends else found
+            is_offer = cues.agrees or any(self._differs(text, call) for call in earlier)
+            found = [call.scaled(0) for call in found] if is_offer and not cues.amends else found
         decision = alone if found is None else self._decision(text, found)
         if found and not any(call.lacks for call in found):
             return decision
-        if is_answer and not (whole or _is_made(decision) or leaning.words & QUALIFIERS):
+        if is_answer and not (joint or _is_made(decision) or cues.words & QUALIFIERS):
             # The app may have asked about a call that these heads would not have found.
-            whole = self._together(text, follow_up, calls, 2)
-            return whole if whole and _is_made(whole) else decision
-        return decision if not whole or (found and not _is_made(whole)) else whole
+            joint = self._together(text, follow_up, calls, 2)
+            return joint if joint and _is_made(joint) else decision
+        return decision if not joint or (found and not _is_made(joint)) else joint
 
     def _alone(self, text: Utterance, in_scope: float) -> Decision:
         return self.decider.decide(text, self.filler.fill(text, self.heads, self.layers), in_scope)
@@ -104,14 +103,14 @@ class Tracker:
         return self._alone(own, self.read(own))
 
     def _open_turns(self, text: Latest) -> int:
-        """How many are read with the last. A whole answer that got no question ends them."""
+        """How many turns are read with the last: back to a full answer that got no question."""
         if not self.habits.has_exchanges:
             return 0
         for at, (later, turn) in enumerate(itertools.pairwise(text.recent)):
             if "?" in turn.reply or turn.calls or not (self.frames and self.habits.ends_in_news):
                 continue
-            leaning = Leaning(text.like(later.said[:LONGEST_TURN]), ())
-            if not (leaning.amends or leaning.agrees):
+            cues = DiscourseCues(text.like(later.said[:LONGEST_TURN]), ())
+            if not (cues.amends or cues.agrees):
                 return at if _is_made(self._before(text, at)) else MOST_TURNS
         return MOST_TURNS
 
@@ -122,25 +121,23 @@ class Tracker:
         if not (exchange := text.exchange(most)):
             return None
         decision = self._alone(exchange, self.read(exchange))
-        sources, leaning = decision.draft.sources, follow_up.leaning
+        sources, cues = decision.draft.sources, follow_up.cues
         sources |= {path: exchange.source(each) for path, each in sources.items()}
         if not (self.habits.ends_in_news and (calls := self._calls(decision))):
             return None if self.filler.calls and follow_up.is_sure else decision
         is_same = [call.name for call in calls] == [call.name for call in alone]
-        if follow_up.is_sure and leaning.telling and not (is_same and _is_made(decision)):
+        if follow_up.is_sure and cues.content and not (is_same and _is_made(decision)):
             return None
+        # A source without a message's index is in the last message.
         gives = any(len(each) == 2 for each in sources.values())
-        if leaning.declines or (not gives and not self.habits.has_exchanges):
+        if cues.declines or (not gives and not self.habits.has_exchanges):
             return self._believing(decision, [call.unasked() for call in calls])
         if gives:
-            return (
-                decision
-                if not leaning.denies
-                else self._believing(decision, [c.scaled(0) for c in calls])
-            )
-        if leaning.agrees:  # perhaps to other values
+            doubted = [call.scaled(0) for call in calls]
+            return self._believing(decision, doubted) if cues.denies else decision
+        if cues.agrees:  # perhaps to other values
             calls = [call.scaled(not self._differs(text, call)) for call in calls]
-        elif leaning.denies or self._before(text, 0).draft.text == decision.draft.text:
+        elif cues.denies or self._before(text, 0).draft.text == decision.draft.text:
             calls = [call.unasked() for call in calls]
         return self._believing(decision, calls)
 
@@ -164,7 +161,7 @@ class Tracker:
         return self.decider.believing(decision.draft, beliefs, decision.in_scope)
 
     def _earlier(self, text: Latest, known: dict[int, list[Call]]) -> list[Call]:
-        """Those of the latest turn that has any. One that lacks a value waits for only one turn."""
+        """The calls of the latest turn that has any. An incomplete one waits for only one turn."""
         for at, turn in enumerate(text.earlier[: _MOST_ASIDES + 1]):
             if turn.calls:
                 return [*self._recorded(text, turn)]
@@ -181,19 +178,16 @@ class Tracker:
         return []
 
     def _recorded(self, text: Utterance, turn: Turn) -> Iterator[Call]:
+        """The calls that the app put into the history, each with its values' sources."""
         said = text.like(turn.said[:LONGEST_TURN])
         for message, call in turn.calls:
             arguments = {key: each for key, each in call["arguments"].items() if each is not None}
             sources: dict[str, Source] = {}
             for key, value in arguments.items():
-                places = (
-                    locate_anyhow(said, said.whole, value)
-                    if isinstance(value, str | int | float)
-                    else []
-                )
-                sources[key] = (
-                    (*said.characters(places[0]), turn.message) if places else (0, 0, message)
-                )
+                sources[key] = 0, 0, message
+                is_scalar = isinstance(value, str | int | float)
+                if is_scalar and (places := locate_anyhow(said, said.whole, value)):
+                    sources[key] = (*said.characters(places[0]), turn.message)
             yield Call(call["name"], arguments, sources)
 
     def _calls(self, decision: Decision) -> list[Call]:

@@ -14,13 +14,13 @@ from tokentrie.result import Source
 from tokentrie.tasks.encoder.utterance import Utterance
 
 MOST_TURNS: Final = 12
-"""Before the last, so that a turn's cost does not grow with the conversation."""
+"""The earlier turns that are read, so that a turn's cost does not grow with the conversation."""
 LONGEST_TURN: Final = 2000
-"""The characters of one that is read again."""
+"""In characters. A longer earlier turn is not read again."""
 
 
 def recent_turns(prompt: object) -> list[Turn]:
-    """The last, and those before it back to one that led to a call. The latest come first."""
+    """The last turn, and those before it back to one that led to a call. The latest come first."""
     found: list[Turn] = []
     for turn in itertools.islice(turns(prompt), MOST_TURNS + 1):
         found.append(turn)
@@ -30,7 +30,7 @@ def recent_turns(prompt: object) -> list[Turn]:
 
 
 class Latest(Utterance):
-    """The last message."""
+    """The last message, which also knows the turns before it."""
 
     def __init__(
         self, recent: Sequence[Turn], language: values.Language, now: datetime | None
@@ -43,7 +43,7 @@ class Latest(Utterance):
         return not (self.earlier or self.recent[0].calls)
 
     def exchange(self, most: int = MOST_TURNS) -> Exchange | None:
-        """With at most so many earlier turns. None if no turn before it is still open."""
+        """It and up to `most` earlier turns that led to no call. None if there is no such turn."""
         is_open = (
             not turn.calls and len(turn.said) <= LONGEST_TURN for turn in self.earlier[:most]
         )
@@ -64,7 +64,7 @@ class Exchange(Utterance):
         self.turns = [*itertools.pairwise(firsts)]
 
     def source(self, source: Source) -> Source:
-        """In its own message."""
+        """Turns a span of the joined text into a span of the message that it came from."""
         turn = bisect.bisect_right(self._starts, source[0]) - 1
         start, stop = (at - self._starts[turn] for at in source[:2])
         is_last = turn == len(self._messages) - 1

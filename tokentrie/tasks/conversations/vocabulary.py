@@ -18,9 +18,9 @@ from tokentrie.tasks.plans.clauses import scalars
 from tokentrie.tasks.plans.locating import locate_anyhow
 from tokentrie.tasks.settings import CALLS, FOLLOW_UPS
 
-_TOPICAL: Final = 0.2  # of a tool's examples, the share that has a word for its subject
+_TOPICAL: Final = 0.2  # the share of a tool's examples that must have a word for it to be a subject
 _USUALLY: Final = 0.8
-_DICTATED: Final = 3  # words in a field's usual value, from which on it may sound like a command
+_DICTATED: Final = 3  # a field whose values have this many words on average takes sentences
 
 
 def content_keys(words: Iterable[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""How well a text fits a frame, and the calls that it then makes of an earlier one."""
+"""Matches a text against one tool's frame, and updates an earlier call with its values."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from tokentrie.evidence.names import Names, digest
 from tokentrie.examples.validity import Gap, has_gaps
 from tokentrie.result import Source
 from tokentrie.tasks.acting.acts import ActDetector
+from tokentrie.tasks.conversations.discourse import DiscourseCues
 from tokentrie.tasks.conversations.fragments import Fragment, FragmentReader
 from tokentrie.tasks.conversations.frames import Frame
-from tokentrie.tasks.conversations.leaning import Leaning
 from tokentrie.tasks.decisions import Belief
 from tokentrie.tasks.plans.drafts import Command
 from tokentrie.tasks.plans.filling import Filling
@@ -27,7 +27,7 @@ _DENIALS: Final = references.NO - references.AMENDS
 
 
 class Call(NamedTuple):
-    """One that was made, withheld or is proposed. An object is a call without a name."""
+    """A call that was made, withheld or is proposed. A schema's answer is one without a name."""
 
     name: str
     arguments: dict[str, Any]
@@ -49,68 +49,73 @@ class Call(NamedTuple):
         return self._replace(belief=Belief(self.belief.asked, self.belief.right * share))
 
 
-class Fit(NamedTuple):
+class FrameMatch(NamedTuple):
     frame: Frame
     fragment: Fragment
     foreign: list[int]
-    """The words that tell against the frame."""
+    """The positions of words that belong to another tool, or of values that no slot takes."""
     unknown: list[int]
-    """Those that no example has."""
+    """The positions of words that no example has."""
 
 
-class Fitter:
+class FrameMatcher:
     def __init__(
         self,
         filling: Filling,
         frames: Mapping[str, Frame],
         acts: ActDetector | None,
-        leaning: Leaning,
+        cues: DiscourseCues,
     ) -> None:
-        self._filling, self._frames, self._acts, self._leaning = filling, frames, acts, leaning
-        self._text, self._said = filling.text, leaning.said
+        self._filling, self._frames, self._acts, self._cues = filling, frames, acts, cues
+        self._text, self._said = filling.text, cues.said
 
     @functools.cached_property
     def named(self) -> set[int]:
-        """The words of listed names."""
+        """The positions of the words that are a value of any enum."""
         found = (each.find(self._text, self._text.whole) for each in self._filling.filler.namers)
         return {at for spans in found for span in spans for at in range(*span)}
 
-    def fit(self, frame: Frame, old: Mapping[str, Any], asked: str | None = None) -> Fit:
-        leaning, said = self._leaning, self._said
-        first = [digest([said[at]]) for at in leaning.content(range(len(said)))[:1]]
-        takes_words = leaning.amends or leaning.adds or (leaning.points and leaning.has_verb)
+    def match(self, frame: Frame, old: Mapping[str, Any], asked: str | None = None) -> FrameMatch:
+        """`old` has the values so far, and `asked` is the field that the app has asked for."""
+        cues, said = self._cues, self._said
+        first = [digest([said[at]]) for at in cues.content_among(range(len(said)))[:1]]
+        takes_words = cues.amends or cues.continues or (cues.has_pronoun and cues.has_verb)
         takes_words &= all(each.subject.isdisjoint(first) for each in self._frames.values())
         fragment = FragmentReader(self._filling, frame, old, asked).read(takes_words=takes_words)
         left, unknown = fragment.left(said), list[int]()
         values = (at for at in left if at in self.named or self._text.is_number(said[at]))
         foreign = [at for at in values if said[at] != "one"]
-        for at in leaning.content(left):
+        for at in cues.content_among(left):
             if switches_in([said[at]]):
                 foreign += [] if self._takes_switch(frame, fragment, said[at]) else [at]
             elif (key := digest([said[at]])) not in frame.words:
                 is_known = any(key in each.words for each in self._frames.values())
                 (foreign if is_known else unknown).append(at)
-        return Fit(frame, fragment, foreign, fragment.blame(frame, said, unknown))
+        fragment.is_unclear |= fragment.is_qualified(said, unknown)
+        if fragment.refuse_name(frame, said, unknown):
+            unknown = []
+        return FrameMatch(frame, fragment, foreign, unknown)
 
     def _takes_switch(self, frame: Frame, fragment: Fragment, word: str) -> bool:
+        """Whether a word such as "off" or "open" agrees with the tool."""
         own = self._acts.switches.get(frame.name, ()) if self._acts else ()
         if word in _DIRECTIONS and any(type(value) in (int, float) for value in fragment.values):
             return True
-        if word in ("on", "off") and self._leaning.has_verb and not own:
+        if word in ("on", "off") and self._cues.has_verb and not own:
             return False  # though a question about a state has these words too
         is_used = digest([word]) in frame.words or word in Names.words_of(frame.name)
         return bool(switches_in([word]) & {*own}) or (is_used and not is_opposed(own, [word]))
 
-    def _asked(self, fit: Fit) -> float:
+    def _asked(self, match: FrameMatch) -> float:
         """The chance that the text asks for the call, and does not deny, doubt or put it off."""
-        (frame, fragment, _, unknown), leaning, said = fit, self._leaning, self._said
+        (frame, fragment, _, unknown), cues, said = match, self._cues, self._said
         left = fragment.left(said)
         words = {said[at] for at in left}
         if words & _DENIALS or (fragment.excludes and not fragment.given):
             return 0
-        is_telling = any(not switches_in([said[at]]) for at in leaning.content(left))
-        may_report = words & references.SUBJECTS and (words & references.VERBS or leaning.telling)
-        if not self._acts or not (is_telling or (may_report and not leaning.amends)):
+        has_content = any(not switches_in([said[at]]) for at in cues.content_among(left))
+        may_report = words & references.SUBJECTS and (words & references.VERBS or cues.content)
+        if not self._acts or not (has_content or (may_report and not cues.amends)):
             return 1
         free = (series for key, series in fragment.given.items() if frame.slots[key].is_free)
         quoted = {at for series in free for each in series for at in range(*each.words)}
@@ -119,9 +124,9 @@ class Fitter:
         is_fragment = not (words & references.VERBS and unknown)
         return self._acts.asked(self._text, [frame.name], [command], is_fragment=is_fragment)[0]
 
-    def calls(self, fit: Fit, old: Call, asked: float = 1) -> list[Call]:
-        """The old one with the text's values, once for each of a series."""
-        (frame, fragment, foreign, unknown), calls = fit, []
+    def calls(self, match: FrameMatch, old: Call, asked: float = 1) -> list[Call]:
+        """The old call with the text's values, once for each item of "the hall and the study"."""
+        (frame, fragment, foreign, unknown), calls = match, []
         right = FOLLOW_UPS.unknown_word ** len(unknown) * FOLLOW_UPS.foreign_word ** len(foreign)
         right *= old.belief.right * FOLLOW_UPS.fragment * (not fragment.is_unclear)
         kept = {
@@ -129,7 +134,7 @@ class Fitter:
             for key, each in old.sources.items()
             if key.partition("[")[0] in old.arguments.keys() - fragment.given.keys()
         }
-        asked *= self._asked(fit)
+        asked *= self._asked(match)
         for chosen in itertools.product(*fragment.given.values()):
             given = dict(zip(fragment.given, chosen, strict=True))
             arguments = old.arguments | {key: each.value for key, each in given.items()}
