@@ -21,6 +21,7 @@ from tokentrie.evidence.cues import (
     PREPOSITIONS,
     are_coordinated,
 )
+from tokentrie.evidence.homonyms import is_common_noun
 from tokentrie.evidence.names import AMBIGUOUS, Names, digest, letters
 from tokentrie.interrupts import checkpoint
 from tokentrie.tasks.encoder.utterance import Utterance
@@ -91,7 +92,13 @@ class Namer:
         for at in (at for at in range(*clause) if at not in covered):
             if (value := self._in_word(words, at, clause)) is not None:
                 found[at, at + 1] = value
-        return dict(sorted(found.items()))
+        return {s: found[s] for s in sorted(found) if not self.is_noun(words, s, found[s])}
+
+    def is_noun(self, words: Sequence[str], span: Stretch, name: Any) -> bool:
+        """Whether it is "the bill" and not Bill. Not in a field whose values take an article."""
+        if not (self._contexts and is_common_noun(words, span, name)):
+            return False
+        return self._contexts.isdisjoint(digest([article, "l"]) for article in ("the", "a"))
 
     def _aliased(self, words: Sequence[str], clause: Stretch) -> list[Stretch]:
         aliases = self.wordings.aliases
