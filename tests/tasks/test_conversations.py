@@ -1,6 +1,7 @@
 """A task answers the last message in the light of those before it."""
 
 import datetime
+import itertools
 import random
 
 import pytest
@@ -235,6 +236,18 @@ def test_a_task_learns_from_dialogues(buses, last, expected, tmp_path):
     buses.save(tmp_path / "bus.task")
     turns = ["I need a bus from Bristol", "Where to?", "I am going to Oxford", "Book it?", last]
     assert made(Task.load(tmp_path / "bus.task").predict(said(*turns))) == expected
+
+
+def test_a_preposition_picks_the_field_of_a_new_value():
+    texts = ["I need a bus from {0} to {1}", "find a bus to {1} from {0}", "book {0} to {1} please"]
+    routes = list(itertools.permutations(CITIES, 2))
+    examples = [
+        (text.format(*route), trip(*route)) for text, route in zip(itertools.cycle(texts), routes)
+    ]
+    task = Task.learn(examples, tools=[BUS])
+    for last in ("and to Dover too", "make that to Dover instead"):
+        turns = said("bus from Leeds to York", trip("Leeds", "York"), last)
+        assert made(task.predict(turns)) == trip("Leeds", "Dover")
 
 
 def test_follow_ups_teach_their_verbs():

@@ -165,12 +165,13 @@ class FragmentReader:
     def _shortened(self, key: str, slot: Slot, listed: NameList) -> Iterator[Given]:
         """Names by their first word, as "the bedroom" after the kitchen light."""
         tail = Names.words_of(str(self._old.get(key, "")))[1:]
+        namer, validity = slot.reader and slot.reader.namer, self._filling.filler.form.validity
         for at, word in enumerate(self._said):
             if word in listed.firsts and (key == self._asked or word not in references.EMPTY):
                 sibling = tail and listed.named("".join([word, *tail]))
-                name = sibling or listed.parts.get(word, AMBIGUOUS)
-                validity = self._filling.filler.form.validity
-                yield Given(as_listed(name, listed, slot.shapes, validity), (at, at + 1), _FREE)
+                name, span = sibling or listed.parts.get(word, AMBIGUOUS), (at, at + 1)
+                if not (namer and namer.is_noun(self._text.words, span, name)):
+                    yield Given(as_listed(name, listed, slot.shapes, validity), span, _FREE)
 
     def _is_filler(self, span: Stretch) -> bool:
         """Whether it only looks like a number, as "a" does, or the "one" of "the hall one"."""
