@@ -12,7 +12,6 @@ from tokentrie import eliza, server
 from tokentrie.options import Options
 
 PUBLIC = {name: getattr(m, name) for m in (tokentrie, eliza, server) for name in m.__all__}
-del PUBLIC["Task"]
 NEVER_BUILT_BY_USERS = (tokentrie.Error, tokentrie.Constraint, eliza.TokenTrieNode)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from tokentrie.errors import NoAnswerError
@@ -43,8 +42,9 @@ class Decision(NamedTuple):
     beliefs: list[Belief]
 
 
-@dataclass(frozen=True, slots=True)
-class Decider:
+class Decider(NamedTuple):
+    """Turns drafts into answers, refusals and withheld calls."""
+
     form: Form
     generated: Collection[Gap]
     scope: ScopeDetector

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, Protocol, TypeAlias
 
 from tokentrie.cache import default_cache_dir
@@ -45,18 +44,11 @@ class LanguageModel(Protocol):
 
     def reader(self) -> Reader: ...
 
-    def write(
-        self,
-        text: str,
-        shown: Shown,
-        constraint: Constraint,
-        settings: Settings,
-    ) -> Result:
+    def write(self, text: str, shown: Shown, constraint: Constraint, settings: Settings) -> Result:
         """Its answer to a text, after those that it is shown."""
 
 
-@dataclass(frozen=True, slots=True)
-class Host:
+class Host(NamedTuple):
     device: Device
     model: LanguageModel | None = None
 

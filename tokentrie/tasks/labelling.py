@@ -10,7 +10,7 @@ import numpy as np
 
 from tokentrie.tasks.encoder.words import unit
 from tokentrie.tasks.heads._views import spelling_row
-from tokentrie.tasks.writing import kind_of
+from tokentrie.tasks.samples import answer_kind
 
 _COMPARED: Final = 3000  # of the least sure texts, since each is compared with every other
 _SAME_ANSWER: Final = 0.4  # what it adds to the likeness of two texts' spelling
@@ -29,7 +29,7 @@ def by_worth(
     doubts = 1 - np.array(probabilities, np.float32)[compared]
     rows = np.stack([spelling_row(re.findall(r"\w+", texts[at])) for at in compared])
     rows = unit(rows * np.log((2 + len(rows)) / (1 + np.count_nonzero(rows, 0)), dtype=np.float32))
-    kinds = np.array([hash(kind_of(answers[at])) for at in compared])
+    kinds = np.array([hash(answer_kind(answers[at])) for at in compared])
     likeness = rows @ rows.T + _SAME_ANSWER * (kinds[:, None] == kinds).astype(np.float32)
     covered, picked = np.zeros_like(doubts), list[int]()
     # Worth only falls as texts are picked, so few need to be weighed again.

@@ -28,8 +28,9 @@ from tokentrie.tasks.host import AUTO, Host, Learning
 from tokentrie.tasks.learned import layers_read
 from tokentrie.tasks.lessons import Lessons, as_lessons
 from tokentrie.tasks.plans.plan import learned_values
+from tokentrie.tasks.samples import checked_samples
 from tokentrie.tasks.task import Task
-from tokentrie.tasks.training import Trainer, checked_samples
+from tokentrie.tasks.training import Trainer
 from tokentrie.values import Lexicon, guess_language
 from tokentrie.values.lexicon import UNKNOWN
 

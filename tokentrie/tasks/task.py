@@ -42,7 +42,7 @@ _LEARNING_OPTIONS: Final = (
 
 
 class PredictOptions(TypedDict, total=False):
-    """None always means the default."""
+    """The options of `Task.predict`. None always means the default."""
 
     schema: object
     skeleton: object
@@ -61,23 +61,30 @@ class PredictOptions(TypedDict, total=False):
 class Task:
     """A constraint, and what was learned from examples about filling it.
 
-    Any number of threads may share one.
+    Make one with `Task.learn`, `SDK.learn` or `Task.load`. It answers with a small sentence
+    encoder, and needs a language model only for fields that are generated. Any number of threads
+    may share one, and it can be pickled.
+
+    Attributes:
+        constraint: One of the keywords `schema`, `choices`, `skeleton` and `tools`, with its value
+            as JSON.
+        report: How well it answers examples that it has not seen, by cross-validation.
+        held_out: The answers of cross-validation. They are not saved.
+        problems: The doubtful examples, such as one that contradicts another. They are not saved.
+
+    Its other fields, `learned`, `typed` and `lessons`, are internal.
 
     >>> task = Task.learn([("Hello", "greet"), ("See you", "leave")], choices=["greet", "leave"])
     >>> task.save("chat.task")
-    >>> Task.load("chat.task").predict("Hi there").value
+    >>> Task.load("chat.task").predict("Hello there").value
     'greet'
     """
 
     constraint: dict[str, Any]
-    """One of the keywords `schema`, `choices`, `skeleton` and `tools`, with its value as JSON."""
     learned: Learned
     report: Report
-    """How well it answers examples that it has not seen, by cross-validation."""
     held_out: tuple[HeldOut, ...] = ()
-    """The answers of cross-validation. They are not saved."""
     problems: tuple[Problem, ...] = ()
-    """Examples that contradict another, or are the only one of their label. They are not saved."""
     typed: Mapping[str, Any] | None = None
     """The constraint as it was given, if that was in this process."""
     lessons: bytes | None = None
@@ -101,7 +108,8 @@ class Task:
 
         Args:
             examples: Pairs, dicts with the keys `text` and `expected`, or the path of a file that
-                `read_examples` reads. A file needs no constraint. Choices need none.
+                `read_examples` reads. A file needs no constraint, and `choices` with telling
+                names need no examples.
             encoder: A sentence encoder's name or path. By default it suits the language.
             language: Such as "de" or "en-GB". By default it is worked out from the texts.
             now: What "tomorrow" counts from in examples that have no `now` key of their own.
@@ -111,10 +119,20 @@ class Task:
             cancel: An event that makes it raise CancelledError.
             constraint: One of `choices`, `schema`, `skeleton` and `tools`. With None among the
                 choices, or a schema that may be null, that is the answer to an unknown subject.
+
+        Raises:
+            ExampleError: If examples are malformed or break the constraint.
+            InputError: If a field can be neither classified nor quoted. `SDK.learn` takes those.
+
+        >>> examples = [(f"Wait {n} minutes", {"minutes": n}) for n in (2, 5, 10, 15, 30, 45)]
+        >>> schema = {"type": "object", "properties": {"minutes": {"type": "integer"}}}
+        >>> task = Task.learn(examples, schema=schema, language="en")
+        >>> task.predict("Wait twenty minutes").value
+        {'minutes': 20}
         """
         with interruptible(Limits(timeout, cancel).check):
             options = Learning(encoder, language, now, progress)
-            return learn_task(examples, constraint, alone(_checked(threads)), options)
+            return learn_task(examples, constraint, alone(_checked_threads(threads)), options)
 
     def teach(
         self,
@@ -128,14 +146,31 @@ class Task:
     ) -> Task:
         """A new task that also gets these right. They overrule older examples with the same text.
 
-        The examples and options are as for `learn`. A task from a file must have been saved
-        `with_examples`.
+        A task from a file must have been saved `with_examples`, or this raises TaskError.
+
+        Args:
+            examples: The corrections, in any form that `learn` takes.
+            now, threads, progress, timeout, cancel: As for `learn`.
+
+        >>> task = Task.learn(choices=["greet", "leave"])
+        >>> task.teach([("Cheerio", "leave")]).predict("Cheerio").value
+        'leave'
         """
         with interruptible(Limits(timeout, cancel).check):
-            return teach_task(self, examples, now, alone(_checked(threads)), progress=progress)
+            return teach_task(
+                self, examples, now, alone(_checked_threads(threads)), progress=progress
+            )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Task:
+        """Opens the task that `save` wrote to `path`. Raises TaskError for any other file.
+
+        The file is read whole, and read again only once it has changed.
+
+        >>> Task.learn(choices=["greet", "leave"]).save("chat.task")
+        >>> Task.load("chat.task").constraint
+        {'choices': ['greet', 'leave']}
+        """
         return task_file.read_task(path, _restored)
 
     def save(
@@ -145,13 +180,15 @@ class Task:
         with_encoder: bool = True,
         with_examples: bool = False,
     ) -> None:
-        """Replaces the file whole or not at all.
+        """Writes one file with all that a device needs. It appears whole or not at all.
 
         Args:
-            path: Of the file.
+            path: Where to write it. Any file there is replaced.
             with_encoder: Without it the file is far smaller, and the encoder is found by its name.
             with_examples: Whether the file may hold text from the examples, which `teach`
                 needs. A task that cannot work without any raises TaskError unless it may.
+
+        >>> Task.learn(choices=["greet", "leave"]).save("chat.task", with_examples=True)
         """
         if not isinstance(with_encoder, bool) or not isinstance(with_examples, bool):
             raise InputError("with_encoder and with_examples must be True or False")
@@ -166,11 +203,20 @@ class Task:
 
         Args:
             text: A string or a list of messages.
-            options: `now`, which "tomorrow" counts from; `language`, if it is not the task's;
-                `min_probability` for a call, as a number or by tool; `threads`, `timeout` and
-                `cancel` as for `learn`; today's `tools`, `schema` or `choices`, in which enums
-                may differ and tools or choices may be gone; and `aliases`, which has other words
-                for enum values.
+            options: Any of the following.
+
+        Options:
+            now: What "tomorrow" counts from. By default it is the device's clock.
+            language: That of the text's numbers and dates, if it is not the task's.
+            min_probability: Under which a call is withheld, as a number or a dict by tool.
+            tools, schema, choices, skeleton: Today's constraint, with your Python types. Its enums
+                may differ from the learned ones, and tools or choices may be gone.
+            aliases: Other words for enum values, such as `{"living_room": ["lounge"]}`.
+            threads, timeout, cancel: As for `learn`.
+
+        >>> task = Task.learn(choices=["weather", "music"])
+        >>> task.predict("Will it rain tomorrow?").value
+        'weather'
         """
         call = _Call(options)
         with interruptible(call.check):
@@ -209,9 +255,18 @@ class Task:
         return_errors: bool = False,
         **options: Unpack[PredictOptions],
     ) -> Sequence[Result | Error]:
-        """What `predict` gives for each, in order. `timeout` and `cancel` cover the whole call.
+        """What `predict` gives for each text, in order. It is faster than a loop.
 
-        With `return_errors`, a text that fails leaves its error in its place.
+        Args:
+            texts: Strings, or lists of messages.
+            progress: Whether to show a progress bar.
+            return_errors: Whether a text that fails leaves its error in its place, and does not
+                raise it.
+            options: As for `predict`. `timeout` and `cancel` cover the whole call.
+
+        >>> task = Task.learn(choices=["weather", "music"])
+        >>> [each.value for each in task.predict_many(["Will it rain?", "Play some jazz"])]
+        ['weather', 'music']
         """
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
             raise InputError("texts must be a list of texts")
@@ -244,10 +299,11 @@ class Task:
 
     @property
     def language(self) -> str | None:
-        """That of its examples. A task from a file of format 1 has none."""
+        """The tag of its examples' language, such as "en". A file of format 1 has none."""
         return self.learned.lexicon.language if self.learned.lexicon else None
 
     def predictor(self, host: Host) -> Predictor:
+        """Internal: what answers with this task on the SDK's device and model, its `host`."""
         return Predictor(self.learned, self.typed or self.constraint, host)
 
     @functools.cached_property
@@ -272,17 +328,17 @@ def learn_task(
 ) -> Task:
     refuse_unknown(constraint, ConstraintOptions.__optional_keys__ - _MODIFIERS, _LEARNING_OPTIONS)
     with from_file(examples, present(**constraint)) as (listed, given):
-        return _told(on_demand.learn(listed, given, host, options))
+        return _warned(on_demand.learn(listed, given, host, options))
 
 
 def teach_task(
     task: Task, examples: object, now: datetime | None, host: Host, *, progress: bool
 ) -> Task:
     with from_file(examples, task.constraint) as (listed, _):
-        return _told(on_demand.teach(task, listed, now, host, progress=progress))
+        return _warned(on_demand.teach(task, listed, now, host, progress=progress))
 
 
-def _told(task: Task) -> Task:
+def _warned(task: Task) -> Task:
     if task.problems:
         warnings.warn(ExampleWarning.of(task.problems), stacklevel=4)
     return task
@@ -298,7 +354,10 @@ class _Call:
     def __init__(self, options: PredictOptions) -> None:
         refuse_unknown(options, PredictOptions.__optional_keys__)
         given: dict[str, Any] = {name: each for name, each in options.items() if each is not None}
-        self.started, self.threads = time.perf_counter(), _checked(given.pop("threads", None))
+        self.started, self.threads = (
+            time.perf_counter(),
+            _checked_threads(given.pop("threads", None)),
+        )
         self.check = Limits(given.pop("timeout", None), given.pop("cancel", None)).check
         self.language, self.now = given.pop("language", None), given.pop("now", None)
         if self.language is not None:
@@ -309,7 +368,7 @@ class _Call:
         self.beside = given
 
 
-def _checked(threads: int | None) -> int | None:
+def _checked_threads(threads: int | None) -> int | None:
     if threads is not None:
         check_number("threads", threads, 1, 256, whole=True)
     return threads

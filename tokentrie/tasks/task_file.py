@@ -7,7 +7,6 @@ import hashlib
 import json
 import os
 import re
-import secrets
 import stat
 import struct
 from collections.abc import Callable
@@ -222,7 +221,7 @@ def write_task(task: Stored, path: object, *, with_encoder: bool) -> None:
     """The file appears whole or not at all. One that it replaces passes on its permissions."""
     file = Path(os.path.realpath(_checked(path)))
     parts = to_bytes(task, with_encoder=with_encoder)
-    temporary = file.parent / f".task-{secrets.token_hex(8)}.part"
+    temporary = file.parent / f".task-{os.urandom(8).hex()}.part"
     try:
         if file.exists() and not file.is_file():
             raise TaskError(f"cannot write the task {file}: it is not a plain file")

@@ -30,9 +30,9 @@ from tokentrie.tasks.plans.plan import Branch, Fixed, generated_gaps
 from tokentrie.tasks.plans.sightings import UNFOUND
 from tokentrie.tasks.predictor import Predictor
 from tokentrie.tasks.recall import digest
+from tokentrie.tasks.samples import checked_samples
 from tokentrie.tasks.settings import TRAINING
 from tokentrie.tasks.task import Task
-from tokentrie.tasks.training import checked_samples
 
 _MOST_PATCHED: Final = 0.05  # of the examples, past which all heads are fitted again
 _RIVALS: Final = 3  # the likeliest labels of a taught text, whose examples it could disturb

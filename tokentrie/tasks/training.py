@@ -1,29 +1,28 @@
-"""From examples to a task: check, plan, read, fit, cross-validate and calibrate."""
+"""From examples to a task: plan, read, fit, cross-validate and calibrate."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from tokentrie.errors import ExampleError, InputError, NoAnswerError, Problem
+from tokentrie.errors import InputError, Problem
 from tokentrie.examples.forms import Form, form_of
-from tokentrie.examples.pairs import Example, HeldOut, contradictions, same
-from tokentrie.examples.validity import Gap, has_gaps
+from tokentrie.examples.pairs import HeldOut, contradictions
+from tokentrie.examples.validity import Gap
 from tokentrie.interrupts import checkpoint
 from tokentrie.progress import Progress
 from tokentrie.tasks.acting.acts import ActDetector
 from tokentrie.tasks.acting.counter_examples import ActLearner, Variant, tally, with_small_talk
 from tokentrie.tasks.acting.prior import prior
-from tokentrie.tasks.conversations.examples import unfold
 from tokentrie.tasks.conversations.frames import frames
+from tokentrie.tasks.conversations.habits import Habits
 from tokentrie.tasks.conversations.history import Tracker
 from tokentrie.tasks.conversations.texts import Latest
 from tokentrie.tasks.conversations.vocabulary import learn_habits
-from tokentrie.tasks.decisions import Decider, Decision
+from tokentrie.tasks.decisions import Decider
 from tokentrie.tasks.documents.planning import DocumentPlanner, are_documents
 from tokentrie.tasks.encoder.states import Reader, Reading
 from tokentrie.tasks.encoder.utterance import MODEL, OUTPUT, Layer, Layers, Utterance
@@ -31,7 +30,7 @@ from tokentrie.tasks.heads import calibration, names, scope
 from tokentrie.tasks.heads.calibration import PlattScaling
 from tokentrie.tasks.heads.corrections import corrected
 from tokentrie.tasks.heads.datasets import ClassifierData, Sample
-from tokentrie.tasks.heads.fitting import NO_FOLD, TAUGHT
+from tokentrie.tasks.heads.fitting import NO_FOLD, TAUGHT, Linear
 from tokentrie.tasks.host import Host
 from tokentrie.tasks.learned import Learned, layers_read
 from tokentrie.tasks.plans.drafts import Draft
@@ -47,54 +46,14 @@ from tokentrie.tasks.plans.plan import (
 )
 from tokentrie.tasks.plans.sentences import SentencePlanner
 from tokentrie.tasks.settings import TAGGER, TRAINING
-from tokentrie.tasks.writing import Attempt, Author, fits, kind_of
-from tokentrie.values.lexicon import Lexicon
+from tokentrie.tasks.trials import Trial, held_out_answers, mistakes
+from tokentrie.tasks.writing import Attempt, Author, fits
 
 
-def checked_samples(
-    examples: Sequence[Example], form: Form, lexicon: Lexicon, now: datetime, taught: int = 0
-) -> list[Sample]:
-    """Each with its fold. Folds get alike shares of each kind of answer, and equal texts one.
-
-    The first `taught` are in no fold while the others are enough, since corrections are the hard
-    cases, and would make every answer seem less sure. Those derived from conversations have
-    negative numbers.
-    """
-    texts, values, problems, derived = [], [], [], dict[str, tuple[Utterance, Any]]()
-    for index, (text, expected, own) in enumerate(examples):
-        checkpoint()
-        try:
-            unfolded = unfold(text, expected, form, lexicon, own or now)
-        except InputError as error:
-            problems.append(Problem(index, str(error)))
-            continue
-        texts.append(unfolded.text)
-        values.append(unfolded.value)
-        derived |= {text.string: (text, value) for text, value in unfolded.derived}
-    if problems:
-        raise ExampleError(problems)
-    plain = {text.string for text in texts if not isinstance(text, Latest)}
-    texts += [text for string, (text, _) in derived.items() if string not in plain]
-    values += [value for string, (_, value) in derived.items() if string not in plain]
-    apart = taught if len(texts) - taught >= max(taught, 2 * TRAINING.folds) else 0
-    order = random.Random(TRAINING.seed).sample(range(apart, len(texts)), len(texts) - apart)
-    folds = dict[str, int]()
-    for index in sorted(order, key=lambda index: kind_of(values[index])):
-        folds.setdefault(texts[index].string.strip().casefold(), len(folds) % TRAINING.folds)
-    return [
-        Sample(
-            index if index < len(examples) else -index - 2, fold, text, text.whole, values[index]
-        )
-        for index in [*range(apart), *order]
-        for text in [texts[index]]
-        for fold in [TAUGHT if index < apart else folds[text.string.strip().casefold()]]
-    ]
-
-
-def choose_layers(
+def _choose_layers(
     source: str, reader: Reader, *, tags: bool, names: bool
 ) -> tuple[Layers, list[Layer]]:
-    """Those that taggers see, and those that are pooled."""
+    """The layers that taggers see, and those that are pooled for classifiers."""
     if source == MODEL:
         early = sorted({min(layer, reader.last_layer) for layer in (3, 7)})
         return {source: early}, [(source, layer) for layer in early]
@@ -106,25 +65,15 @@ def choose_layers(
 
 Drafts: TypeAlias = Sequence[tuple[Sample, Draft]]
 
+Heads: TypeAlias = list[Sequence[Linear]]
+"""Those of each held-out fold, and last those for new texts."""
+
 
 class Trained(NamedTuple):
     learned: Learned
     held_out: list[HeldOut]
     counter_examples: dict[str, tuple[int, int]]
     """By kind, how many of those held out got no call, and how many there are."""
-
-
-class _Trial(NamedTuple):
-    """A sample, and what became of it."""
-
-    sample: Sample
-    decision: Decision
-
-    @property
-    def value(self) -> Any:
-        """Without the calls that are withheld. A NoAnswerError if there is no answer."""
-        outcome = self.decision.outcome
-        return outcome if isinstance(outcome, NoAnswerError) else outcome.value
 
 
 class Trainer:
@@ -160,21 +109,24 @@ class Trainer:
         for sample in samples:
             sample.text.kinds = kinds
         self._mistakes: list[Problem] = []
-        needy = [dataset.texts for dataset in self._planner.datasets if dataset.needs_words]
-        self._wordy = {
-            text for texts in needy for text in texts[: TRAINING.folds]
-        }  # however rare its case
-        keeps_words = bool(needy) or form.makes_calls
-        room = TRAINING.most_kept_words if keeps_words else -1
-        for sample in samples:
-            if (room := room - len(sample.text.words)) >= 0:
-                self._wordy.add(sample.text)
-        usable = [each for each in samples if each.text in self._wordy or not keeps_words]
+        self._with_words = self._texts_with_words()
+        usable = [s for s in samples if not self._with_words or s.text in self._with_words]
         self._usable = usable
         enough = math.ceil(TRAINING.enough_held_out * TRAINING.folds / (len(usable) or 1))
         self._held = min(folds, enough) if folds > 1 else 0
         self._tested = [sample for sample in usable if sample.fold < self._held]
         self._outliers = scope.shuffled([*(s.text for s in samples), *self._planner.names.values()])
+
+    def _texts_with_words(self) -> set[Utterance]:
+        """Those that keep each word's states, as far as memory allows and a head needs them."""
+        needy = [dataset.texts for dataset in self._planner.datasets if dataset.needs_words]
+        if not (needy or self._form.makes_calls):
+            return set()
+        texts = [sample.text for sample in self._samples]
+        totals = itertools.accumulate(len(text.words) for text in texts)
+        kept = texts[: sum(total <= TRAINING.most_kept_words for total in totals)]
+        # Each head gets a few, however rare its case.
+        return {*kept, *(text for own in needy for text in own[: TRAINING.folds])}
 
     @property
     def problems(self) -> list[Problem]:
@@ -207,68 +159,39 @@ class Trainer:
         choice = self._choice if source != MODEL or not self._held else None
         framed = names.framed_names(choice, language) if choice else {}
         tags = bool(kinds - {ClassifierData})
-        layers, pooled = choose_layers(source, reader, tags=tags, names=bool(framed))
+        layers, pooled = _choose_layers(source, reader, tags=tags, names=bool(framed))
         pooled = pooled if ClassifierData in kinds or self._form.makes_calls else pooled[-1:]
         reading = Reading({source: reader}, layers_read(layers, pooled))
         chatty = self._add_small_talk(language)
         self._read(reading, [*chatty, *(text for each in framed.values() for text in each)])
-        heads = self._fit(layers, pooled)
-        if choice and framed:
-            heads = [[h] for h in names.with_names([h for (h,) in heads], choice, framed, pooled)]
-        if isinstance(root := self._plan, Branch):
-            for label, option in enumerate(root.options):
-                if isinstance(option, Fixed) and option.value is None:
-                    scope.discount_none([h[root.head] for h in heads], label, self._by_subject())
-        heads[-1] = [
-            corrected(head, data, self._taught) if isinstance(data, ClassifierData) else head
-            for head, data in zip(heads[-1], self._planner.datasets, strict=True)
-        ]
+        heads = self._fit(layers, pooled, framed)
         drafts = self._drafts(self._tested, heads, layers)
         covered = names.covered(choice) if choice and framed else 1
         # A fold of so few examples takes too much from its heads to judge them by.
         is_judged = covered == 1 and len(drafts) > 3 * len(framed)
         if is_judged and self._hand_weak_fields_to_the_model(drafts):
             drafts = self._drafts(self._tested, heads, layers)
-        familiarity, in_scope = scope.fit_scope_detector(
-            self._by_subject(),
-            self._outliers,
-            pooled[-1],
-            self._held,
-            self._form.has_none,
-            covered,
-        )
-        taught = [sample for sample in self._samples if sample.example < self._taught]
-        familiarity = scope.admitting(familiarity, taught, pooled[-1])
+        detector, in_scope = self._scope_detector(pooled[-1], covered)
         generated, correction = generated_gaps(self._plan), self._correction(drafts)
         finish = functools.partial(self._drafts, heads=[heads[-1]] * (TAUGHT + 1), layers=layers)
         finished = finish(self._usable)
-        detectors, variants = self._acts(reading, pooled, language, finished, finish)
-        deciders = [Decider(self._form, generated, familiarity, correction, d) for d in detectors]
+        acts, variants = self._acts(reading, pooled, language, finished, finish)
+        deciders = [Decider(self._form, generated, detector, correction, each) for each in acts]
         habits = learn_habits(self._usable, self._follow_ups, self._form)
-        filler = Filler(self._plan, self._form, TAGGER.layout)
-        known = frames(filler, habits.tools)
+        final_follow_ups, held_follow_ups = self._try_follow_ups(
+            heads, deciders, reading, layers, pooled[-1], habits
+        )
 
-        def read(text: Utterance) -> float:
-            reading.read([text], self._host.device.threads)
-            return familiarity(scope.Topic.of(text, pooled[-1]))
-
-        def followed(sample: Sample, fold: int) -> _Trial:
-            tracker = Tracker(filler, known, deciders[fold], heads[fold], layers, habits, read)
-            return _Trial(sample, tracker.decide(sample.text, read(sample.text)))
-
-        last = [_Trial(s, deciders[-1].decide(s.text, draft, 1)) for s, draft in finished]
-        self._mistakes = [*self._still_wrong([*last, *(followed(s, -1) for s in self._follow_ups)])]
-
-        def trials(drafts: Drafts) -> list[_Trial]:
+        def trials(drafts: Drafts) -> list[Trial]:
             return [
-                _Trial(s, deciders[s.fold].decide(s.text, draft, in_scope[s.example]))
+                Trial(s, deciders[s.fold].decide(s.text, draft, in_scope[s.example]))
                 for s, draft in drafts
             ]
 
-        writing, held_out = self._held_out(
-            [each for each in trials(drafts) if each.sample.example >= 0]
-            + [followed(each, each.fold) for each in self._follow_ups if each.fold < self._held]
-        )
+        final = [Trial(s, deciders[-1].decide(s.text, draft, 1)) for s, draft in finished]
+        self._mistakes = [*mistakes(final + final_follow_ups, self._form)]
+        held = [each for each in trials(drafts) if each.sample.example >= 0] + held_follow_ups
+        held_out, writing = held_out_answers(held, self._form, self._write, self._progress)
         tested = [each for each in variants if each.is_counter and each.sample.fold < self._held]
         tried = trials(self._drafts([each.sample for each in tested], heads, layers))
         learned = Learned(
@@ -276,21 +199,62 @@ class Trainer:
             heads=list(heads[-1]),
             layers=layers,
             pooled=pooled,
-            scope=familiarity,
+            scope=detector,
             correction=correction,
             writing=writing,
             longest=max((len(sample.text.words) for sample in self._samples), default=0),
-            shown=self._author.shown() if generated_gaps(self._plan) else [],
+            shown=self._author.shown() if generated else [],
             origins={},
             lexicon=None,
             tagger_layout=TAGGER.layout,
-            acts=detectors[-1],
+            acts=acts[-1],
             habits=habits,
         )
         return Trained(learned, held_out, tally(tested, [trial.value == [] for trial in tried]))
 
+    def _scope_detector(
+        self, layer: Layer, covered: float
+    ) -> tuple[scope.ScopeDetector, dict[int, float]]:
+        """Also gives each held-out example's chance of being in scope."""
+        detector, in_scope = scope.fit_scope_detector(
+            self._by_subject(), self._outliers, layer, self._held, self._form.has_none, covered
+        )
+        taught = [sample for sample in self._samples if sample.example < self._taught]
+        return scope.admitting(detector, taught, layer), in_scope
+
+    def _try_follow_ups(
+        self,
+        heads: Heads,
+        deciders: Sequence[Decider],
+        reading: Reading,
+        layers: Layers,
+        layer: Layer,
+        habits: Habits,
+    ) -> tuple[list[Trial], list[Trial]]:
+        """The examples that are conversations: by the finished task, and held out."""
+        if not self._follow_ups:
+            return [], []
+        filler = Filler(self._plan, self._form, TAGGER.layout)
+        known = frames(filler, habits.tools)
+
+        def read(text: Utterance) -> float:
+            reading.read([text], self._host.device.threads)
+            return deciders[-1].scope(scope.Topic.of(text, layer))
+
+        def trial(sample: Sample, fold: int) -> Trial:
+            tracker = Tracker(filler, known, deciders[fold], heads[fold], layers, habits, read)
+            return Trial(sample, tracker.decide(sample.text, read(sample.text)))
+
+        final = [trial(each, -1) for each in self._follow_ups]
+        return final, [
+            trial(each, each.fold) for each in self._follow_ups if each.fold < self._held
+        ]
+
+    def _write(self, sample: Sample, draft: Any) -> Attempt:
+        return self._author.attempt(sample, draft, self._author.shown(sample))
+
     def _hand_weak_fields_to_the_model(self, drafts: Drafts) -> bool:
-        """Returns whether it does better on any."""
+        """Returns whether the model does better than the heads on any field."""
         if not (self._host.model and self._host.model.is_loaded):
             return False
         drafted = [(sample, draft.value) for sample, draft in drafts]
@@ -321,6 +285,7 @@ class Trainer:
         return learner.fit(variants, drafts, self._held) or none, variants
 
     def _correction(self, drafts: Drafts) -> PlattScaling:
+        """Calibrates the heads' chances on the held-out drafts that lack no value."""
         generated = generated_gaps(self._plan)
         slope, offset = calibration.fit_platt_scaling(
             [
@@ -331,28 +296,8 @@ class Trainer:
         )
         return PlattScaling(slope, offset + TRAINING.all_folds_bonus)
 
-    def _held_out(self, trials: Sequence[_Trial]) -> tuple[PlattScaling, list[HeldOut]]:
-        """The scaling for what a model writes, and the answers."""
-        answers, held_out = self._answers(trials), []
-        writing = calibration.fit_platt_scaling(
-            [
-                (written.chance, same(written.value, self._plain(trial.sample)))
-                for trial, written in answers
-                if has_gaps(trial.value) and fits(trial.value, trial.sample.value, gaps_fit=True)
-            ]
-        )
-        for trial, (answer, chance) in answers:
-            sample, (draft, _, probability, in_scope, _) = trial
-            probability *= writing(chance) if has_gaps(trial.value) else chance
-            confidence = {name: in_scope * each for name, each in draft.confidence.items()}
-            text, expected = sample.text.string, self._plain(sample)
-            held_out.append(
-                HeldOut(sample.example, text, expected, answer, probability, confidence)
-            )
-        return writing, sorted(held_out, key=lambda each: each.index)
-
     def _by_subject(self) -> list[Sample]:
-        """As the scope detector takes them. Labels come with their names."""
+        """The samples for the scope detector, each with its label, and the labels' names."""
         labelled = [sample.of([0]) for sample in self._samples]
         if isinstance(self._plan, Branch):
             dataset = self._planner.datasets[self._plan.head]
@@ -362,11 +307,8 @@ class Trainer:
         own = [s.of(None if s.value is None else labels.get(s.example)) for s in self._samples]
         return own + [name.of(name.value[0]) for name in labelled if name.fold == NO_FOLD]
 
-    def _plain(self, sample: Sample) -> Any:
-        return self._form.plain(self._form.text(sample.value))
-
     def _add_small_talk(self, language: str) -> list[Utterance]:
-        """To what the classifier of tools learns from. Returns the new texts."""
+        """Adds examples with small talk to the classifier of tools. Returns their texts."""
         plan = self._plan
         if not (
             self._form.makes_calls and isinstance(plan, Items) and isinstance(plan.body, Branch)
@@ -383,7 +325,7 @@ class Trainer:
         def read(group: list[Utterance], threads: int) -> int:
             reading.read(group, threads)
             for text in group:
-                text.shrink(keeps_words=text in self._wordy)
+                text.shrink(keeps_words=text in self._with_words)
             return len(group)
 
         texts = [*(s.text for s in self._samples), *self._planner.names.values(), *self._outliers]
@@ -392,54 +334,33 @@ class Trainer:
             for count in reading.in_groups(texts, self._host.device.threads, read):
                 tick(count)
 
-    def _fit(self, layers: Layers, pooled: list[Layer]) -> list[Sequence[Any]]:
-        """The heads for each fold, and then those for new texts."""
-        fitted = []
-        with self._progress(len(self._planner.datasets), "fitting") as tick:
-            for dataset in self._planner.datasets:
-                held = self._held
-                fitted.append(
-                    dataset.fit(pooled, held)
-                    if isinstance(dataset, ClassifierData)
-                    else dataset.fit(layers, held)
-                )
+    def _fit(
+        self, layers: Layers, pooled: list[Layer], framed: Mapping[int, Sequence[Utterance]]
+    ) -> Heads:
+        """`framed` has the wordings of labels' names, if the examples are too few without them."""
+        datasets, fitted = self._planner.datasets, []
+        with self._progress(len(datasets), "fitting") as tick:
+            for dataset in datasets:
+                if isinstance(dataset, ClassifierData):
+                    fitted.append(dataset.fit(pooled, self._held))
+                else:
+                    fitted.append(dataset.fit(layers, self._held))
                 tick()
-        return [[each[fold] for each in fitted] for fold in range(self._held + 1)]
+        if framed and (choice := self._choice):
+            fitted[0] = names.with_names(fitted[0], choice, framed, pooled)
+        if isinstance(root := self._plan, Branch):
+            for label, option in enumerate(root.options):
+                if isinstance(option, Fixed) and option.value is None:
+                    scope.discount_none(fitted[root.head], label, self._by_subject())
+        for own, dataset in zip(fitted, datasets, strict=True):
+            if isinstance(dataset, ClassifierData):
+                own[-1] = corrected(own[-1], dataset, self._taught)
+        return [[own[fold] for own in fitted] for fold in range(self._held + 1)]
 
-    def _drafts(
-        self, samples: Sequence[Sample], heads: Sequence[Sequence[Any]], layers: Layers
-    ) -> Drafts:
+    def _drafts(self, samples: Sequence[Sample], heads: Heads, layers: Layers) -> Drafts:
         """Each by the heads of its fold."""
         filler, drafts = Filler(self._plan, self._form, TAGGER.layout), []
         for sample in samples:
             checkpoint()
             drafts.append((sample, filler.fill(sample.text, heads[sample.fold], layers)))
         return drafts
-
-    def _still_wrong(self, trials: Sequence[_Trial]) -> Iterator[Problem]:
-        for trial in trials:
-            sample, value = trial.sample, trial.value
-            if isinstance(value, NoAnswerError):
-                yield Problem(sample.example, f"the finished task has no answer for it: {value}")
-            elif not fits(value, sample.value, gaps_fit=True):
-                answer = "something else" if has_gaps(value) else self._form.text(value)
-                yield Problem(sample.example, f"the finished task still answers {answer:.200}")
-
-    def _answers(self, trials: Sequence[_Trial]) -> list[tuple[_Trial, Attempt]]:
-        """The held-out answers. Samples are in random order, so stopping early favours none."""
-        answers, left = [], TRAINING.most_written
-        gaps = sum(has_gaps(trial.value) for trial in trials)
-        with self._progress(min(gaps, left), "generating") as tick:
-            for trial in trials:
-                sample, value = trial.sample, trial.value
-                if isinstance(value, NoAnswerError):
-                    answer = Attempt(None, 0)
-                elif not has_gaps(value):
-                    answer = Attempt(self._form.plain(self._form.text(value)), 1)
-                elif (left := left - 1) >= 0:
-                    answer = self._author.attempt(sample, value, self._author.shown(sample))
-                    tick()
-                else:
-                    break
-                answers.append((trial, answer))
-        return answers

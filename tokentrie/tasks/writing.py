@@ -18,6 +18,7 @@ from tokentrie.progress import Progress
 from tokentrie.tasks.heads.datasets import Sample
 from tokentrie.tasks.host import LanguageModel
 from tokentrie.tasks.plans.plan import Node, Quoted, top_fields, walk
+from tokentrie.tasks.samples import answer_kind
 
 Field: TypeAlias = str | None
 """A key of the answer, or None for the whole of one that is no object."""
@@ -35,15 +36,6 @@ class Attempt(NamedTuple):
     """As plain JSON, or None if the model failed to give one."""
     chance: float
     """The model's own, for the parts that it wrote."""
-
-
-def kind_of(value: Any) -> str:
-    """Equal for answers with the same label, the same calls or the same keys."""
-    if isinstance(value, dict):
-        return str([key for key, each in value.items() if each is not None])
-    if isinstance(value, list):
-        return str([each.get("name") if isinstance(each, dict) else each for each in value])
-    return str(value)
 
 
 def fits(draft: Any, expected: Any, *, gaps_fit: bool = False) -> bool:
@@ -85,7 +77,7 @@ class Author:
         ranked = []
         for sample in self.samples:
             if not but or sample.text.string != but.text.string:
-                kinds[kind := kind_of(sample.value)] += 1
+                kinds[kind := answer_kind(sample.value)] += 1
                 ranked.append((kinds[kind], sample))
         shown, room = [], _SHOWN_CHARACTERS
         for _, sample in sorted(ranked, key=lambda each: each[0]):

@@ -20,7 +20,7 @@ from tokentrie.tasks.documents.page import BUCKETS, SHAPES, Core, Flags, Page, S
 from tokentrie.tasks.encoder.words import Floats, Stretch
 from tokentrie.tasks.heads._scores import add_spellings
 from tokentrie.tasks.heads._windows import pool
-from tokentrie.tasks.heads.fitting import Integers, Linear, minimize
+from tokentrie.tasks.heads.fitting import Integers, Linear, half_precision, minimize
 from tokentrie.tasks.settings import RANKER
 
 _GAINS: Final = np.array(
@@ -211,6 +211,5 @@ def fit_ranker(
         weights[_FLAWS] += offset  # which every span has one of
         widened = basis @ _parts(weights)[2]
         flat = np.concatenate([weights[: _TRAITS + BUCKETS * _WINDOWS], widened.ravel()])
-        head = Linear(flat.astype(np.float32), -centre @ widened).rounded()
-        heads.append(Ranker(head.weights, head.bias, template))
+        heads.append(Ranker(half_precision(flat), -centre @ widened, template))
     return heads

@@ -1,5 +1,7 @@
 """How documents write figures: in columns, in groups of digits, and with an accountant's signs."""
 
+from __future__ import annotations
+
 import re
 from typing import Final
 

@@ -8,7 +8,6 @@ import os
 import tempfile
 import threading
 import weakref
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -115,8 +114,7 @@ def find_encoder(name: str | os.PathLike[str], cache_dir: Path, *, may_pack: boo
         raise ModelError(f"cannot read {path}: {error.strerror}") from error
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(NamedTuple):
     """A model or an encoder that a task was learned with."""
 
     name: str

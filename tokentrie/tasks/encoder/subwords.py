@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 import string
 import unicodedata
 from typing import TYPE_CHECKING, Any, Final
@@ -20,9 +19,9 @@ if TYPE_CHECKING:
 _WORD_START: Final = "\u2581".encode()
 _NORMAL: Final = 1  # the only type of token that a text may produce
 _UNKNOWN_PENALTY: Final = 10  # SentencePiece's, below the rarest piece
-_IDEOGRAPH: Final = re.compile(
-    "[\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002a6df\U0002a700-\U0002b81f"
-    "\U0002b920-\U0002ceaf\U0002f800-\U0002fa1f]"
+_IDEOGRAPHS: Final = (  # as a pattern, these ranges would take milliseconds to compile
+    *((0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x2A6DF)),
+    *((0x2A700, 0x2B81F), (0x2B920, 0x2CEAF), (0x2F800, 0x2FA1F)),
 )
 
 
@@ -83,7 +82,8 @@ def _bert_normalized(lowercase: bool, strip_accents: bool, character: str) -> by
         return b" "
     if category in ("Cc", "Cf", "Co", "Cs") or character == "\ufffd":
         return b""
-    text = f" {character} " if _IDEOGRAPH.match(character) else character
+    is_ideograph = any(first <= ord(character) <= last for first, last in _IDEOGRAPHS)
+    text = f" {character} " if is_ideograph else character
     if strip_accents:
         parts = unicodedata.normalize("NFD", text)
         text = "".join(part for part in parts if unicodedata.category(part) != "Mn")

@@ -20,6 +20,8 @@ from tokentrie.tasks.heads.fitting import (
     Integers,
     Linear,
     cross_entropy,
+    half_precision,
+    inverse_frequency,
     log_chances,
     minimize,
     row_basis,
@@ -101,7 +103,7 @@ def matrices_of(samples: Iterable[Iterable[View]], count: int) -> list[tuple[Flo
 
 def standardize(rows: Floats, is_spelling: bool, shares: Sequence[float]) -> tuple[Floats, Floats]:
     """Centres and scales in place, to a length of about 1. Returns the centre and the scale."""
-    rarity = 1 + np.log((1 + len(rows)) / (1 + np.count_nonzero(rows, 0)))
+    rarity = inverse_frequency(rows, np.float64)
     rows -= (centre := rows.mean(0))
     parts = np.array([[1]] if is_spelling else [[share / sum(shares)] for share in shares])
     variance = np.einsum("ij,ij->j", rows, rows).reshape(len(parts), -1) / len(rows)
@@ -219,7 +221,7 @@ def fit_classifier(
         parts = [weight * each[fold] for weight, each in zip(mixture, experts, strict=False)]
         by_view = range(0, len(parts), len(methods))
         weights = np.concatenate([np.sum(parts[at : at + len(methods)], 0) for at in by_view])
-        weights = Linear(weights, prior).rounded().weights
+        weights = half_precision(weights)
         bias = mixture[-2] * prior + mixture[-1] - np.concatenate(centres) @ weights
         if fold < held:  # or a label would be found just because the other folds lack it
             bias[~elsewhere[fold]] = -100

@@ -9,7 +9,7 @@ import numpy as np
 from tokentrie.tasks.encoder.words import Floats
 from tokentrie.tasks.heads.classifier import Classifier, matrices_of, standardize
 from tokentrie.tasks.heads.datasets import ClassifierData
-from tokentrie.tasks.heads.fitting import Linear, log_chances, minimize, row_basis
+from tokentrie.tasks.heads.fitting import Linear, half_precision, log_chances, minimize, row_basis
 from tokentrie.tasks.settings import CLASSIFIER
 
 _SURE: Final = 0.92  # the chance that a taught example is to get
@@ -64,5 +64,5 @@ def corrected(head: Linear, dataset: ClassifierData, taught: int) -> Linear:
         change = minimize(objective, change, gain=1e-4)
         if doubts(scores + rows @ change).max() < 1 - _ENOUGH:
             break
-    changed = Linear(head.weights + widen(change) * scale[:, None], head.bias).rounded().weights
+    changed = half_precision(head.weights + widen(change) * scale[:, None])
     return Classifier(changed, head.bias - centre @ (changed - head.weights), head.pooled)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Final, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tokentrie.interrupts import checkpoint
 from tokentrie.tasks.encoder.words import Floats
@@ -30,8 +30,12 @@ class Linear:
     bias: Floats
 
     def rounded(self) -> "Linear":
-        """Weights as a file holds them, so that saving a task changes none of its answers."""
-        return Linear(self.weights.astype(np.float16).astype(np.float32, "C"), self.bias)
+        return Linear(half_precision(self.weights), self.bias)
+
+
+def half_precision(weights: Floats) -> Floats:
+    """Weights as a file holds them, so that saving a task changes none of its answers."""
+    return weights.astype(np.float16).astype(np.float32, "C")
 
 
 def minimize(objective: Objective, start: Floats, steps: int = 60, gain: float = 1e-3) -> Floats:
@@ -75,6 +79,12 @@ def row_basis(rows: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
     root = np.linalg.cholesky((rows @ rows.T).astype(np.float64) + 1e-3 * np.eye(len(rows)))
     inverse = np.linalg.inv(root).astype(np.float32)
     return root.astype(np.float32), lambda weights: rows.T @ (inverse.T @ weights)
+
+
+def inverse_frequency(rows: Floats, dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """The smoothed inverse document frequency of each column."""
+    ratios = (1 + len(rows)) / (1 + np.count_nonzero(rows, 0))
+    return np.asarray(1 + np.log(ratios, dtype=dtype))
 
 
 def log_chances(scores: Floats, *, exclusive: bool = True) -> Floats:

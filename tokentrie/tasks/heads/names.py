@@ -19,7 +19,13 @@ from tokentrie.tasks.encoder.words import Floats, unit
 from tokentrie.tasks.heads._views import spelling_row
 from tokentrie.tasks.heads.classifier import Classifier, fit_mixture, sums_by_group
 from tokentrie.tasks.heads.datasets import ClassifierData, Sample
-from tokentrie.tasks.heads.fitting import NO_FOLD, Integers, Linear
+from tokentrie.tasks.heads.fitting import (
+    NO_FOLD,
+    Integers,
+    Linear,
+    half_precision,
+    inverse_frequency,
+)
 from tokentrie.tasks.settings import CLASSIFIER, NAMES, TRAINING
 
 _ANY_LANGUAGE: Final = ("{}", "{}?")
@@ -95,7 +101,7 @@ def _wording(head: Linear, pools: Floats, framed: Mapping[int, Sequence[Utteranc
     """Shaped like `head`. It finds the names' own words, by spelling and by extreme states."""
     weights, bias, named = np.zeros_like(head.weights), np.zeros_like(head.bias), [*framed]
     spelled = np.stack([spelling_row(each[0].words) for each in framed.values()])
-    rarity = 1 + np.log((1 + len(spelled)) / (1 + np.count_nonzero(spelled, 0)), dtype=np.float32)
+    rarity = inverse_frequency(spelled)
     weights[: spelled.shape[1], named] = NAMES.spelling * unit(spelled * rarity**2).T
     extremes = pools[:, 1:]
     own = NAMES.extremes * unit(extremes - extremes.mean(0)).reshape(len(named), -1).T
@@ -174,6 +180,6 @@ def with_names(
             mixture = fit_mixture(stacked[:, others], answers[others], mixture, True, CLASSIFIER)
         first, second = (mixture[:2] ** share).tolist()
         weights = first * by_name.weights + second * by_example.weights
-        head = Linear(weights, first * by_name.bias + second * by_example.bias).rounded()
-        mixed.append(Classifier(head.weights, head.bias, pooled))
+        bias = first * by_name.bias + second * by_example.bias
+        mixed.append(Classifier(half_precision(weights), bias, pooled))
     return mixed

@@ -22,7 +22,7 @@ from tokentrie.tasks.encoder.words import Floats, unit
 from tokentrie.tasks.heads._views import score, spelling_row
 from tokentrie.tasks.heads.calibration import PlattScaling, sigmoid
 from tokentrie.tasks.heads.datasets import Sample
-from tokentrie.tasks.heads.fitting import NO_FOLD, Integers, Linear
+from tokentrie.tasks.heads.fitting import NO_FOLD, Integers, Linear, inverse_frequency
 from tokentrie.tasks.settings import SCOPE, TRAINING
 
 Ranking: TypeAlias = list[tuple[str | None, float]]
@@ -150,8 +150,10 @@ def _centres(topics: Sequence[Topic], labels: Integers, votes: Integers) -> tupl
     for group in groups:
         spelled = np.stack([spelling_row(topics[at].words) for at in group.tolist()])
         sums.append(np.sqrt(spelled.sum(0)) * (votes[group] @ (spelled > 0) >= 2))
-    rarity = 1 + np.log((1 + len(sums)) / (1 + np.count_nonzero(sums, 0)), dtype=np.float32)
-    spellings = SCOPE.spelling * rows.var(0).sum() * unit(sums * rarity)
+    runs = np.stack(sums)
+    spellings = (
+        SCOPE.spelling * rows.var(0).sum() * unit(runs * inverse_frequency(runs))
+    )
     return np.hstack([centres, spellings]).T.copy(), owners
 
 

@@ -11,7 +11,7 @@ from tokentrie.kernels.dense import product
 from tokentrie.tasks.encoder.words import Floats
 from tokentrie.tasks.heads._scores import add_spellings, pool
 from tokentrie.tasks.heads._spans import chances, likeliest
-from tokentrie.tasks.heads.fitting import Linear
+from tokentrie.tasks.heads.fitting import Linear, half_precision
 from tokentrie.tasks.heads.word_features import CLOSES, INSIDE, OPENS, TaggerLayout, WordRows
 from tokentrie.tasks.settings import TaggerSettings
 
@@ -183,6 +183,6 @@ def fit_tagger(
     for weights in [*fitted[:held], sum(fitted) / (sum(each.any() for each in fitted) or 1)]:
         weights = weights / temperature
         weights[:width] *= scale[:, None]
-        weights = weights.astype(np.float16).astype(np.float32, "C")
+        weights = half_precision(weights)
         heads.append(Linear(weights, bias.ravel() / temperature - centre @ weights[:width]))
     return heads
