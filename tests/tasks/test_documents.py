@@ -15,7 +15,7 @@ from tokentrie.tasks.heads.datasets import Sample
 from tokentrie.tasks.plans.conversions import OF_WORDS
 from tokentrie.tasks.plans.locating import explain
 from tokentrie.tasks.plans.plan import ABSENT, Fixed, Quoted, Struct
-from tokentrie.tasks.writing import Attempt, Author
+from tokentrie.tasks.writing import Attempt, FieldWriter
 
 ORDER = """Hi Wanda,
 
@@ -254,10 +254,10 @@ def test_a_quoted_field_goes_to_the_model_only_if_that_wins_by_far(wins, fields)
     plan = Struct({"total": Quoted(0, ["number 1"], False, False, 0, ABSENT), "mood": Fixed(0)})
     right, wrong, text = {"total": 1, "mood": 1}, {"total": 0, "mood": 0}, Utterance("1")
     drafts = [(Sample(at, 0, text, text.whole, right), wrong) for at in range(16)]
-    author = Author(form, [], None)
-    author.attempt = lambda sample, *_: Attempt(right if sample.example < wins else wrong, 1)
+    writer = FieldWriter(form, [], None)
+    writer.attempt = lambda sample, *_: Attempt(right if sample.example < wins else wrong, 1)
     assert (
-        author.better_fields(plan, drafts, functools.partial(progress_bar, shown=False)) == fields
+        writer.better_fields(plan, drafts, functools.partial(progress_bar, shown=False)) == fields
     )
 
 

@@ -25,9 +25,10 @@ UNCHECKED: Final = -1.0
 
 
 class Belief(NamedTuple):
-    """In one call."""
+    """How likely one call is to be wanted."""
 
     asked: float
+    """The chance that the text asks for it."""
     right: float
     """The chance that its tool and arguments are those that the text speaks of."""
 
@@ -36,7 +37,7 @@ class Decision(NamedTuple):
     draft: Draft
     outcome: Settled | NoAnswerError
     probability: float
-    """That the outcome is right, apart from what a model writes."""
+    """The chance that the outcome is right, apart from what a model writes."""
     in_scope: float
     """The chance that the text is of the examples' kind."""
     beliefs: list[Belief]
@@ -65,7 +66,7 @@ class Decider(NamedTuple):
         return Decision(draft, outcome, probability, in_scope, [])
 
     def believing(self, draft: Draft, beliefs: list[Belief], in_scope: float = 1) -> Decision:
-        """For a draft of calls, or of one object."""
+        """Decides on a draft of calls, or of one object, given a belief in each."""
         if not self.form.makes_calls:
             outcome = Settled(draft.value) if draft.text else settle(draft.value, self.generated)
             ((asked, right),) = beliefs
@@ -86,7 +87,7 @@ class Decider(NamedTuple):
             yield Belief(own, is_near * is_its_thing * self.correction(command.chance))
 
     def held_to(self, decision: Decision, thresholds: Mapping[str, float]) -> Decision:
-        """With only the calls that reach their tools' thresholds."""
+        """The same decision, with only the calls that reach their tools' thresholds."""
         if not decision.beliefs:
             return decision
         draft, faults, chances = decision.draft, list[Fault | None](), []

@@ -32,28 +32,28 @@ class Learned:
     """What the classifiers see. The scope detector sees the last."""
     scope: ScopeDetector
     correction: PlattScaling
-    """Of the heads' chance that all they fill is right."""
+    """Calibrates the heads' chance that all they fill is right."""
     writing: PlattScaling
-    """Of the model's chance that all it writes is right."""
+    """Calibrates the model's chance that all it writes is right."""
     longest: int
     """The most words in an example."""
     shown: list[tuple[str, str]]
     """Texts and their answers, for the model to follow where it writes a field."""
     origins: dict[str, Origin]
-    """Of each source in `layers`."""
+    """The encoder or model behind each source in `layers`."""
     lexicon: Lexicon | None
     """The words for values in its language. With none, it reads all the main languages."""
     tagger_layout: TaggerLayout
     acts: ActDetector | None = None
-    """If its answers are calls."""
+    """Tells whether a call was asked for, if the answers are calls."""
     word_by_word: bool = False
-    """Whether each word is tokenized alone, and an encoder runs on llama.cpp."""
+    """Whether each word is tokenized alone, and an encoder runs on llama.cpp, as in format 1."""
     habits: Habits = field(default_factory=Habits)
     recalled: Recalled = field(default_factory=dict)
 
 
 def layers_read(layers: Layers, pooled: list[Layer]) -> Layers:
-    """Both, in the order in which they run."""
+    """The layers for taggers and classifiers together, in the order in which they run."""
     both = {*pooled, *((source, layer) for source in layers for layer in layers[source])}
     ordered = sorted(both, key=lambda each: (each[1] == OUTPUT, each))
     return {source: [layer for own, layer in ordered if own == source] for source in layers}

@@ -15,14 +15,14 @@ class Lessons(NamedTuple):
     examples: list[dict[str, Any]]
     """As `learn` takes them, in plain JSON. The newest corrections come first."""
     descriptions: Mapping[str, str]
-    """Of choices."""
+    """The descriptions of the choices, if they have any."""
     taught: int = 0
     """How many are corrections."""
     patched: int = 0
     """How many of those came after the heads were last fitted."""
 
     def packed(self) -> bytes:
-        """Which no caller can change, and a device that only answers never parses."""
+        """As bytes, which no caller can change, and a device that only answers never parses."""
         return json.dumps(self).encode()
 
     @classmethod
@@ -31,7 +31,7 @@ class Lessons(NamedTuple):
 
 
 def as_lessons(examples: Iterable[Example], now: datetime) -> list[dict[str, Any]]:
-    """For examples that are known to be sound. Each keeps the time that it was learned at."""
+    """Sound examples as plain JSON. Each keeps the time at which it was learned."""
     return [
         {"text": as_data(text), "expected": as_data(expected), "now": (own or now).isoformat()}
         for text, expected, own in examples

@@ -86,7 +86,7 @@ class Predictor:
         self._model_form: Form | None = None
 
     def beside(self, given: Mapping[str, Any]) -> Predictor:
-        """For today's constraint and aliases, which are compiled once."""
+        """The predictor for today's constraint and aliases, which are compiled only once."""
         return (given and self._variants.get(given, self._changed)) or self
 
     @functools.cached_property
@@ -155,12 +155,12 @@ class Predictor:
         return tracker.decide(text, in_scope)
 
     def _give_states(self, texts: list[Utterance], threads: int) -> int:
-        """Returns the passes that it took."""
+        """Runs the encoder on the texts, and returns the number of passes."""
         read = functools.partial(self._reading.read, threads=threads)
         return self._stand_ins.read(texts, read) if self._stand_ins else read(texts)
 
     def thresholds(self, min_probability: MinProbability) -> dict[str, float] | None:
-        """None for the usual ones."""
+        """Each tool's least probability, or None for the defaults."""
         return (
             None if min_probability is None else thresholds(min_probability, self.form.tool_names)
         )
@@ -205,7 +205,7 @@ class Predictor:
     def result(
         self, prediction: Prediction, started: float, written: Result | None = None
     ) -> Result:
-        """`written` is the answer of `around`."""
+        """Raises NoAnswerError if there is none. `written` is the model's answer to `around`."""
         _, (draft, settled, chance, in_scope, _), stats = prediction
         if isinstance(settled, NoAnswerError):
             raise settled
@@ -234,7 +234,7 @@ class Predictor:
         return self.form.finish(result)
 
     def rank(self, text: Utterance, threads: int | None) -> Ranking | None:
-        """None if a model picks among the choices."""
+        """All choices with their probabilities. None if a model picks among them."""
         learned, plan = self.learned, self.learned.plan
         if self._generated:
             return None

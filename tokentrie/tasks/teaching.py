@@ -26,8 +26,8 @@ from tokentrie.tasks.learned import Learned, layers_read
 from tokentrie.tasks.learning import Opened, fit, open_reader
 from tokentrie.tasks.lessons import Lessons, as_lessons
 from tokentrie.tasks.plans.conversions import moment_forms
+from tokentrie.tasks.plans.occurrences import UNFOUND
 from tokentrie.tasks.plans.plan import Branch, Fixed, generated_gaps
-from tokentrie.tasks.plans.sightings import UNFOUND
 from tokentrie.tasks.predictor import Predictor
 from tokentrie.tasks.recall import digest
 from tokentrie.tasks.samples import checked_samples
@@ -110,7 +110,7 @@ def teach(
 
 
 def _missed(predictor: Predictor, taught: Sequence[object]) -> dict[int, tuple[str, Any]]:
-    """By their places, what must be recalled of those that a request would not get right."""
+    """By their places, the entries to recall for the taught examples that are still wrong."""
     examples, missed = pairs(taught), {}
     texts = [predictor.utterance(each.text, None, each.now) for each in examples]
     for at, prediction in enumerate(predictor.predict(texts, None)):
@@ -133,7 +133,7 @@ def _key(example: dict[str, Any]) -> str:
 
 
 def _merged(lessons: Lessons, new: list[dict[str, Any]]) -> Lessons:
-    """Without the older examples that have the same texts."""
+    """Puts the new examples first, and drops older ones that have the same texts."""
     keys, (examples, descriptions, taught, patched) = {*map(_key, new)}, lessons
     first, rest = (
         [each for each in part if _key(each) not in keys]
@@ -145,7 +145,7 @@ def _merged(lessons: Lessons, new: list[dict[str, Any]]) -> Lessons:
 
 
 def _labels_to_patch(learned: Learned, form: Form, lessons: Lessons, new: int) -> list[Any]:
-    """Those of its one classifier, if a small change will do: few examples of well-known labels."""
+    """The labels of the task's one classifier, if a few corrections to known labels are all."""
     plan, examples = learned.plan, lessons.examples
     if not (form.is_choice and isinstance(plan, Branch)):
         return []
@@ -174,7 +174,7 @@ def _rehearsed(
 def _patched(
     learned: Learned, labels: Sequence[Any], samples: Sequence[Sample], taught: int
 ) -> Learned:
-    """Its calibration stays, as the chances of other texts hardly change."""
+    """Corrects the classifier in place of refitting it. Its calibration still holds."""
     dataset = ClassifierData([s.of([labels.index(s.value)]) for s in samples], len(labels))
     return dataclasses.replace(
         learned,

@@ -47,7 +47,7 @@ from tokentrie.tasks.plans.plan import (
 from tokentrie.tasks.plans.sentences import SentencePlanner
 from tokentrie.tasks.settings import TAGGER, TRAINING
 from tokentrie.tasks.trials import Trial, held_out_answers, mistakes
-from tokentrie.tasks.writing import Attempt, Author, fits
+from tokentrie.tasks.writing import Attempt, FieldWriter, fits
 
 
 def _choose_layers(
@@ -142,9 +142,9 @@ class Trainer:
         return sorted(each for each in known if each.index >= 0)
 
     @functools.cached_property
-    def _author(self) -> Author:
+    def _writer(self) -> FieldWriter:
         model = self._host.model_for("a field is generated")
-        return Author(
+        return FieldWriter(
             form_of(self._given, model.compile), self._samples[: TRAINING.enough_held_out], model
         )
 
@@ -203,7 +203,7 @@ class Trainer:
             correction=correction,
             writing=writing,
             longest=max((len(sample.text.words) for sample in self._samples), default=0),
-            shown=self._author.shown() if generated else [],
+            shown=self._writer.shown() if generated else [],
             origins={},
             lexicon=None,
             tagger_layout=TAGGER.layout,
@@ -251,14 +251,14 @@ class Trainer:
         ]
 
     def _write(self, sample: Sample, draft: Any) -> Attempt:
-        return self._author.attempt(sample, draft, self._author.shown(sample))
+        return self._writer.attempt(sample, draft, self._writer.shown(sample))
 
     def _hand_weak_fields_to_the_model(self, drafts: Drafts) -> bool:
         """Returns whether the model does better than the heads on any field."""
         if not (self._host.model and self._host.model.is_loaded):
             return False
         drafted = [(sample, draft.value) for sample, draft in drafts]
-        better = self._author.better_fields(self._plan, drafted, self._progress)
+        better = self._writer.better_fields(self._plan, drafted, self._progress)
         if None in better:
             self._plan = Gap()
         top_fields(self._plan).update({key: Gap() for key in better if key is not None})

@@ -65,7 +65,9 @@ def agreement(plan: Node, draft: Any, expected: Any) -> dict[Field, bool]:
 
 
 @dataclasses.dataclass
-class Author:
+class FieldWriter:
+    """Has the language model write fields of the examples."""
+
     form: Form
     """As the model compiles it."""
     samples: Sequence[Sample]
@@ -103,7 +105,7 @@ class Author:
     def better_fields(
         self, plan: Node, drafts: Sequence[tuple[Sample, Any]], progress: Progress
     ) -> list[Field]:
-        """Those that the model clearly writes better than the heads fill them."""
+        """The fields that the model clearly writes better than the heads fill them."""
         right = [agreement(plan, draft, sample.value) for sample, draft in drafts]
         weak = [key for key in right[0] if sum(each[key] for each in right) < _WEAK * len(right)]
         wins, losses = collections.Counter[Field](), collections.Counter[Field]()

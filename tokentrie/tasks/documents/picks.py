@@ -37,7 +37,10 @@ class Picks(NamedTuple):
 
 
 def choices(reader: QuoteReader, text: Utterance, words: Stretch) -> tuple[Spans, Candidates]:
-    """Unlike a speaker, a document takes nothing back, and writes counts as in "x2"."""
+    """The spans that a field could take among some words.
+
+    Unlike a speaker, a document takes nothing back, and writes counts as in "x2".
+    """
     node, page = reader.node, page_of(text)
     takes_weak = WEAK in node.preferences or reader.kinds == {"number"}
     if node not in page.notes:
@@ -158,7 +161,7 @@ def _unreadable(candidates: Candidates, spans: list[Stretch]) -> Candidates:
 
 
 def _beside(own: Ranked, others: list[Ranked]) -> dict[Stretch, float]:
-    """Values stand near one another, and seldom share words. Each other field says so once."""
+    """Reweighs a field's odds, since values stand near one another and seldom share words."""
     if not (others and own.odds):
         return own.odds
     (starts, stops), odds = np.array([*own.odds]).T[..., None], np.array([*own.odds.values()])
@@ -184,7 +187,7 @@ def _identity(text: Utterance, span: Stretch, candidates: Candidates) -> Any:
 def _many(
     own: Ranked, weighed: dict[Stretch, float], text: Utterance
 ) -> tuple[list[Stretch], float]:
-    """From the best span on, each takes in those that overlap it."""
+    """The spans of a list, and their chance. Each absorbs the worse spans that overlap it."""
     odds, apart = own.odds, own.node.apart
     owners, groups = dict[int, Stretch](), dict[Stretch, float]()
     for span in sorted(odds, key=odds.__getitem__, reverse=True):

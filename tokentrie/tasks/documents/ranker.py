@@ -141,7 +141,7 @@ class _Loss:
         return np.concatenate([_scores(weights, seen, sums[words]) for seen, words in parts])
 
     def of(self, found: Floats, lacking: float = 0, margin: float = 0) -> tuple[float, Floats]:
-        """And its slopes. With the weight `lacking`, examples also count without their values."""
+        """The loss and its slopes. Examples also count without their values, by `lacking`."""
         found[self._right] -= margin
         odds = np.exp(found.clip(-50, 50, out=found), out=found)
         apart, weights, others = odds * self._is_apart, self._weights, lacking * self._may_lack
@@ -179,7 +179,7 @@ def _fit(parts: Sequence[Contests], width: int) -> Floats:
 
 
 def principal_directions(states: Floats) -> tuple[Floats, Floats]:
-    """Their centre, and a basis of the few directions that a ranker learns from."""
+    """The states' centre, and a basis of the few directions that a ranker learns from."""
     centre = states.mean(0)
     rest = states - centre
     variances, directions = np.linalg.eigh(rest.T @ rest / len(rest))

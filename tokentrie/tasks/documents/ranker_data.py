@@ -36,7 +36,9 @@ from tokentrie.tasks.heads.fitting import Integers, Linear
 from tokentrie.tasks.settings import RANKER
 
 
-class _Sheet(NamedTuple):
+class _Variant(NamedTuple):
+    """A document to learn from: an example as it is, or a changed copy."""
+
     text: Utterance
     page: Page
     states: Floats
@@ -54,7 +56,7 @@ class _Piece(NamedTuple):
 
 
 def affordable(samples: Sequence[Sample]) -> Sequence[Sample]:
-    """The first ones, as many as rankers learn from."""
+    """The first samples, as many as rankers learn from."""
     totals = itertools.accumulate(len(each.text.words) for each in samples)
     return samples[: max(sum(total <= RANKER.most_words for total in totals), RANKER.fewest_kept)]
 
@@ -79,11 +81,11 @@ class Documents:
         self.quoted: dict[Utterance, dict[int, int]] = collections.defaultdict(dict)
         """For each word of a value, the number of its field."""
         self.fields = 0
-        self.sheets: dict[Utterance, list[_Sheet]] = {}
+        self.variants: dict[Utterance, list[_Variant]] = {}
 
     def prepare(self, layers: Layers) -> None:
-        """Once the texts are read."""
-        if self.sheets:
+        """Makes the variants, once the texts have been read."""
+        if self.variants:
             return
         read = affordable([each for each in self._samples if each.text.states and each.text.words])
         states = {each.text: each.text.word_states(layers, slice(None)) for each in read}
@@ -105,26 +107,26 @@ class Documents:
             checkpoint()
             is_usual, page = counts - own > 1, page_of(text)  # as if the example were new
             reduced = (states[text] - self.centre) @ self.basis
-            self.sheets[text] = [
-                _Sheet(text, page, reduced, page.familiarity(is_usual)),
-                *self._variant(text, lines[fold], is_usual, random.Random(example)),
+            self.variants[text] = [
+                _Variant(text, page, reduced, page.familiarity(is_usual)),
+                *self._framed_variant(text, lines[fold], is_usual, random.Random(example)),
             ]
 
     def _lines(self, text: Utterance) -> Iterator[tuple[int, _Piece]]:
-        """Each with every field that it holds, or else with -1."""
+        """Each line with the number of every field that it holds, or else with -1."""
         for first, last in itertools.pairwise(page_of(text).line_starts.tolist()):
             for start in range(first, last, RANKER.piece_words):
                 words = start, min(start + RANKER.piece_words, last)
                 fields = {self.quoted[text].get(at, -1) for at in range(*words)}
                 yield from ((each, _Piece(text, words)) for each in fields - {-1} or {-1})
 
-    def _variant(
+    def _framed_variant(
         self,
         text: Utterance,
         lines: Mapping[int, list[_Piece]],
         is_usual: Flags,
         draw: random.Random,
-    ) -> Iterator[_Sheet]:
+    ) -> Iterator[_Variant]:
         masking = RANKER.own_masking * (draw.random() < 0.5)
         lines = {} if masking and draw.random() < 0.5 else lines
         above, below = _frame(text, lines, draw), _frame(text, lines, draw)
@@ -143,17 +145,17 @@ class Documents:
             )
             states = np.zeros((len(is_masked), self.basis.shape[1]), np.float32)
             weights = RANKER.variant_weight, RANKER.variant_lacking
-            yield _Sheet(whole, page, states, page.familiarity(is_usual), shift, *weights)
+            yield _Variant(whole, page, states, page.familiarity(is_usual), shift, *weights)
 
-    def without(self, text: Utterance, places: Sequence[Stretch]) -> Iterator[_Sheet]:
+    def without(self, text: Utterance, places: Sequence[Stretch]) -> Iterator[_Variant]:
         """The example less the lines of a value, whose neighbours then stand where it stood."""
-        _, page, states, familiarity, *_ = self.sheets[text][0]
+        _, page, states, familiarity, *_ = self.variants[text][0]
         is_kept = ~np.isin(page.lines, [page.lines[at] for e in places for at in range(*e)])
         # Each word with the white space after it
         ends = itertools.pairwise([*(start for start, _ in text.places), len(text.string)])
         rest = text.like("".join(text.string[a:b] for a, b in itertools.compress(ends, is_kept)))
         if len(rest.words) == is_kept.sum() > 0:
-            yield _Sheet(
+            yield _Variant(
                 rest, page_of(rest), states[is_kept], familiarity[is_kept], 0, 0, RANKER.cut_lacking
             )
 
@@ -187,24 +189,24 @@ class RankerData:
         parts = [
             part
             for sample in self.samples
-            for sheet in documents.sheets.get(sample.text, [])[: 1 if self.anchors else None]
-            for part in self._contests(sample, sheet)
+            for variant in documents.variants.get(sample.text, [])[: 1 if self.anchors else None]
+            for part in self._contests(sample, variant)
         ]
         if not (self.anchors or self.takes_many or self.takes_words):
             parts += [
                 part
                 for sample in self.samples[:: RANKER.cut_step]
-                if sample.value and sample.text in documents.sheets
-                for sheet in documents.without(sample.text, sample.value)
-                for part in self._contests(sample.of([]), sheet)
+                if sample.value and sample.text in documents.variants
+                for variant in documents.without(sample.text, sample.value)
+                for part in self._contests(sample.of([]), variant)
             ]
         return fit_ranker(parts, held, documents.centre, documents.basis, documents.template)
 
-    def _contests(self, sample: Sample, sheet: _Sheet) -> Iterator[Contests]:
+    def _contests(self, sample: Sample, variant: _Variant) -> Iterator[Contests]:
         checkpoint()
-        text, page, states, familiarity, shift, weight, lacking = sheet
-        is_variant = text is not sample.text
-        starts, stops = self.choices(text, text.whole if is_variant else sample.words)
+        text, page, states, familiarity, shift, weight, lacking = variant
+        is_copy = text is not sample.text
+        starts, stops = self.choices(text, text.whole if is_copy else sample.words)
         is_right, touched = np.zeros(len(starts), bool), np.full(len(starts), -1)
         for number, (start, stop) in enumerate(np.reshape(sample.value, (-1, 2)) + shift):
             touched[(starts < stop) & (start < stops) & ~is_right] = number

@@ -40,7 +40,7 @@ class Found(NamedTuple):
 
     expression: values.Expression
     words: Stretch
-    """Those that a tagger marks for it."""
+    """The words that a tagger marks for it."""
     parts: list[Stretch]
     """All that belong to it."""
     characters: Stretch
@@ -55,13 +55,16 @@ class Found(NamedTuple):
 
 
 class Utterance:
-    """`states` has a row for each word, and one each for what comes before and after them."""
+    """A text with its words, their expressions and, once it is read, their states.
+
+    `states` has a row for each word, and one each for what comes before and after them.
+    """
 
     tokens: NDArray[np.int32]
     """Once it is read, the range of each row's tokens."""
 
     kinds: Collection[str] = ()
-    """Of the expressions that its task reads."""
+    """The kinds of expression that its task reads."""
     turns: Sequence[Stretch] = ()
     """The words of each, if it has several turns of a conversation."""
     page: Any = None
@@ -123,7 +126,7 @@ class Utterance:
         return self._expressions[kind]
 
     def kinds_by_word(self) -> dict[int, str]:
-        """Of the expressions that are not weak, with spaces between."""
+        """For each word, the kinds of the sure expressions that it is in, joined by spaces."""
         if self._kinds_by_word is None:
             kinds = self._kinds_by_word = dict[int, str]()
             for found in (each for kind in sorted(self.kinds) for each in self.expressions(kind)):

@@ -63,7 +63,7 @@ class ClassifierData:
 
     @property
     def readable(self) -> list[Sample]:
-        """Without those that need their words' states, if these were not kept."""
+        """The samples, less those that need their words' states where these were not kept."""
         return [
             each
             for each in self.samples

@@ -40,7 +40,7 @@ def _counts(dataset: ClassifierData) -> collections.Counter[int]:
 
 
 def framed_names(dataset: ClassifierData, language: str) -> dict[int, list[Utterance]]:
-    """By label, as people might say them. There are none if the examples are enough."""
+    """Each label's name in a few sentences. There are none if the examples are enough."""
     names = {each.value[0]: each.text for each in dataset.samples if each.fold == NO_FOLD}
     counts, enough = _counts(dataset), max(NAMES.few * dataset.labels, NAMES.few_in_all)
     if counts.total() >= enough and all(counts[label] > 1 for label in names):
@@ -76,7 +76,7 @@ def _clarity(rows: Floats, labels: Integers, likeness: Floats) -> float:
 def _discriminant(
     meanings: Floats, named: Integers, rows: Floats, labels: Integers, count: int
 ) -> tuple[Linear, float]:
-    """Also gives how far the examples can be relied on. `meanings` are of the labels `named`."""
+    """A head, and how far the examples can be relied on. `meanings` are of the labels `named`."""
     names, worth = np.zeros((count, rows.shape[1]), np.float32), np.zeros(count, np.float32)
     names[named], own = meanings, np.isin(labels, named)
     clarity = _clarity(rows, labels, (rows * names[labels]).sum(1)[own])

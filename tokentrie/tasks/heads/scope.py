@@ -151,9 +151,7 @@ def _centres(topics: Sequence[Topic], labels: Integers, votes: Integers) -> tupl
         spelled = np.stack([spelling_row(topics[at].words) for at in group.tolist()])
         sums.append(np.sqrt(spelled.sum(0)) * (votes[group] @ (spelled > 0) >= 2))
     runs = np.stack(sums)
-    spellings = (
-        SCOPE.spelling * rows.var(0).sum() * unit(runs * inverse_frequency(runs))
-    )
+    spellings = SCOPE.spelling * rows.var(0).sum() * unit(runs * inverse_frequency(runs))
     return np.hstack([centres, spellings]).T.copy(), owners
 
 

@@ -85,6 +85,8 @@ def _cuts(
 
 
 class CallReader:
+    """Drafts the calls of one request, a clause at a time."""
+
     def __init__(self, filling: Filling, body: Node) -> None:
         self._filling, self._body, self._text = filling, body, filling.text
 
@@ -130,7 +132,7 @@ class CallReader:
         return not isinstance(call, dict) or call["name"] in self._filling.filler.tools
 
     def _is_only_a_name(self, call: Any, values: Collection[int]) -> bool:
-        """As "the front door" is, where one tool locks it and another unlocks it."""
+        """Whether the text is just a name that several tools take, such as "the front door"."""
         words, form = self._text.words, self._filling.filler.form
         rest = (word for at, word in enumerate(words) if at not in values and word.isalnum())
         if not isinstance(call, dict) or not all(fold(word) in DETERMINERS for word in rest):
@@ -139,7 +141,7 @@ class CallReader:
         return any(form.validity.holder(form.shapes, each) for each in others)
 
     def _is_proviso(self, part: Draft, clause: Stretch) -> bool:
-        """As "but only if it rains", which is no command of its own."""
+        """Whether a clause only qualifies the command before, as "but only if it rains" does."""
         is_added = (
             self._text.joins(clause[0]) and fold(self._text.words[clause[0]]) not in CONTRASTS
         )
@@ -185,7 +187,7 @@ class CallReader:
         return draft if is_quoted else None
 
     def _tool(self, words: Stretch, least: float) -> Node | None:
-        """The one that some words call, if it has that chance."""
+        """The plan of the tool that some words call, if its chance is at least `least`."""
         if not isinstance(body := self._body, Branch):
             return body
         chances = self._filling.tool_chances(body, words)

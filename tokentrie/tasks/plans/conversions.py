@@ -13,10 +13,10 @@ from tokentrie.json_data import iso_duration
 from tokentrie.values.tokens import plain
 
 Conversion: TypeAlias = str
-"""One of words, or a kind of expression and after a space its form, as in "duration 60"."""
+"""A key of `OF_WORDS`, or a kind of expression and its form, as in "duration 60" (minutes)."""
 
 NAME: Final = "name"
-"""To the one of a field's constants that the words name."""
+"""The conversion from words to the constant that they name."""
 _CASES: Final = ("verbatim", "lower", "upper", "title")
 OF_WORDS: Final[dict[Conversion, Callable[[str], str | None]]] = {
     "verbatim": str,
@@ -58,13 +58,13 @@ _LOCAL_DATES: Final = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y
 
 
 def kind_of(conversion: Conversion) -> str | None:
-    """That of the expressions which it writes. None if it takes words."""
+    """The kind of expression that it writes. None if it takes words."""
     kind, _, form = conversion.partition(" ")
     return kind if form and kind in KINDS else None
 
 
 def flattened(conversion: Conversion) -> Conversion:
-    """Its like that takes any white space for one space."""
+    """The same conversion, but with any white space written as one space."""
     return f"{conversion} spaced" if conversion in _CASES else conversion
 
 
@@ -111,7 +111,7 @@ def _moment(value: Any, form: str) -> str:
 
 
 def moment_forms(value: str) -> list[Conversion]:
-    """Those that could give a string that looks like a date, a time or a duration."""
+    """The conversions that could give a string that looks like a date, a time or a duration."""
     if re.fullmatch(r"\d{4}-\d\d-\d\d", value):
         return ["date %Y-%m-%d"]
     if match := re.fullmatch(_CLOCK + _ZONE, value):
@@ -131,7 +131,7 @@ def moment_forms(value: str) -> list[Conversion]:
 
 
 def fitting(value: object) -> list[Conversion]:
-    """Those that could give this value. Of two that explain as much, the earlier is safer."""
+    """The conversions that could give this value, the safest first."""
     if isinstance(value, int | float) and not isinstance(value, bool):
         return [*(f"duration {unit}" for unit in _UNITS), "number 1", "number 1/100", "number 100"]
     if not isinstance(value, str):

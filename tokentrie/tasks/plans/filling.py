@@ -77,7 +77,7 @@ class Filler:
             self._relist(plan, form.shapes)
         self.calls = plan if form.makes_calls and isinstance(plan, Items) else None
         self.tools = {*constants_of(under(under(form.shapes, 0), "name"))} if self.calls else set()
-        """Those that can be called today."""
+        """The names of the tools that can be called today."""
         namers = {each.listed: each.namer for each in self.readers.values() if each.is_said}
         self.namers = [*filter(None, namers.values())]
         self._expression_kinds = expression_kinds(plan)
@@ -196,7 +196,7 @@ class Filling:
         return node
 
     def member(self, node: Node, place: Clause, path: str, chance: float) -> Any:
-        """As `value`, for the whole of a field."""
+        """As `value`, for a whole field, where a name from today's enum overrules the heads."""
         if not (relisted := self.filler.relisted.get(node)):
             return self.value(node, place, path, chance)
         named = relisted.named(self.text, place.words)
@@ -236,10 +236,12 @@ class Filling:
         return self.value(node.options[best], place, path, chance * self._counted(own))
 
     def _counted(self, chance: float) -> float:
+        """Multiplies a chance into that of the whole draft, and returns it."""
         self.draft.chance *= chance
         return chance
 
     def _note(self, value: Any, path: str, chance: float) -> Any:
+        """Records a field's confidence, and returns its value."""
         if path:
             self.draft.confidence[path.removeprefix(".")] = min(chance, 1.0)
         return value

@@ -59,20 +59,24 @@ class Quoted:
     """The value of a span that the nearest `Tagged` above marks, or a list of them."""
 
     kind: int
+    """The tagger's number for this field's spans."""
     conversions: list[str]
+    """The ways in which a span may become a value, the most useful first."""
     is_list: bool
     is_closed: bool
     """Whether a span that is no valid value is overlooked. Otherwise there is no answer."""
     need: float
     """The log odds against there being no span, beyond what the tagger says."""
     otherwise: Node
+    """What fills the field if there is no span."""
     repeats: bool = False
     """Whether a value that the text has twice is listed twice."""
     preferences: dict[str, float] = dataclasses.field(default_factory=dict)
-    """Among the readings of an expression."""
+    """The log odds for each trait of an expression's readings. See `readings`."""
     year: int | None = None
-    """Of a date that has none, if that does not go by the clock."""
+    """For a date without one, if it is not to be worked out from the clock."""
     wordings: Wordings | None = None
+    """How people word its constants, if it has any."""
     head: int | None = None
     """In a document, the ranker that picks its spans in the place of a tagger."""
     longest: int = 0
@@ -95,6 +99,8 @@ class Quoted:
 
 @dataclass(slots=True, eq=False)
 class Tagged:
+    """A tagger marks the spans of the quoted fields below it."""
+
     head: int
     body: Node
 
@@ -115,7 +121,7 @@ STORED_NAMES: Final = {kind: kind.__name__ for kind in get_args(Node)} | {
     Gap: "Written",
     Struct: "Record",
 }
-"""By which task files know the nodes."""
+"""The names of the nodes in task files."""
 _NODES: Final = {name: kind for kind, name in STORED_NAMES.items()}
 
 
@@ -139,7 +145,7 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 def generated_gaps(root: Node) -> dict[Gap, str]:
-    """Those that a model is to fill, with their fields. Others stand for what a text lacks."""
+    """The gaps that a model is to fill, with their fields. Others stand for what a text lacks."""
     return {node: name for name, _, node in field_nodes(root) if isinstance(node, Gap)}
 
 
@@ -200,7 +206,7 @@ def reads_documents(root: Node) -> bool:
 
 
 def top_fields(node: Node) -> dict[str, Node]:
-    """Those of the answer, if it is always an object."""
+    """The fields of the answer, if it is always an object."""
     node = node.body if isinstance(node, Tagged) else node
     return node.fields if isinstance(node, Struct) and not node.is_list else {}
 

@@ -31,6 +31,7 @@ from tokentrie.tasks.heads.datasets import ClassifierData, Sample, SpanData
 from tokentrie.tasks.heads.fitting import NO_FOLD
 from tokentrie.tasks.heads.tagger_data import TaggerData
 from tokentrie.tasks.plans.conversions import is_numeral, kind_of, moment_forms
+from tokentrie.tasks.plans.occurrences import are_named, locate_values, preferences, unfound
 from tokentrie.tasks.plans.plan import (
     ABSENT,
     Branch,
@@ -42,7 +43,6 @@ from tokentrie.tasks.plans.plan import (
     Tagged,
     members,
 )
-from tokentrie.tasks.plans.sightings import are_named, preferences, sight, unfound
 from tokentrie.tasks.plans.telling_words import learn_cues
 
 MAX_LABELS: Final = 4096
@@ -52,9 +52,9 @@ _MOST_NAMED: Final = 1000  # with more constants than this, only those of the ex
 _MOST_KEYS: Final = 256  # of an object that does not list its own
 _RECURRING: Final = 0.7  # the share of repeated values at which an open field counts as closed
 _LONGEST_SCALE: Final = 10
-_NAMED: Final = 6.0  # log odds that a constant's name in a text is the field's value
+_NAMED: Final = 6.0  # the log odds that a constant's name in a text is the field's value
 _LARGEST_FIXED: Final = 10**6  # a longer number that never varies is someone's own
-_FEWEST_WRITTEN: Final = 3  # odd examples that it takes to have the model write such values
+_FEWEST_WRITTEN: Final = 3  # fewer examples of a case that the model must write are outliers
 
 Samples: TypeAlias = Sequence[Sample]
 Dataset: TypeAlias = ClassifierData | SpanData
@@ -138,6 +138,7 @@ class Planner(abc.ABC):
         return len(self.datasets) - 1
 
     def _tagged(self, tagging: TaggerData, body: Node) -> Node:
+        """Puts a tagger above the node, if any of its fields has claimed spans."""
         if not tagging.kinds:
             return body
         for node in members(body):
@@ -159,6 +160,7 @@ class Planner(abc.ABC):
         )
 
     def _node(self, samples: Samples, shapes: Shapes, tagging: TaggerData) -> Node:
+        """Plans one value: as a quote or as labels if that fits, and otherwise case by case."""
         checkpoint()
         if not any(isinstance(shape, Array) and shape.prefix for shape in shapes):
             values = [sample.value for sample in samples if not is_nothing(sample.value)]
@@ -177,7 +179,7 @@ class Planner(abc.ABC):
     def _quoted(
         self, samples: Samples, shapes: Shapes, tagging: TaggerData, *, is_list: bool
     ) -> Node | None:
-        """None unless most values stand in their texts."""
+        """Plans to take the values from the text. None unless most of them stand in their texts."""
         listed = [[] if is_nothing(s.value) else s.value if is_list else [s.value] for s in samples]
         values = [value for each in listed for value in each]
         items = under(shapes, 0) if is_list else shapes
@@ -186,7 +188,7 @@ class Planner(abc.ABC):
             is_closed and not is_list and len(constants_of(shapes)) == 1
         ):
             return None
-        conversions, wordings, located = sight(
+        conversions, wordings, located = locate_values(
             [sample.of(each) for sample, each in zip(samples, listed, strict=True)],
             items,
             self._form,
@@ -213,15 +215,15 @@ class Planner(abc.ABC):
             otherwise = self._rest(samples if is_guessed else rest, shapes, is_list)
         repeats = any(len(set(each)) < len(each) for each in listed)
         node = Quoted(0, conversions, is_list, is_closed, need, otherwise, repeats)
-        sightings = [each for row in located for each in row]
-        node.preferences, node.wordings = preferences(sightings), wordings
+        occurrences = [each for row in located for each in row]
+        node.preferences, node.wordings = preferences(occurrences), wordings
         kinds = filter(None, map(kind_of, conversions))
-        said = [each for each in sightings if not self._goes_unsaid(each.value)]
+        said = [each for each in occurrences if not self._goes_unsaid(each.value)]
         self.problems += unfound(said, None if is_closed else next(kinds, None))
         return self._with_head(node, placed, rest, shapes, tagging)
 
     def _rest(self, samples: Samples, shapes: Shapes, is_list: bool) -> Node:
-        """For a text in which no span is found."""
+        """Plans what a quoted field is when no span is found, from the samples that have none."""
         if samples:
             tagging = TaggerData()
             return self._tagged(tagging, self._cases(samples, shapes, tagging, is_rest=True))
@@ -231,6 +233,7 @@ class Planner(abc.ABC):
         return ABSENT  # If the key is required, the model is left to write it.
 
     def _labels(self, samples: Samples, shapes: Shapes, *, must_be_closed: bool) -> Node | None:
+        """Plans a list as any number of labels: an enum's values, or else those that recur."""
         lists: list[list[Any]] = [
             [] if is_nothing(sample.value) else sample.value for sample in samples
         ]
@@ -282,7 +285,10 @@ class Planner(abc.ABC):
     def _cases(
         self, samples: Samples, shapes: Shapes, tagging: TaggerData, *, is_rest: bool = False
     ) -> Node:
-        """Sorts samples by constant, by kind of object, as lists, or as the model's to write."""
+        """Sorts the samples into cases, and has a classifier pick one if there are several.
+
+        A case is a constant, a kind of object, a list, or what the model must write.
+        """
         scalars = (sample.value for sample in samples if is_scalar(sample.value))
         recurring = _recur([value for value in scalars if not self._is_constant(value, shapes)])
         values = {fingerprint(sample.value) for sample in samples if is_scalar(sample.value)}

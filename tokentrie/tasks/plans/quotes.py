@@ -31,7 +31,7 @@ from tokentrie.tasks.plans.conversions import (
 from tokentrie.tasks.plans.namelists import NameList, NameLists
 from tokentrie.tasks.plans.plan import Quoted
 from tokentrie.tasks.plans.readings import WEAK, choose
-from tokentrie.tasks.plans.wordings import Namer
+from tokentrie.tasks.plans.wordings import NameFinder
 
 Expressions: TypeAlias = dict[Stretch, tuple[Found, Conversion]]
 
@@ -42,11 +42,11 @@ _NO_MONEY: Final = 10.0  # and against a bare number beside an amount
 _INFIRM: Final = 0.3  # the chance of a name that has a rival, or stands out of place
 
 RELATIVE: Final = "relative"
-"""Among a field's preferences if its examples have changes, as in "by 5"."""
+"""A field has this preference if its examples have changes, as in "by 5"."""
 UNTIMED: Final = "untimed"
-"""Likewise if none of its numbers is part of a duration."""
+"""A field has this preference if none of its examples' numbers is part of a duration."""
 MONEY: Final = "money"
-"""Among a field's preferences if its examples are amounts."""
+"""A field has this preference if its examples are amounts of money."""
 
 
 class Candidates(NamedTuple):
@@ -66,7 +66,7 @@ class Candidates(NamedTuple):
         return (at for part in (*parts, *self.ruled_out.values()) for at in range(*part))
 
     def wholes(self, first: int) -> list[Whole]:
-        """For a clause that begins at this word."""
+        """The spans that a tagger must take whole, in a clause that begins at the word `first`."""
         parts = {span: found.parts for span, (found, _) in reversed(self.expressions.items())}
         return [
             (start - first, stop - first, [(a - first, b - first) for a, b in own])
@@ -87,7 +87,7 @@ class Refused(Gap):
 
 
 def as_listed(name: Any, listed: NameList, shapes: Shapes, validity: Validity) -> Any:
-    """A learned constant may since have been respelt, or removed."""
+    """A learned constant as today's list spells it. It is refused if it has been removed."""
     if name is not AMBIGUOUS and not validity.holder(shapes, name):
         name = listed.named(str(name)) or AMBIGUOUS
     return name if name is not AMBIGUOUS and validity.holder(shapes, name) else Refused()
@@ -97,13 +97,13 @@ class Quote(NamedTuple):
     value: Any
     characters: Stretch
     chance: float = 1.0
-    """That of its reading."""
+    """The chance that the right reading was chosen."""
 
 
 def whole_expressions(
     text: Utterance, words: Stretch, conversions: Sequence[Conversion], *, takes_weak: bool
 ) -> Expressions:
-    """Those among these words, by the span that a tagger marks."""
+    """The expressions among some words that a field could take, by the span to be marked."""
     kept: Expressions = {}
     taken: set[int] = set()
     for kind in KINDS:
@@ -143,13 +143,15 @@ def _lacks_year(found: Found) -> bool:
 
 
 def _with_zeros(numeral: str, quote: str) -> str:
-    """A decimal keeps those that the text ends it with."""
+    """Restores the trailing zeros that a decimal has in the text."""
     whole, _, fraction = numeral.partition(".")
     match = re.search(rf"{whole[-1]}[.,]({fraction}0+)$", quote)
     return f"{whole}.{match[1]}" if match else numeral
 
 
 class QuoteReader:
+    """Finds the candidates for one quoted field, and reads a chosen span as its value."""
+
     def __init__(self, node: Quoted, shapes: Shapes, form: Form, lists: NameLists) -> None:
         self.node, self._validity, self._makes_calls = node, form.validity, form.makes_calls
         self._shapes = under(shapes, 0) if node.is_list else shapes
@@ -159,7 +161,7 @@ class QuoteReader:
         self.kinds = {kind for each in node.conversions if (kind := kind_of(each))}
         self.may_fail = not self._takes_any_text or set(COPIES).isdisjoint(node.conversions)
         self.takes_text = node.is_list or not (node.is_closed or self.kinds)
-        self.namer = Namer(self.listed, node.wordings) if node.wordings else None
+        self.namer = NameFinder(self.listed, node.wordings) if node.wordings else None
         self.is_said = bool(node.is_closed and node.wordings and node.wordings.is_said)
         self.takes_none = bool(form.validity.holder(shapes, None))
 

@@ -16,7 +16,7 @@ Preferences: TypeAlias = Mapping[str, float]
 """The log odds that each trait adds to a reading."""
 
 WEAK: Final = "weak"
-"""Among the preferences if words that may not be a number, such as "a", count as one."""
+"""A field has this preference if words that may be no number, such as "a", count as one."""
 
 _UNSETTLED: Final = frozenset(
     {"morning", "evening", "by_week", "nearest", "hours", "minutes", "positive", "shifted", "after"}
@@ -39,7 +39,7 @@ def _traits(reading: Reading, now: datetime.datetime) -> list[str]:
 
 
 def _priors(readings: Sequence[Reading]) -> list[float]:
-    """The first is the language's custom, which says little of some choices."""
+    """The log odds of each reading against the first, which is the language's custom."""
     usual = {*readings[0].choices}
     doubts = ([choice in _UNSETTLED for choice in usual - {*each.choices}] for each in readings[1:])
     costs = [READINGS.custom, READINGS.weak_custom]

@@ -28,12 +28,14 @@ class Kinds(NamedTuple):
     """What a tagger is told of its fields. One that a model now writes has no entry."""
 
     needs: dict[int, float]
+    """The log odds against each kind having no span."""
     lists: set[int]
     fallible: dict[int, QuoteReader]
+    """The kinds for which not every span gives a value."""
 
 
 def tag_turns(text: Utterance, kinds: Kinds, tag: Callable[[Stretch, Kinds], Clause]) -> Clause:
-    """Each turn alone. A later value replaces an earlier one, and no turn needs to have any."""
+    """Tags each turn alone. A later value replaces an earlier one, and a turn may have none."""
     named = {
         k: kinds.needs[k] for k, each in kinds.fallible.items() if each.is_said and k in kinds.needs
     }

@@ -39,7 +39,9 @@ _LONGEST_COMPOUND: Final = 40
 @dataclass(slots=True)
 class Wordings:
     aliases: dict[str, Any]
+    """The constant for which each other wording stands."""
     contexts: list[str]
+    """The words that stand before and after the values."""
     known: list[str]
     """Words that recur in the examples outside their values, and so are no unknown value."""
     is_said: bool
@@ -71,7 +73,7 @@ def _grams(words: Sequence[str], clause: Stretch) -> Iterator[Stretch]:
                 yield start, stop
 
 
-class Namer:
+class NameFinder:
     """Finds a field's constants in texts, and other words in their place."""
 
     def __init__(self, listed: NameList, wordings: Wordings) -> None:
@@ -189,7 +191,7 @@ class Namer:
         )
 
     def lists_stranger(self, text: Utterance, clause: Stretch, explained: Collection[int]) -> bool:
-        """As in "ham and pineapple"."""
+        """Whether an unknown word is listed with a known name, as in "ham and pineapple"."""
         words = text.words
         return any(
             self._is_strange(words, at, explained)
@@ -233,7 +235,7 @@ def learn_wordings(
     """
     counts = collections.Counter(key for each in others for key in _frame_words(each))
     known = sorted(key for key, count in counts.items() if count > 1)
-    namer, contexts, unnamed = Namer(listed, Wordings({}, [], known, False)), set[str](), []
+    namer, contexts, unnamed = NameFinder(listed, Wordings({}, [], known, False)), set[str](), []
     for sample in samples:
         checkpoint()
         found = namer.find(sample.text, sample.words)
@@ -265,7 +267,7 @@ def learn_wordings(
 
 
 def _frame_words(sample: Sample) -> set[str]:
-    """The digests of those that are no part of any of its values."""
+    """The digests of the sample's words that are no part of any of its values."""
     quoted = [
         value for value in sample.value if str(value).casefold() in sample.text.string.casefold()
     ]

@@ -18,7 +18,7 @@ from tokentrie.tasks.plans.locating import Place, explain, locate
 from tokentrie.tasks.plans.namelists import NameList
 from tokentrie.tasks.plans.quotes import MONEY, RELATIVE, UNTIMED, is_in_duration
 from tokentrie.tasks.plans.readings import WEAK, learn_preferences
-from tokentrie.tasks.plans.wordings import Namer, Wordings, learn_wordings
+from tokentrie.tasks.plans.wordings import NameFinder, Wordings, learn_wordings
 
 UNFOUND: Final = "its value cannot be found in its text"
 
@@ -29,14 +29,17 @@ _SAID_ELSEWHERE: Final = 0.9
 _MOST_WORDED: Final = 0.75  # of a field's numbers, the share that may be words such as "mute"
 
 
-class Sighting(NamedTuple):
+class Occurrence(NamedTuple):
+    """One value of an example, and the places in its text that could have given it."""
+
     sample: Sample
     value: Any
     places: list[Place]
 
 
-def preferences(sightings: Sequence[Sighting]) -> dict[str, float]:
-    best = [(sample.text.now, places[0]) for sample, _, places in sightings if places]
+def preferences(occurrences: Sequence[Occurrence]) -> dict[str, float]:
+    """Learns which readings a field takes, such as the evening for "at 7"."""
+    best = [(sample.text.now, places[0]) for sample, _, places in occurrences if places]
     # A label from another day could pass for a reading in the past.
     is_stale = any(place.is_stale for _, place in best)
     sure = [
@@ -48,7 +51,7 @@ def preferences(sightings: Sequence[Sighting]) -> dict[str, float]:
     found |= {WEAK: 0} if any(each.is_weak for each, _, _ in sure) else {}
     numbers = [
         (sample.text, place.words)
-        for sample, _, places in sightings
+        for sample, _, places in occurrences
         for place in places[:1]
         if place.found and place.found.expression.kind == "number"
     ]
@@ -58,9 +61,9 @@ def preferences(sightings: Sequence[Sighting]) -> dict[str, float]:
     return found | ({MONEY: 0} if 2 * amounts > len(best) else {})
 
 
-def unfound(sightings: Sequence[Sighting], kind: str | None) -> Iterator[Problem]:
-    """Of a field that takes expressions of this kind."""
-    for sample, value, places in sightings:
+def unfound(occurrences: Sequence[Occurrence], kind: str | None) -> Iterator[Problem]:
+    """Reports the values that were not found, of a field that takes expressions of this kind."""
+    for sample, value, places in occurrences:
         if places and places[0].is_stale:
             words, day = sample.text.quote(places[0].words), sample.text.now.date()
             cause = f"{words!r:.80} is not {spell(value)} on {day}; give the example its own now"
@@ -72,7 +75,7 @@ def unfound(sightings: Sequence[Sighting], kind: str | None) -> Iterator[Problem
 
 
 def _values(answer: Any, form: Form) -> set[Any]:
-    """A tool's name is none, since its words are those of its commands."""
+    """The scalars of an answer, without a tool's name, whose words are the command's own."""
     is_call = form.makes_calls and isinstance(answer, dict)
     return set(scalars(answer.get("arguments", answer) if is_call else answer))
 
@@ -88,22 +91,25 @@ def are_named(samples: Sequence[Sample], items: Shapes) -> bool:
     return sum(named) >= _SAID_IN_LISTS * len(named)
 
 
-class Sighted(NamedTuple):
+class Located(NamedTuple):
     conversions: list[Conversion]
     wordings: Wordings | None
-    sightings: list[list[Sighting]]
+    occurrences: list[list[Occurrence]]
     """For each sample, one for each of its values."""
 
 
-def sight(
+def locate_values(
     samples: Sequence[Sample],
     shapes: Shapes,
     form: Form,
     clauses: Sequence[Sample],
     *,
     is_document: bool,
-) -> Sighted:
-    """Each sample's value is a list. `clauses` are those of all examples, with their answers."""
+) -> Located:
+    """Finds how a field's values stand in their texts: as copies, expressions or names.
+
+    Each sample's value is a list. `clauses` are those of all examples, with their answers.
+    """
     wanted = [(sample.text, sample.words, value) for sample in samples for value in sample.value]
     values, validity = [value for *_, value in wanted], form.validity
     is_decimal = all(map(is_numeral, values)) and not validity.holder(shapes, "x")
@@ -116,31 +122,31 @@ def sight(
     if is_named:
         conversions = [each for each in conversions if kind_of(each) or each == "digits"]
     found = [
-        [Sighting(s, value, locate(s.text, s.words, value, conversions)) for value in s.value]
+        [Occurrence(s, value, locate(s.text, s.words, value, conversions)) for value in s.value]
         for s in samples
     ]
     constants = constants_of(shapes) if is_named else []
-    if is_named:  # which all fields with these constants are examples of
+    if is_named:  # every field with these constants shows how they are worded
         known = set(constants)
         unplaced = [s.of(v) for s in clauses for v in dict.fromkeys(scalars(s.value)) if v in known]
     else:
         lost = (each for row in found for each in row if not each.places)
         unplaced = [s.of(v) for s, v, _ in lost if not isinstance(v, str) and v != 1]
-        # Too many are as a rating is, which a classifier judges.
+        # If most numbers are not in their texts, the field is a rating, for a classifier.
         if is_document or len(unplaced) > _MOST_WORDED * len(values):
             unplaced = []
     if not unplaced:
-        return Sighted(conversions, None, found)
+        return Located(conversions, None, found)
     others = [sample.of(_values(sample.value, form)) for sample in clauses]
     least = _SAID_IN_CALLS if form.makes_calls else _SAID_ELSEWHERE
     listed = NameList(constants)
     wordings = learn_wordings(unplaced, listed, others, least)
     if not is_named and not wordings.aliases:
-        return Sighted(conversions, None, found)
+        return Located(conversions, None, found)
     if is_named and not wordings.is_said:
         wordings.aliases = {}  # a classifier does better with what is put in many ways
-    namer = Namer(listed, wordings)
+    namer = NameFinder(listed, wordings)
     for sample, value, places in (each for row in found for each in row):
         named = namer.find(sample.text, sample.words)
         places += [Place(span) for span, each in named.items() if each == value]
-    return Sighted([NAME, *conversions], wordings, found)
+    return Located([NAME, *conversions], wordings, found)
