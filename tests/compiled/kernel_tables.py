@@ -22,6 +22,7 @@ class Matmul(ctypes.Structure):
         ("wanted_count", c_ssize_t),
         ("upcoming", c_void_p),
         ("upcoming_bytes", c_ssize_t),
+        ("leftovers", c_void_p),
     )
 
 
@@ -44,6 +45,8 @@ class MatmulKernel(ctypes.Structure):
         *_fields(SIZE, "quantized_bytes scratch_bytes"),
         ("quantize", ctypes.CFUNCTYPE(None, c_void_p, c_int, c_int)),
         ("run", RUN),
+        ("repack", ctypes.CFUNCTYPE(None, c_void_p, c_ssize_t, c_ssize_t, c_void_p)),
+        ("read_row", ctypes.CFUNCTYPE(None, c_void_p, c_ssize_t, c_void_p)),
     )
 
 
@@ -76,7 +79,8 @@ def matmul(instruction_set, weight_type, packed, inputs, threads=1, wanted=None)
         task.wanted, task.wanted_count = wanted.ctypes.data, len(wanted)
     table = MatmulKernel.from_address(kernel_address("matmul", instruction_set))
     quantized = np.full(table.quantized_bytes(ctypes.byref(task)), 0xFF, np.uint8)
-    task.quantized = quantized.ctypes.data
+    leftovers = np.zeros((threads, 16), np.int64)
+    task.quantized, task.leftovers = quantized.ctypes.data, leftovers.ctypes.data
     for thread in range(threads):
         table.quantize(ctypes.byref(task), thread, threads)
     _run(table, task, threads)

@@ -7,6 +7,11 @@ is asleep or has no core, only for one that is in the middle of a share.
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from tokentrie.kernels.atomics cimport (
+    Atomic, atomic_compare_exchange_strong, atomic_fetch_add, atomic_load, atomic_store, relax,
+    sched_yield,
+)
+
 import os
 
 
@@ -18,33 +23,6 @@ cdef extern from "pythread.h" nogil:  # none of these needs the GIL
     int PyThread_acquire_lock(PyThread_type_lock lock, int waits)
     void PyThread_release_lock(PyThread_type_lock lock)
     unsigned long PyThread_start_new_thread(void (*start)(void*) noexcept nogil, void* argument)
-
-
-cdef extern from * nogil:
-    """
-    #include <stdatomic.h>
-    #ifdef _WIN32
-    #include <windows.h>
-    #define sched_yield SwitchToThread
-    #else
-    #include <sched.h>
-    #endif
-    #if defined(__x86_64__) || defined(_M_X64)
-    #include <emmintrin.h>
-    #define relax() _mm_pause()
-    #elif defined(__aarch64__)
-    #define relax() __asm__ volatile("isb")
-    #else
-    #define relax()
-    #endif
-    """
-    ctypedef int64_t Atomic "_Atomic int64_t"
-    int64_t atomic_load(Atomic* place)
-    void atomic_store(Atomic* place, int64_t value)
-    int64_t atomic_fetch_add(Atomic* place, int64_t amount)
-    bint atomic_compare_exchange_strong(Atomic* place, int64_t* expected, int64_t value)
-    void sched_yield()
-    void relax()  # for some nanoseconds, in which a sibling thread has the whole core
 
 
 cdef enum:

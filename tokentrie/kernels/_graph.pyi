@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 
 from tokentrie._mask import TokenSet
+from tokentrie.kernels._copies import Copies
 
 CALLBACK: int
 """The address of the function for `cb_eval`."""
@@ -9,16 +10,20 @@ LAYOUT: dict[str, int]
 """The size of a ggml tensor and the offsets of its fields, as the hook assumes them."""
 
 class Hook:
-    """`ops` numbers MUL_MAT, FLASH_ATTN_EXT and CUSTOM. A kernel's address may be 0, for stock."""
+    """`ops` numbers MUL_MAT, FLASH_ATTN_EXT, GET_ROWS and CUSTOM.
+
+    A kernel's address may be 0, for stock. With `copies`, weights are repacked at their first use.
+    """
 
     def __init__(
         self,
-        ops: tuple[int, int, int],
+        ops: tuple[int, ...],
         is_host: int,
         matmul: int,
         attention: int,
         threads: int,
         vocabulary_size: int = 0,
+        copies: Copies | None = None,
     ) -> None: ...
     @property
     def address(self) -> int:

@@ -5,14 +5,18 @@ ggml then runs on its own threads. Every other node is left as it is.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uintptr_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset, strcmp
 
 from tokentrie._mask cimport TokenSet
+from tokentrie.kernels._copies cimport (
+    Copies, Copy, Store, add_copy, fill_share, find_copy, finish_copy,
+)
+from tokentrie.kernels.atomics cimport Atomic, atomic_fetch_add, atomic_load, sched_yield
 from tokentrie.kernels.tasks cimport (
-    IQ4_NL, IQ4_XS, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Attention, AttentionKernel,
-    Matmul, MatmulKernel,
+    IQ4_NL, IQ4_XS, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, REPACKED_Q8_0, ROW_GROUP, Attention,
+    AttentionKernel, Leftover, Matmul, MatmulKernel,
 )
 from tokentrie.kernels.tensors cimport (
     COMPUTE, F16, F32, I32, PRECISION_F32, PRECISION_Q8, Tensor, evenly_spaced, owner, rows_of,
@@ -24,25 +28,6 @@ cdef extern from "<stdbool.h>":
     ctypedef bint c_bool "bool"
 
 
-cdef extern from * nogil:
-    """
-    #ifdef _MSC_VER
-    #include <windows.h>
-    #define add_atomically(p, n) InterlockedExchangeAdd(p, n)
-    #define read_atomically(p) InterlockedOr(p, 0)
-    #define give_way() SwitchToThread()
-    #else
-    #include <sched.h>
-    #define add_atomically(p, n) __atomic_fetch_add(p, n, __ATOMIC_ACQ_REL)
-    #define read_atomically(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
-    #define give_way() sched_yield()
-    #endif
-    """
-    long add_atomically(long* value, long amount)  # returns the value before
-    long read_atomically(long* value)
-    void give_way()
-
-
 cdef struct Buffer:
     char* allocation
     char* data  # aligned to a cache line
@@ -50,13 +35,15 @@ cdef struct Buffer:
 
 
 cdef struct Shared:
-    int op_matmul, op_attention, op_custom
+    int op_matmul, op_attention, op_lookup, op_custom
     c_bool (*is_host)(void* buffer) noexcept nogil
     const MatmulKernel* matmul
     const AttentionKernel* attention
     int threads
     Buffer scratch         # a part for each thread
     Buffer quantized
+    Leftover* leftovers    # one for each thread
+    Store* store           # of repacked weights, or NULL
     Tensor* last_matmul    # among the nodes shown since anything ran
     Tensor* last_inputs    # what `quantized` will hold when the next node runs
     Py_ssize_t vocabulary_size
@@ -64,7 +51,7 @@ cdef struct Shared:
     Py_ssize_t wanted_count  # or -1 for all
     bint ran_matmul, ran_attention, left_matmul, left_attention
     char[64] apart         # so that waiting does not slow down reading the fields above
-    long arrived, meetings  # at the barrier in `meet`
+    Atomic arrived, meetings  # at the barrier in `meet`
 
 
 ctypedef void (*CustomOp)(Tensor* node, int thread, int threads, void* data) noexcept nogil
@@ -79,6 +66,7 @@ cdef struct Params:  # takes the place of op_params; ggml reads the first three 
     bint is_head
     const char* upcoming
     Py_ssize_t upcoming_bytes
+    Copy* copy  # of the weights, or NULL
 
 
 cdef inline Params params_of(const Tensor* node) noexcept nogil:
@@ -113,14 +101,14 @@ cdef inline char* scratch_of(const Shared* shared, int thread) noexcept nogil:
 
 cdef void meet(Shared* shared, int threads) noexcept nogil:
     """A barrier: ggml does not offer its own to custom ops."""
-    cdef long meeting = read_atomically(&shared.meetings), spins = 0
-    if add_atomically(&shared.arrived, 1) == threads - 1:
-        add_atomically(&shared.arrived, -threads)
-        add_atomically(&shared.meetings, 1)
-    while read_atomically(&shared.meetings) == meeting:
+    cdef int64_t meeting = atomic_load(&shared.meetings), spins = 0
+    if atomic_fetch_add(&shared.arrived, 1) == threads - 1:
+        atomic_fetch_add(&shared.arrived, -threads)
+        atomic_fetch_add(&shared.meetings, 1)
+    while atomic_load(&shared.meetings) == meeting:
         spins += 1
         if spins > 100000:  # another thread must be waiting for a core, perhaps this one
-            give_way()
+            sched_yield()
 
 
 cdef void swap(Tensor* node, Params params) noexcept nogil:
@@ -135,7 +123,7 @@ cdef Matmul matmul_task(const Tensor* node) noexcept nogil:
         weight_type=weights.type, weights=weights.data, inputs=inputs.data,
         outputs=<float*>node.data, rows=weights.ne[1], width=weights.ne[0], tokens=rows_of(inputs),
         row_bytes=weights.nb[1], input_stride=inputs.nb[1], quantized=NULL, wanted=NULL,
-        wanted_count=0, upcoming=NULL, upcoming_bytes=0,
+        wanted_count=0, upcoming=NULL, upcoming_bytes=0, leftovers=NULL,
     )
 
 
@@ -143,7 +131,7 @@ cdef void run_matmul(Tensor* node, int thread, int threads, void* data) noexcept
     cdef Params params = params_of(node)
     cdef Shared* shared = params.shared
     cdef Matmul task = matmul_task(node)
-    task.quantized = shared.quantized.data
+    task.quantized, task.leftovers = shared.quantized.data, shared.leftovers
     task.upcoming, task.upcoming_bytes = params.upcoming, params.upcoming_bytes
     if params.is_head and shared.wanted_count >= 0:
         task.wanted, task.wanted_count = shared.wanted, shared.wanted_count
@@ -154,6 +142,13 @@ cdef void run_matmul(Tensor* node, int thread, int threads, void* data) noexcept
     threads = min(threads, shared.threads)
     if thread >= threads:
         return
+    if params.copy:
+        if not params.copy.filled:
+            fill_share(params.copy, shared.matmul, &task, thread, threads)
+            meet(shared, threads)
+            if thread == 0:
+                finish_copy(params.copy, &task)
+        task.weight_type, task.weights = REPACKED_Q8_0, params.copy.data
     if not params.same_inputs:
         shared.matmul.quantize(&task, thread, threads)
         meet(shared, threads)
@@ -181,8 +176,9 @@ cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
     ):
         shared.last_inputs = NULL  # a later pass over this graph may yet take the node
         return
+    cdef Copy* copy = add_copy(shared.store, weights) if shared.matmul.repack else NULL
     cdef Params previous
-    if shared.last_matmul:
+    if shared.last_matmul and not copy:
         previous = params_of(shared.last_matmul)
         previous.upcoming, previous.upcoming_bytes = weights.data, task.rows * task.row_bytes
         swap(shared.last_matmul, previous)
@@ -192,8 +188,28 @@ cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
     )
     # A loop may round its inputs differently for each type of weights.
     cdef bint same = inputs == shared.last_inputs and shared.last_matmul.src[0].type == weights.type
-    swap(node, Params(run_matmul, -1, shared, 0, same, is_head, NULL, 0))
+    swap(node, Params(run_matmul, -1, shared, 0, same, is_head, NULL, 0, copy))
     shared.last_matmul, shared.last_inputs = node, inputs
+
+
+cdef void run_lookup(Tensor* node, int thread, int threads, void* data) noexcept nogil:
+    cdef Params params = params_of(node)
+    cdef Matmul task = matmul_task(node)
+    cdef const int32_t* tokens = <const int32_t*>node.src[1].data
+    cdef Py_ssize_t i
+    task.weights = params.copy.data
+    for i in range(node.ne[1] * thread // threads, node.ne[1] * (thread + 1) // threads):
+        params.shared.matmul.read_row(&task, tokens[i], <float*>(node.data + i * node.nb[1]))
+
+
+cdef void offer_lookup(Shared* shared, Tensor* node) noexcept nogil:
+    """Embeddings that are also the output head are read from its copy, to leave the file alone."""
+    cdef Copy* copy = NULL if node.src[0].view_src else find_copy(shared.store, node.src[0])
+    if (
+        copy and copy.filled and readable(shared, node, F32) and rows_of(node) == node.ne[1]
+        and readable(shared, node.src[1], I32) and node.src[1].nb[0] == 4
+    ):
+        swap(node, Params(run_lookup, -1, shared, 0, False, False, NULL, 0, copy))
 
 
 cdef Attention attention_task(const Tensor* node, Py_ssize_t part, float scale) noexcept nogil:
@@ -260,7 +276,7 @@ cdef void offer_attention(Shared* shared, Tensor* node) noexcept nogil:
     memcpy(&scale, node.op_params, 4)
     cdef Attention task = attention_task(node, 0, scale)
     if reserve(&shared.scratch, shared.attention.scratch_bytes(&task), shared.threads):
-        swap(node, Params(run_attention, -1, shared, scale, False, False, NULL, 0))
+        swap(node, Params(run_attention, -1, shared, scale, False, False, NULL, 0, NULL))
 
 
 cdef c_bool on_node(Tensor* node, c_bool ask, void* data) noexcept nogil:
@@ -278,6 +294,8 @@ cdef c_bool on_node(Tensor* node, c_bool ask, void* data) noexcept nogil:
         offer_matmul(shared, node)
     elif node.op == shared.op_attention and shared.attention:
         offer_attention(shared, node)
+    elif node.op == shared.op_lookup:
+        offer_lookup(shared, node)
     shared.left_matmul |= node.op in (shared.op_matmul, shared.op_matmul + 1)  # or MUL_MAT_ID
     shared.left_attention |= node.op == shared.op_attention
     return False  # we never need to see a node's result, so the graph runs in one piece
@@ -304,25 +322,31 @@ LAYOUT.update(
 @cython.final
 cdef class Hook:
     cdef Shared shared
+    cdef Copies copies
 
     def __cinit__(
         self, ops, uintptr_t is_host, uintptr_t matmul, uintptr_t attention, int threads,
-        Py_ssize_t vocabulary_size=0,
+        Py_ssize_t vocabulary_size=0, Copies copies=None,
     ):
-        self.shared.op_matmul, self.shared.op_attention, self.shared.op_custom = ops
+        self.shared.op_matmul, self.shared.op_attention = ops[:2]
+        self.shared.op_lookup, self.shared.op_custom = ops[2:]
+        self.copies = copies
+        self.shared.store = NULL if copies is None else &copies.store
         self.shared.is_host = <c_bool (*)(void*) noexcept nogil>is_host
         self.shared.matmul = <const MatmulKernel*>matmul
         self.shared.attention = <const AttentionKernel*>attention
         self.shared.threads, self.shared.vocabulary_size = max(threads, 1), vocabulary_size
         self.shared.wanted_count = -1
         self.shared.wanted = <int32_t*>calloc(vocabulary_size // ROW_GROUP + 1, 4)
-        if not self.shared.wanted:
+        self.shared.leftovers = <Leftover*>calloc(self.shared.threads, sizeof(Leftover))
+        if not (self.shared.wanted and self.shared.leftovers):
             raise MemoryError
 
     def __dealloc__(self):
         free(self.shared.scratch.allocation)
         free(self.shared.quantized.allocation)
         free(self.shared.wanted)
+        free(self.shared.leftovers)
 
     @property
     def address(self):

@@ -4,15 +4,18 @@
 # Meanwhile the next tile is prefetched at an even pace, so that up to a dozen or so tokens cost no
 # more than reading the weights. A loop must give each token the same result whichever tokens run
 # with it, so that answers do not depend on the batch size.
-from tokentrie.kernels.simd cimport LANES, f_set, f_store, prefetch_far, vf
+from tokentrie.kernels.atomics cimport atomic_fetch_add, atomic_load, atomic_store
+from tokentrie.kernels.repacked cimport VECTORS, WORDS, Repacked, block_at, prefetch_planes
+from tokentrie.kernels.simd cimport LANES, f_set, f_store, prefetch_far, vf, vi
 from tokentrie.kernels.tasks cimport (
-    IQ4_NL, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Matmul,
+    IQ4_NL, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Leftover, Matmul,
 )
 
 cdef enum:
     CHUNK = 16       # blocks of 32 weights of each row that are unpacked at a time
     LINE = 64
     UNPACK_WORK = 2  # a vector of rows takes as long to unpack as so many tokens to run
+    AHEAD = 6        # blocks by which the prefetch of repacked weights runs ahead
 
 
 cdef struct Pacer:  # spreads the prefetch of a range over the work that comes before its use
@@ -35,8 +38,8 @@ cdef struct Loop:  # what an instruction set supplies; `count` is a number of bl
         int weight_type, const char* rows, Py_ssize_t stride, Py_ssize_t count, void* blocks,
         Pacer* pacer,
     ) noexcept nogil
-    # Adds blocks[vectors][CHUNK] times inputs to totals[tokens][vectors], and paces `tokens` for
-    # each block.
+    # Adds blocks[vectors][CHUNK], or those from a `Repacked` on, times inputs to
+    # totals[tokens][vectors], and paces `tokens` for each block.
     void (*multiply)(
         int weight_type, const void* blocks, Py_ssize_t count, const void* inputs, vf* totals,
         Pacer* pacer, Py_ssize_t tokens,
@@ -50,6 +53,16 @@ cdef inline void pace(Pacer* pacer, Py_ssize_t work) noexcept nogil:
     while at < pacer.start:
         prefetch_far(at)
         at += LINE
+
+
+cdef inline void pace_repacked(Pacer* pacer, const Repacked* block, Py_ssize_t work) noexcept nogil:
+    """The same, where the pacer runs along the first plane."""
+    cdef const char* at = pacer.start
+    pacer.start += work * pacer.rate
+    while at < pacer.start:
+        prefetch_planes(block, at)
+        at += LINE
+    prefetch_far(block.scales + 2 * CHUNK * VECTORS * LANES)
 
 
 cdef inline Py_ssize_t packed_bytes(int weight_type) noexcept nogil:
@@ -104,37 +117,57 @@ cdef inline void quantize_share(
         first += size
 
 
+cdef inline void run_chunk(
+    Loop loop, const Matmul* task, Py_ssize_t row, Py_ssize_t first, const void* blocks,
+    char* scratch, Pacer* pacer,
+) noexcept nogil:
+    """Runs all tokens over the chunk of a tile that starts at block `first`."""
+    cdef vf* totals = <vf*>(scratch + loop.vectors * CHUNK * loop.block_bytes)
+    cdef float* outputs = task.outputs + row
+    cdef Py_ssize_t left = task.width // 32 - first, token = 0, size, t, v
+    while token < task.tokens:
+        size = group_size(loop, task.tokens - token)
+        # Group by group, so that the outputs' cache misses hide behind the arithmetic.
+        for t in range(token, token + size if first == 0 else 0):
+            for v in range(loop.vectors):
+                totals[t * loop.vectors + v] = f_set(0)
+                prefetch_far(outputs + t * task.rows + v * LANES)
+        loop.multiply(
+            task.weight_type, blocks, min(left, CHUNK), inputs_of(loop, task, token, first),
+            totals + token * loop.vectors, pacer, size,
+        )
+        for t in range(token, token + size if left <= CHUNK else 0):
+            for v in range(loop.vectors):
+                f_store(outputs + t * task.rows + v * LANES, totals[t * loop.vectors + v])
+        token += size
+
+
 cdef inline void run_tile(
     Loop loop, const Matmul* task, Py_ssize_t row, char* scratch, Pacer* pacer
 ) noexcept nogil:
     cdef const char* weights = task.weights + row * task.row_bytes
-    cdef vf* totals = <vf*>(scratch + loop.vectors * CHUNK * loop.block_bytes)
-    cdef Py_ssize_t blocks = task.width // 32, first, count, token, size, t, v
-    cdef float* outputs = task.outputs + row
+    cdef Py_ssize_t blocks = task.width // 32, first, v
     for first from 0 <= first < blocks by CHUNK:
-        count = min(blocks - first, CHUNK)
         for v in range(loop.vectors):
             loop.unpack(
-                task.weight_type, weights + v * LANES * task.row_bytes, task.row_bytes, count,
-                scratch + v * CHUNK * loop.block_bytes, pacer,
+                task.weight_type, weights + v * LANES * task.row_bytes, task.row_bytes,
+                min(blocks - first, CHUNK), scratch + v * CHUNK * loop.block_bytes, pacer,
             )
         weights += CHUNK // 8 * packed_bytes(task.weight_type)
-        token = 0
-        while token < task.tokens:
-            size = group_size(loop, task.tokens - token)
-            # Group by group, so that the outputs' cache misses hide behind the arithmetic.
-            for t in range(token, token + size if first == 0 else 0):
-                for v in range(loop.vectors):
-                    totals[t * loop.vectors + v] = f_set(0)
-                    prefetch_far(outputs + t * task.rows + v * LANES)
-            loop.multiply(
-                task.weight_type, scratch, count, inputs_of(loop, task, token, first),
-                totals + token * loop.vectors, pacer, size,
-            )
-            for t in range(token, token + size if first + count == blocks else 0):
-                for v in range(loop.vectors):
-                    f_store(outputs + t * task.rows + v * LANES, totals[t * loop.vectors + v])
-            token += size
+        run_chunk(loop, task, row, first, scratch, scratch, pacer)
+
+
+cdef inline void run_repacked_tile(
+    Loop loop, const Matmul* task, Py_ssize_t row, char* scratch, Pacer* pacer
+) noexcept nogil:
+    """Of several groups the first reads a chunk, so the prefetch must be that much further on."""
+    cdef Py_ssize_t ahead = AHEAD if task.tokens <= loop.tokens else CHUNK + AHEAD // 2, first
+    cdef Repacked place
+    pacer.rate = (WORDS * sizeof(vi) + task.tokens - 1) // task.tokens
+    for first from 0 <= first < task.width // 32 by CHUNK:
+        place = block_at(task, task.weights, row, first)
+        pacer.start = <const char*>(place.bytes + WORDS * ahead)
+        run_chunk(loop, task, row, first, &place, scratch, pacer)
 
 
 cdef inline Py_ssize_t first_row(Loop loop, const Matmul* task, Py_ssize_t tile) noexcept nogil:
@@ -150,17 +183,36 @@ ctypedef void (*RunTile)(
 ) noexcept nogil
 
 
+cdef inline Py_ssize_t take_tile(Leftover* leftover, Py_ssize_t stop) noexcept nogil:
+    """The next of the share that ends at `stop`, or none below that."""
+    if atomic_load(&leftover.tiles) <= 0:
+        return stop
+    return stop - atomic_fetch_add(&leftover.tiles, -1)
+
+
 cdef inline void run_share(
     Loop loop, RunTile run, const Matmul* task, int thread, int threads, char* scratch
 ) noexcept nogil:
+    """Cores differ in speed, so a thread that has finished helps the next with its last third."""
     cdef Py_ssize_t rows = task.wanted_count * ROW_GROUP if task.wanted else task.rows
     cdef Py_ssize_t tile_rows = loop.vectors * LANES, tile_bytes = tile_rows * task.row_bytes
-    cdef Py_ssize_t tiles = (rows + tile_rows - 1) // tile_rows, tile
-    cdef Py_ssize_t first = tiles * thread // threads, stop = tiles * (thread + 1) // threads
+    cdef Py_ssize_t tiles = (rows + tile_rows - 1) // tile_rows
+    cdef Py_ssize_t tile = tiles * thread // threads, stop = tiles * (thread + 1) // threads
+    cdef Py_ssize_t offered = (stop - tile) // 3 if threads > 1 else 0, kept = stop - offered
     cdef Py_ssize_t work = task.width // 32 * (loop.vectors * UNPACK_WORK + task.tokens)
+    cdef Py_ssize_t rate = tile_bytes // work + 1, owner = thread
     cdef Pacer pacer
-    for tile in range(first, stop):
-        pacer = Pacer(task.weights, tile_bytes // work + 1)
+    atomic_store(&task.leftovers[thread].tiles, offered)
+    while True:
+        if tile >= kept:
+            tile = take_tile(task.leftovers + owner, stop)
+        if tile >= stop:
+            if owner != thread or threads == 1:
+                return
+            owner, kept = (thread + 1) % threads, 0
+            stop = tiles * (owner + 1) // threads
+            continue
+        pacer = Pacer(task.weights, rate)
         if tile + 1 < stop:
             pacer.start += first_row(loop, task, tile + 1) * task.row_bytes
         elif task.upcoming:
@@ -168,3 +220,4 @@ cdef inline void run_share(
         else:
             pacer.rate = 0
         run(loop, task, first_row(loop, task, tile), scratch, &pacer)
+        tile += 1

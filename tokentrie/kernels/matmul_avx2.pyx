@@ -13,21 +13,25 @@ from tokentrie.kernels.avx2 cimport (
 )
 from tokentrie.kernels.avx2_inputs cimport Graded, Plain, round_graded, round_plain
 from tokentrie.kernels.driver cimport (
-    CHUNK, LINE, UNPACK_WORK, Loop, Pacer, inputs_of, inputs_size, pace, packed_bytes,
-    quantize_share, run_share, run_tile, scratch_size,
+    CHUNK, LINE, UNPACK_WORK, Loop, Pacer, inputs_of, inputs_size, pace, pace_repacked,
+    packed_bytes, quantize_share, run_repacked_tile, run_share, run_tile, scratch_size,
+)
+from tokentrie.kernels.repacked cimport (
+    VECTORS, Repacked, advance, read_row, repack, scale_at, word_at,
 )
 from tokentrie.kernels.simd cimport (
     LANES, f_fma, f_from_int, f_mul, f_set, i_add, i_load, i_load_quads, i_lookup, i_set, i_store,
     prefetch_far, vf, vi,
 )
-from tokentrie.kernels.tasks cimport Q4_0, Q4_K, Q5_K, Q6_K, Q8_0, Matmul, MatmulKernel
+from tokentrie.kernels.tasks cimport (
+    Q4_0, Q4_K, Q5_K, Q6_K, Q8_0, REPACKED_Q8_0, Matmul, MatmulKernel,
+)
 from tokentrie.kernels.unpack cimport (
     SCALED, Block, form_of, k_bytes, k_header, q6_k_bytes, q6_k_header, unpack_blocks,
     unpack_small_block, zero_of,
 )
 
 cdef enum:
-    VECTORS = 2
     TOKENS = 6
     FEW_TOKENS = 3  # the most that run on rows as they lie in the file
 
@@ -45,6 +49,11 @@ cdef struct Span:  # a super-block. Its blocks' `scale` and `extra` hold pairs o
 ctypedef fused Input:
     Graded
     Plain
+
+
+ctypedef fused Weights:
+    Block
+    Repacked
 
 
 cdef inline vi two_bytes(const vi* words, int low, int high, const bint signs) noexcept nogil:
@@ -114,14 +123,18 @@ cdef inline void clear(void* sums, const Shape shape) noexcept nogil:
 
 
 cdef inline void sum_word(
-    const Block* block, const Input* inputs, vi* shorts, const Shape shape, const int half,
+    const Weights* block, const Input* inputs, vi* shorts, const Shape shape, const int half,
     const int word, const bint fresh, const bint biased,
 ) noexcept nogil:
     cdef int j = half + 2 * word if Input is Graded else 4 * half + word, t, v
     cdef vi total
     for t in range(shape.tokens):
         for v in range(shape.vectors):
-            total = i_pair_products(in_vector(block, v).bytes[j], i_set(inputs[t].words[j]))
+            if Weights is Repacked:
+                total = word_at(block, v, j)[0]
+            else:
+                total = in_vector(block, v).bytes[j]
+            total = i_pair_products(total, i_set(inputs[t].words[j]))
             if not fresh:
                 total = i_add_shorts(total, shorts[t * shape.vectors + v])
             elif biased:  # the sum may wrap around on the way, but it ends in range
@@ -130,7 +143,7 @@ cdef inline void sum_word(
 
 
 cdef inline void sum_half(
-    const Block* block, const Input* inputs, vi* shorts, const Shape shape, const int half,
+    const Weights* block, const Input* inputs, vi* shorts, const Shape shape, const int half,
     const bint fresh, const bint biased,
 ) noexcept nogil:
     """Adds the products of half a block to shorts[tokens][vectors]. GCC would not unroll a loop."""
@@ -141,9 +154,10 @@ cdef inline void sum_half(
 
 
 cdef inline void add_block(
-    const Block* block, const Graded* inputs, vf* sums, const Shape shape, const bint wide
+    const Weights* block, const Graded* inputs, vf* sums, const Shape shape, const bint wide
 ) noexcept nogil:
     cdef vi[TOKENS * VECTORS] shorts, dots
+    cdef vf[VECTORS] scales
     cdef vi dot
     cdef int t, v, i
     sum_half(block, inputs, shorts, shape, 0, True, True)
@@ -152,12 +166,17 @@ cdef inline void add_block(
     if wide and shape.tokens * shape.vectors > 6:
         keep_in_memory(dots)
     sum_half(block, inputs, shorts, shape, 1, wide, wide)
+    for v in range(shape.vectors):
+        if Weights is Repacked:
+            scales[v] = scale_at(block, v)
+        else:
+            scales[v] = in_vector(block, v).scale
     for t in range(shape.tokens):
         for v in range(shape.vectors):
             i = t * shape.vectors + v
             dot = i_widen(shorts[i], i_set(inputs[t].multiples[1]))
             dot = i_add(dot, dots[i]) if wide else dot
-            sums[i] = f_fma(f_from_int(dot), in_vector(block, v).scale, sums[i])
+            sums[i] = f_fma(f_from_int(dot), scales[v], sums[i])
     if shape.tokens * shape.vectors > 2:  # fewer leave registers for them
         keep_in_memory(sums)
 
@@ -167,18 +186,27 @@ cdef inline void add_blocks(
     vf* sums, Pacer* pacer, const Shape shape, const int weight_type,
 ) noexcept nogil:
     cdef Block own
-    cdef const Block* block = &own
+    cdef Repacked place
+    cdef bint wide = zero_of(weight_type) == 128
     cdef Py_ssize_t b
     cdef int i
+    if weight_type == REPACKED_Q8_0:
+        place = (<Repacked*>weights)[0]
     clear(sums, shape)
     for b in range(count):
         if shape.vectors == 1:
+            for i in range(LANES // 2):  # a line holds about two blocks
+                prefetch_far(weights + (2 * i + b % 2) * stride + 4 * LINE)
             unpack_small_block(weights, stride, &own, weight_type, False)
             weights = pinned_address(weights + packed_bytes(weight_type) // 8)
+            add_block(&own, inputs + b * shape.tokens, sums, shape, wide)
+        elif weight_type == REPACKED_Q8_0:
+            pace_repacked(pacer, &place, shape.tokens)
+            add_block(&place, inputs + b * shape.tokens, sums, shape, wide)
+            advance(&place, 1)
         else:
             pace(pacer, shape.tokens)
-            block = <const Block*>weights + b
-        add_block(block, inputs + b * shape.tokens, sums, shape, zero_of(weight_type) == 128)
+            add_block(<Block*>weights + b, inputs + b * shape.tokens, sums, shape, wide)
     for i in range(shape.tokens * shape.vectors):
         totals[i] = f_fma(sums[i], f_set(inputs[i // shape.vectors].scale), totals[i])
 
@@ -277,6 +305,8 @@ cdef inline void multiply_fixed(
         add_spans(weights, stride, count, <Plain*>inputs, totals, dots, &local, shape, Q6_K)
     elif weight_type == Q5_K and shape.vectors > 1:
         add_spans(weights, stride, count, <Plain*>inputs, totals, dots, &local, shape, Q5_K)
+    elif weight_type == REPACKED_Q8_0 and shape.vectors > 1:
+        add_blocks(weights, 0, count, <Graded*>inputs, totals, sums, &local, shape, REPACKED_Q8_0)
     elif zero_of(weight_type) != 128:
         add_blocks(weights, stride, count, <Graded*>inputs, totals, sums, &local, shape, Q4_0)
     else:
@@ -369,11 +399,15 @@ cdef void quantize(const Matmul* task, int thread, int threads) noexcept nogil:
 
 
 cdef void run(const Matmul* task, int thread, int threads, char* scratch) noexcept nogil:
-    if is_direct(task):
+    if task.weight_type == REPACKED_Q8_0:
+        run_share(loop(task), run_repacked_tile, task, thread, threads, scratch)
+    elif is_direct(task):
         run_direct(task, thread, threads)
     else:
         run_share(loop(task), run_tile, task, thread, threads, scratch)
 
 
-cdef MatmulKernel table = MatmulKernel(quantized_bytes, scratch_bytes, quantize, run)
+cdef MatmulKernel table = MatmulKernel(
+    quantized_bytes, scratch_bytes, quantize, run, repack, read_row
+)
 ADDRESS = <uintptr_t>&table

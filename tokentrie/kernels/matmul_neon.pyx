@@ -14,7 +14,7 @@ from tokentrie.kernels.neon cimport (
     i_load_again, scaled,
 )
 from tokentrie.kernels.neon_lone cimport run_lone_tile, set_seeds
-from tokentrie.kernels.rounding cimport Rounded, round_block
+from tokentrie.kernels.rounding cimport Rounded, peak, round_block
 from tokentrie.kernels.simd cimport (
     f_fma, f_load, f_set, f_store, i_load, i_zip_high, i_zip_high_pairs, i_zip_low,
     i_zip_low_pairs, vf, vi,
@@ -69,7 +69,7 @@ cdef void quantize_chunk(
     for b in range(count):
         place = <Input*>inputs + b * tokens + token
         out = &apart if token < paired(tokens) else place
-        block = round_block(source + 32 * b, out.bytes)
+        block = round_block(source + 32 * b, peak(source + 32 * b, 32), out.bytes)
         out.scale, out.total = shortened(block.scale), block.scale * block.total
         f_store(out.base, f_set(-START * out.scale))
         set_seeds(out, weight_type, block)
@@ -210,5 +210,5 @@ cdef void run(const Matmul* task, int thread, int threads, char* scratch) noexce
         run_share(loop(), run_tile, task, thread, threads, scratch)
 
 
-cdef MatmulKernel table = MatmulKernel(quantized_bytes, scratch_bytes, quantize, run)
+cdef MatmulKernel table = MatmulKernel(quantized_bytes, scratch_bytes, quantize, run, NULL, NULL)
 ADDRESS = <uintptr_t>&table

@@ -1,14 +1,21 @@
-"""The matmul loop of AVX-512 VNNI and AVX-VNNI, which add four byte products in one step."""
+"""The matmul loop of AVX-512 VNNI and AVX-VNNI, which add four byte products in one step.
+
+For the K types 256 activations share a scale, as in llama.cpp, and it is applied once for them all.
+"""
 
 from libc.stdint cimport int8_t, int32_t, uintptr_t
 from libc.string cimport memcpy
 
 from tokentrie.kernels.driver cimport (
-    CHUNK, Loop, Pacer, inputs_size, pace, quantize_share, run_share, run_tile, scratch_size,
+    CHUNK, Loop, Pacer, inputs_size, pace, pace_repacked, quantize_share, run_repacked_tile,
+    run_share, run_tile, scratch_size,
 )
-from tokentrie.kernels.rounding cimport Rounded, round_block
+from tokentrie.kernels.repacked cimport (
+    VECTORS, Repacked, advance, read_row, repack, scale_at, word_at,
+)
+from tokentrie.kernels.rounding cimport Rounded, peak, round_block
 from tokentrie.kernels.simd cimport f_fma, f_from_int, f_mul, f_set, i_set, vf, vi
-from tokentrie.kernels.tasks cimport Matmul, MatmulKernel
+from tokentrie.kernels.tasks cimport REPACKED_Q8_0, Matmul, MatmulKernel
 from tokentrie.kernels.unpack cimport (
     HALVED, OFFSET, SCALED, Block, Form, form_of, unpack_blocks, zero_of,
 )
@@ -19,15 +26,19 @@ cdef extern from "simd.h" nogil:
 
 
 cdef enum:
-    VECTORS = 2
     TOKENS = 6
 
 
 cdef struct Input:  # 32 activations of one token
     int8_t[32] bytes
-    float scale
-    float total        # of the dequantized activations
+    float scale        # for the K types, that of a super-block's first block counts
+    float total        # of the bytes
     int32_t[2] biases  # cancel the weights' zero over the block or, if it is halved, each half
+
+
+ctypedef fused Weights:
+    Block
+    Repacked
 
 
 cdef void quantize_chunk(
@@ -35,14 +46,20 @@ cdef void quantize_chunk(
     Py_ssize_t tokens,
 ) noexcept nogil:
     cdef Input* out = <Input*>inputs + token
+    cdef Input* leader = out
     cdef Rounded block
     cdef Py_ssize_t b
+    cdef float largest = 0
     cdef int zero = zero_of(weight_type)
-    cdef bint halved = form_of(weight_type) == HALVED
+    cdef Form form = form_of(weight_type)
     for b in range(count):
-        block = round_block(source + 32 * b, out.bytes)
-        out.scale, out.total = block.scale, block.scale * block.total
-        out.biases[0] = -zero * <int>(block.first if halved else block.total)
+        if form == SCALED or b % 8 == 0:
+            leader, largest = out, peak(source + 32 * b, 32 if form == SCALED else 256)
+        block = round_block(source + 32 * b, largest, out.bytes)
+        out.scale, out.total = block.scale, block.total
+        if block.scale != block.scale:
+            leader.scale = block.scale
+        out.biases[0] = -zero * <int>(block.first if form == HALVED else block.total)
         out.biases[1] = -zero * <int>(block.total - block.first)
         out += tokens
 
@@ -55,15 +72,15 @@ cdef void unpack(
 
 
 cdef inline void accumulate(
-    const Block* block, const Input* inputs, vf* sums, const int tokens, const int first,
+    const Weights* block, const Input* inputs, vf* sums, const int tokens, const int first,
     const int stop, const Form form,
 ) noexcept nogil:
     """Adds the products of words `first` to `stop` of one block."""
     cdef vi[TOKENS * VECTORS] dots
-    cdef vi x
+    cdef vi x, weights
     cdef vf scale
     cdef int32_t word
-    cdef int t, v, j
+    cdef int t, v, j, i
     for t in range(tokens):
         word = 0 if form == OFFSET else inputs[t].biases[first // 4]
         for v in range(VECTORS):
@@ -73,71 +90,104 @@ cdef inline void accumulate(
             memcpy(&word, inputs[t].bytes + 4 * j, 4)
             x = i_set(word)
             for v in range(VECTORS):
-                dots[t * VECTORS + v] = i_dot(dots[t * VECTORS + v], block[v * CHUNK].bytes[j], x)
+                if Weights is Repacked:
+                    weights = word_at(block, v, j)[0]
+                else:
+                    weights = block[v * CHUNK].bytes[j]
+                dots[t * VECTORS + v] = i_dot(dots[t * VECTORS + v], weights, x)
     for t in range(tokens):
         for v in range(VECTORS):
-            scale = block[v * CHUNK].extra if first else block[v * CHUNK].scale
-            sums[t * VECTORS + v] = f_fma(
-                f_from_int(dots[t * VECTORS + v]),
-                f_mul(scale, f_set(inputs[t].scale)),
-                sums[t * VECTORS + v],
-            )
-            if form == OFFSET:
-                sums[t * VECTORS + v] = f_fma(
-                    block[v * CHUNK].extra, f_set(inputs[t].total), sums[t * VECTORS + v]
-                )
+            i = t * VECTORS + v
+            if Weights is Repacked:
+                scale = scale_at(block, v)
+            else:
+                scale = block[v * CHUNK].extra if first else block[v * CHUNK].scale
+                if form == OFFSET:
+                    sums[i] = f_fma(block[v * CHUNK].extra, f_set(inputs[t].total), sums[i])
+            if form == SCALED:
+                scale = f_mul(scale, f_set(inputs[t].scale))
+            sums[i] = f_fma(f_from_int(dots[i]), scale, sums[i])
 
 
-cdef inline void multiply_fixed(
+cdef inline void add_blocks(
+    const Weights* blocks, Py_ssize_t count, const Input* inputs, vf* totals, Pacer* pacer,
+    const int tokens,
+) noexcept nogil:
+    cdef vf[TOKENS * VECTORS] sums
+    cdef Repacked place
+    cdef Py_ssize_t b
+    cdef int i
+    if Weights is Repacked:
+        place = blocks[0]
+    for i in range(tokens * VECTORS):
+        sums[i] = totals[i]
+    for b in range(count):
+        if Weights is Repacked:
+            pace_repacked(pacer, &place, tokens)
+            accumulate(&place, inputs + b * tokens, sums, tokens, 0, 8, SCALED)
+            advance(&place, 1)
+        else:
+            pace(pacer, tokens)
+            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 8, SCALED)
+    for i in range(tokens * VECTORS):
+        totals[i] = sums[i]
+
+
+cdef inline void add_super_blocks(
     const Block* blocks, Py_ssize_t count, const Input* inputs, vf* totals, Pacer* pacer,
     const int tokens, const Form form,
 ) noexcept nogil:
     cdef vf[TOKENS * VECTORS] sums
-    cdef Pacer local = pacer[0]
-    cdef Py_ssize_t b
+    cdef vf scale
+    cdef Py_ssize_t first, b
     cdef int i
-    for i in range(tokens * VECTORS):
-        sums[i] = totals[i]
-    for b in range(count):
-        pace(&local, tokens)
-        if form == HALVED:
-            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 4, form)
-            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 4, 8, form)
-        else:
-            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 8, form)
-    for i in range(tokens * VECTORS):
-        totals[i] = sums[i]
-    pacer[0] = local
+    for first from 0 <= first < count by 8:
+        for i in range(tokens * VECTORS):
+            sums[i] = f_set(0)
+        for b in range(first, min(first + 8, count)):  # with a fixed count GCC would unroll it
+            pace(pacer, tokens)
+            if form == HALVED:
+                accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 4, form)
+                accumulate(blocks + b, inputs + b * tokens, sums, tokens, 4, 8, form)
+            else:
+                accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 8, form)
+        for i in range(tokens * VECTORS):
+            scale = f_set(inputs[first * tokens + i // VECTORS].scale)
+            totals[i] = f_fma(sums[i], scale, totals[i])
 
 
-cdef inline void multiply_form(
-    const Block* blocks, Py_ssize_t count, const Input* inputs, vf* totals, Pacer* pacer,
-    Py_ssize_t tokens, const Form form,
+cdef inline void multiply_fixed(
+    int weight_type, const void* blocks, Py_ssize_t count, const Input* inputs, vf* totals,
+    Pacer* pacer, const int tokens,
 ) noexcept nogil:
-    if tokens == 1:
-        multiply_fixed(blocks, count, inputs, totals, pacer, 1, form)
-    elif tokens == 2:
-        multiply_fixed(blocks, count, inputs, totals, pacer, 2, form)
-    elif tokens == 3:
-        multiply_fixed(blocks, count, inputs, totals, pacer, 3, form)
-    elif tokens == 4:
-        multiply_fixed(blocks, count, inputs, totals, pacer, 4, form)
-    elif tokens == 5:
-        multiply_fixed(blocks, count, inputs, totals, pacer, 5, form)
+    cdef Pacer local = pacer[0]
+    if weight_type == REPACKED_Q8_0:
+        add_blocks(<Repacked*>blocks, count, inputs, totals, &local, tokens)
+    elif form_of(weight_type) == HALVED:
+        add_super_blocks(<Block*>blocks, count, inputs, totals, &local, tokens, HALVED)
+    elif form_of(weight_type) == OFFSET:
+        add_super_blocks(<Block*>blocks, count, inputs, totals, &local, tokens, OFFSET)
     else:
-        multiply_fixed(blocks, count, inputs, totals, pacer, TOKENS, form)
+        add_blocks(<Block*>blocks, count, inputs, totals, &local, tokens)
+    pacer[0] = local
 
 
 cdef void multiply(
     int weight_type, const void* blocks, Py_ssize_t count, const void* inputs, vf* totals,
     Pacer* pacer, Py_ssize_t tokens,
 ) noexcept nogil:
-    if form_of(weight_type) == HALVED:
-        multiply_form(<Block*>blocks, count, <Input*>inputs, totals, pacer, tokens, HALVED)
-    elif form_of(weight_type) == OFFSET:
-        multiply_form(<Block*>blocks, count, <Input*>inputs, totals, pacer, tokens, OFFSET)
+    if tokens == 1:
+        multiply_fixed(weight_type, blocks, count, <Input*>inputs, totals, pacer, 1)
+    elif tokens == 2:
+        multiply_fixed(weight_type, blocks, count, <Input*>inputs, totals, pacer, 2)
+    elif tokens == 3:
+        multiply_fixed(weight_type, blocks, count, <Input*>inputs, totals, pacer, 3)
+    elif tokens == 4:
+        multiply_fixed(weight_type, blocks, count, <Input*>inputs, totals, pacer, 4)
+    elif tokens == 5:
+        multiply_fixed(weight_type, blocks, count, <Input*>inputs, totals, pacer, 5)
     else:
-        multiply_form(<Block*>blocks, count, <Input*>inputs, totals, pacer, tokens, SCALED)
+        multiply_fixed(weight_type, blocks, count, <Input*>inputs, totals, pacer, TOKENS)
 
 
 cdef inline Loop loop() noexcept nogil:
@@ -157,8 +207,13 @@ cdef void quantize(const Matmul* task, int thread, int threads) noexcept nogil:
 
 
 cdef void run(const Matmul* task, int thread, int threads, char* scratch) noexcept nogil:
-    run_share(loop(), run_tile, task, thread, threads, scratch)
+    if task.weight_type == REPACKED_Q8_0:
+        run_share(loop(), run_repacked_tile, task, thread, threads, scratch)
+    else:
+        run_share(loop(), run_tile, task, thread, threads, scratch)
 
 
-cdef MatmulKernel table = MatmulKernel(quantized_bytes, scratch_bytes, quantize, run)
+cdef MatmulKernel table = MatmulKernel(
+    quantized_bytes, scratch_bytes, quantize, run, repack, read_row
+)
 ADDRESS = <uintptr_t>&table

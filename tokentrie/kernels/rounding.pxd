@@ -30,9 +30,8 @@ cdef inline vf factor_for(float largest, float level) noexcept nogil:
     return f_set(level / largest if largest > 1e-30 else 0)
 
 
-cdef inline Rounded round_block(const float* source, int8_t* out) noexcept nogil:
-    """The largest activation becomes 127 or -127."""
-    cdef float largest = peak(source, 32)
+cdef inline Rounded round_block(const float* source, float largest, int8_t* out) noexcept nogil:
+    """A magnitude of `largest` becomes 127."""
     cdef vf factor = factor_for(largest, 127), x
     cdef vf[2] halves
     cdef vi rounded

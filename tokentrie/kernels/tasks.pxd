@@ -1,6 +1,8 @@
 # What callers hand to the kernels. Each compiled kernel module has an `ADDRESS` of its table.
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
+from tokentrie.kernels.atomics cimport Atomic
+
 
 cdef struct LogitKernels:
     # Bit t % 32 of mask[t // 32] selects logit t; bits past `count` are clear.
@@ -22,10 +24,18 @@ cdef enum WeightType:  # numbered as in GGUF files
     Q6_K = 14
     IQ4_NL = 20
     IQ4_XS = 23
+    REPACKED_Q8_0 = 108  # ours alone: see repacked.pxd
 
 
 cdef enum:
     ROW_GROUP = 32  # the fewest rows that matmul accepts, and the grain of `wanted`
+    PLANES = 4      # of repacked weights
+    PLANE_GAP = 320  # bytes after each, so that they do not fight for one place in the cache
+
+
+cdef struct Leftover:  # the end of one thread's share, which its neighbour may help with
+    Atomic tiles  # that nobody has taken yet; not above 0 between tasks
+    char[120] apart  # from the next thread's, in the cache
 
 
 cdef struct Matmul:
@@ -39,6 +49,7 @@ cdef struct Matmul:
     Py_ssize_t wanted_count
     const char* upcoming  # the next matrix, to fetch while this one ends; may be NULL
     Py_ssize_t upcoming_bytes
+    Leftover* leftovers   # [threads]
 
 
 cdef struct MatmulKernel:
@@ -47,6 +58,10 @@ cdef struct MatmulKernel:
     # Every thread must have finished `quantize` before any starts `run`.
     void (*quantize)(const Matmul* task, int thread, int threads) noexcept nogil
     void (*run)(const Matmul* task, int thread, int threads, char* scratch) noexcept nogil
+    # Copies whole row groups of Q8_0 into their places in REPACKED_Q8_0, and reads a row of that
+    # back. Both are NULL for a loop that multiplies only the file's types.
+    void (*repack)(const Matmul* task, Py_ssize_t first, Py_ssize_t stop, char* out) noexcept nogil
+    void (*read_row)(const Matmul* task, Py_ssize_t row, float* out) noexcept nogil
 
 
 cdef struct Attention:

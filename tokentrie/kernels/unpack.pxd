@@ -4,7 +4,9 @@ from tokentrie.kernels.simd cimport (
     f_from_byte, f_from_int, f_from_low_half, f_load_halves, f_mul, f_set, i_add, i_add_bytes,
     i_and, i_load_quads, i_lookup, i_mul, i_or, i_sar, i_set, i_shl, i_shr, vf, vi,
 )
-from tokentrie.kernels.tasks cimport IQ4_NL, IQ4_XS, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0
+from tokentrie.kernels.tasks cimport (
+    IQ4_NL, IQ4_XS, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, REPACKED_Q8_0,
+)
 from tokentrie.kernels.transpose cimport load_eight, load_four
 
 
@@ -28,7 +30,7 @@ cdef inline int zero_of(int weight_type) noexcept nogil:
     """The unsigned byte that stands for 0."""
     if weight_type in (Q4_K, Q5_K):
         return 0
-    if weight_type in (Q8_0, IQ4_NL, IQ4_XS):
+    if weight_type in (Q8_0, REPACKED_Q8_0, IQ4_NL, IQ4_XS):
         return 128
     return 8 if weight_type == Q4_0 else 16 if weight_type == Q5_0 else 32
 

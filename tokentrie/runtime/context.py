@@ -60,7 +60,7 @@ class Context:
         self._pool = ThreadPool(governor.most)
         self._pointer: int | None = None
         self._memory = None
-        self._hook = model.kernels.hook(governor.most, model.vocabulary_size)
+        self._hook = model.kernels.hook(governor.most, model.vocabulary_size, model.copies)
         self._interrupt = _interrupt.Interrupt(ggml.address("ggml_time_us"))
         self._batch = llama.llama_batch(
             token=(llama.llama_token * self.batch_size)(),

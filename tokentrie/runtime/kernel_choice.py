@@ -14,6 +14,7 @@ import numpy as np
 
 from tokentrie.cache import DiskCache, content_key, file_identity
 from tokentrie.kernels import _graph
+from tokentrie.kernels._copies import Copies
 from tokentrie.kernels.dispatch import chosen_instruction_set, kernel_address
 from tokentrie.runtime import backends, ggml
 from tokentrie.runtime.library import llama
@@ -26,7 +27,7 @@ _logger = logging.getLogger("tokentrie.kernels")
 @dataclasses.dataclass(frozen=True)
 class KernelChoice:
     instruction_set: str = "portable"
-    ops: tuple[int, int, int] = (0, 0, 0)
+    ops: tuple[int, ...] = ()
     matmul: bool = False
     attention: bool = False
     reason: str = ""
@@ -41,7 +42,7 @@ class KernelChoice:
             reason="; ".join(filter(None, [self.reason, f"{kernel}: {fault}"])),
         )
 
-    def hook(self, threads: int, vocabulary_size: int = 0) -> _graph.Hook | None:
+    def hook(self, threads: int, vocabulary_size: int = 0, copies: Copies | None = None) -> _graph.Hook | None:
         if not (self.matmul or self.attention):
             return None
         return _graph.Hook(
@@ -51,6 +52,7 @@ class KernelChoice:
             kernel_address("attention", self.instruction_set) if self.attention else 0,
             threads,
             vocabulary_size,
+            copies,
         )
 
 
@@ -67,14 +69,14 @@ def choose_kernels(cache: DiskCache) -> KernelChoice:
     name = chosen_instruction_set()
     key = content_key("kernels", engine_identity())
     ops, faults = cache.remember(key, lambda: _examine(name))
-    choice = KernelChoice(name, (ops[0], ops[1], ops[2]), matmul=True, attention=True)
+    choice = KernelChoice(name, tuple(ops), matmul=True, attention=True)
     for kernel, fault in faults.items():
         choice = choice.without(kernel, fault)
     return choice
 
 
-def op_numbers() -> tuple[int, int, int] | None:
-    """Those of MUL_MAT, FLASH_ATTN_EXT and CUSTOM; None unless nodes are laid out as we assume."""
+def op_numbers() -> tuple[int, ...] | None:
+    """Those that `Hook` takes; None unless nodes are laid out as we assume."""
     layout = _graph.LAYOUT
     if ggml.call("ggml_tensor_overhead") != layout["size"] + _OBJECT_HEADER:
         return None
@@ -90,7 +92,8 @@ def op_numbers() -> tuple[int, int, int] | None:
         attention = space.attention(cache.astype(np.float32), cache, cache, cache[:, 0, :2], cells)
         custom = ggml.call("ggml_custom_4d", space.context, 0, 1, 1, 1, 1, None, 0, 11, 12, 13)
         view = ggml.call("ggml_permute", space.context, weights, 0, 2, 1, 3)
-        nodes = (product, attention, custom)
+        lookup = ggml.call("ggml_get_rows", space.context, weights, space.tensor(cells, ggml.I32))
+        nodes = (product, attention, lookup, custom)
         space.run(product)  # which flags it as one to compute
         if (
             read(product, "ne", "4q") != (5, 3, 1, 1)
@@ -103,14 +106,14 @@ def op_numbers() -> tuple[int, int, int] | None:
             or read(attention, "op_params", "3f") != (0.125, 0, 0)
             or read(custom, "op_params", "PiP") != (11, 12, 13)
             or [ggml.call("ggml_op_desc", node) for node in nodes]
-            != [b"MUL_MAT", b"FLASH_ATTN_EXT", b"CUSTOM"]
+            != [b"MUL_MAT", b"FLASH_ATTN_EXT", b"GET_ROWS", b"CUSTOM"]
         ):
             return None
-        first, second, third = (read(node, "op", "i")[0] for node in nodes)
-        return (first, second, third) if 0 < first < second < third else None
+        ops = tuple(read(node, "op", "i")[0] for node in nodes)
+        return ops if 0 < ops[0] < ops[2] < ops[1] < ops[3] else None
 
 
-def _examine(name: str) -> tuple[tuple[int, int, int], dict[str, str]]:
+def _examine(name: str) -> tuple[tuple[int, ...], dict[str, str]]:
     """The op numbers, and what is wrong with each kernel that must not run."""
     try:
         ops = op_numbers()
@@ -124,7 +127,7 @@ def _examine(name: str) -> tuple[tuple[int, int, int], dict[str, str]]:
             faults[kernel] = f"there is no kernel for {name}"
         elif fault := _self_test(KernelChoice(name, ops, kernel == "matmul", True), cases):
             faults[kernel] = fault
-    return ops or (0, 0, 0), faults
+    return ops or (), faults
 
 
 def _self_test(choice: KernelChoice, cases: Callable[[ggml.Workspace], list[int]]) -> str:

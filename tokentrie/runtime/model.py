@@ -7,6 +7,7 @@ import ctypes
 import functools
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
@@ -16,8 +17,10 @@ from tokentrie._mask import use_instruction_set
 from tokentrie.cache import DiskCache, content_key
 from tokentrie.errors import ModelError
 from tokentrie.kernels import _graph
+from tokentrie.kernels._copies import Copies
 from tokentrie.kernels.dispatch import chosen_instruction_set
-from tokentrie.runtime import backends
+from tokentrie.runtime import backends, ggml
+from tokentrie.runtime.device import available_memory
 from tokentrie.runtime.gguf_file import GGUFFile, unloadable
 from tokentrie.runtime.kernel_choice import KernelChoice, choose_kernels
 from tokentrie.runtime.library import llama, take_errors
@@ -86,6 +89,15 @@ def _override_list(values: dict[str, int]) -> Any:
     return entries
 
 
+def _room_to_repack(model: int) -> Copies | None:
+    """Only on Linux do the file's pages make way, and unlike those a copy cannot be evicted."""
+    size = llama.llama_model_size(model)
+    wanted = sys.platform == "linux" and os.environ.get("TOKENTRIE_REPACK") != "0"
+    if wanted and 2 * size <= available_memory():
+        return Copies(size, ggml.address("ggml_backend_buffer_name"))
+    return None
+
+
 class Model:
     def __init__(
         self,
@@ -127,9 +139,10 @@ class Model:
             n_gpu_layers=n_gpu_layers,
             # Otherwise each growth of the cache would start an idle GPU's backend again.
             devices=None if self.on_gpu else ctypes.addressof(_NO_DEVICES),
-            use_extra_bufts=may_repack and not self.kernels.matmul,  # ours reads the mapped file
+            use_extra_bufts=may_repack and not self.kernels.matmul,  # ours reads the file's types
             kv_overrides=_override_list(traits.overrides),
         )
+        self.copies = _room_to_repack(self.pointer) if may_repack and self.kernels.matmul else None
         self.is_encoder = self.metadata("{}.attention.causal") == "false"
         if llama.llama_model_has_encoder(self.pointer) or llama.llama_model_is_diffusion(
             self.pointer
@@ -228,4 +241,6 @@ class Model:
 
     def close(self) -> None:
         self.file.close()
+        if self.copies:
+            self.copies.close()
         llama.llama_model_free(self.pointer)

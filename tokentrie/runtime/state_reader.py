@@ -47,7 +47,7 @@ class StateReader:
             self.spell = functools.partial(plain_tokens, vocabulary)
             frame = plain_tokens(vocabulary, "", framed=True) or self.spell(".") * 2
             self.opening, self.closing = frame[:1], frame[-1:]
-        self._hook = model.kernels.hook(threads)
+        self._hook = model.kernels.hook(threads, copies=model.copies)
         functions = map(ggml.address, ("ggml_get_name", "ggml_nbytes", "ggml_backend_tensor_get"))
         hook = (_graph.CALLBACK, self._hook.address) if self._hook else (0, 0)
         self._tap = _tap.Tap((next(functions), next(functions), next(functions)), *hook)
