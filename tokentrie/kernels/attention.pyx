@@ -11,8 +11,8 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 from tokentrie.kernels.simd cimport (
-    LANES, REGISTERS, f_exp, f_fma, f_load, f_load_half, f_max, f_mul, f_set, f_store, f_sub,
-    f_top, i_add, i_from_float, i_set, prefetch_far, vf, vi,
+    LANES, REGISTERS, f_fma, f_from_int, f_load, f_load_half, f_max, f_mul, f_power_of_two, f_set,
+    f_store, f_sub, f_top, i_add, i_from_float, i_set, prefetch_far, vf, vi,
 )
 from tokentrie.kernels.tasks cimport Attention, AttentionKernel
 from tokentrie.kernels.transpose cimport load_eight
@@ -21,14 +21,14 @@ cdef enum:
     QUERIES = 128      # the most in a tile
     SCORES = 1 << 17   # in a tile, if that can be
     TOGETHER = 6       # queries that share each vector that is loaded
-    FEW_QUERIES = 12   # their products are too short to hide all prefetching, so `convert` helps
+    FEW_QUERIES = 24   # their products are too short to hide all prefetching, so `convert` helps
     CELLS = 4 * LANES  # in a block
     LINE = 64
     MINUS_INFINITY = 0xFC00
-    UNIT = 1 << 24     # weights are totalled as whole numbers, which any order sums alike
+    UNIT = 24          # bits of the largest weight; as whole numbers, any order totals them alike
     RUN = 64           # so many of them fit in a lane
 
-cdef float LOWEST = -1e30
+cdef float LOWEST = -1e30, LOG2_E = 1.442695041
 
 
 cdef struct Tile:
@@ -238,6 +238,16 @@ cdef void hide_cells(const Attention* task, const Tile* tile) noexcept nogil:
             scores[i] = LOWEST
 
 
+cdef inline vf weight_of(vf x) noexcept nogil:
+    """2 ** (UNIT + x) for x <= 0, to 4e-6 relative. Far below 0 it is exactly 0. NaN stays NaN."""
+    cdef vi whole = i_from_float(f_max(x, f_set(-127 - UNIT)))  # whose power has no bits set
+    cdef vf rest = f_sub(f_max(f_set(-127 - UNIT), x), f_from_int(whole))
+    cdef vf series = f_fma(rest, f_set(0.0095828), f_set(0.0559064))
+    series = f_fma(rest, series, f_set(0.2402410))
+    series = f_fma(rest, series, f_set(0.6931242))
+    return f_mul(f_fma(rest, series, f_set(1)), f_power_of_two(i_add(whole, i_set(UNIT))))
+
+
 cdef float exponentiate(float* scores, Py_ssize_t count) noexcept nogil:
     """Turns one query's scores into weights, and returns 1 over their total, or 0."""
     cdef vf top = f_set(LOWEST / 2), shifted, weight
@@ -252,14 +262,13 @@ cdef float exponentiate(float* scores, Py_ssize_t count) noexcept nogil:
         sums = i_set(0)
         for i from first <= i < min(first + RUN * LANES, count) by LANES:
             shifted = f_sub(f_load(scores + i), top)
-            # The least that f_exp gives becomes 0. Adding shifted * 0 carries a NaN through.
-            weight = f_max(f_sub(f_exp(shifted), f_set(1e-30)), f_set(0))
-            f_store(scores + i, f_fma(shifted, f_set(0), weight))
-            sums = i_add(sums, i_from_float(f_mul(weight, f_set(UNIT))))
+            weight = weight_of(shifted)
+            f_store(scores + i, weight)
+            sums = i_add(sums, i_from_float(weight))
         memcpy(lanes, &sums, sizeof(vi))
         for i in range(LANES):
             total += lanes[i]
-    return <float>UNIT / total if total else 0
+    return <float>1 / total if total else 0
 
 
 cdef inline void scale_row(
@@ -283,7 +292,7 @@ cdef void attend(const Attention* task, Tile* tile) noexcept nogil:
         head = (tile.kv_head + query // tile.count) * group
         head += (tile.first + query % tile.count) % group
         source = task.queries + token * task.query_token_stride + head * task.query_head_stride
-        scale_row(<const float*>source, task.scale, tile.rows + query * size, size)
+        scale_row(<const float*>source, task.scale * LOG2_E, tile.rows + query * size, size)
         outputs[query] = task.outputs + (token * task.heads + head) * size
     tile.next_head, tile.next_cell = 0, CELLS
     for first from 0 <= first < tile.live by CELLS:

@@ -17,5 +17,4 @@ cdef extern from "simd.h" nogil:
     vf f_div(vf a, vf b)
     # Left alone, compilers regroup sums and keep what they have loaded, and run out of registers.
     vi pinned(vi a)
-    const char* pinned_address(const char* address)
     void keep_in_memory(void* address)

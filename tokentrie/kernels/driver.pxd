@@ -21,6 +21,7 @@ cdef enum:
 cdef struct Pacer:  # spreads the prefetch of a range over the work that comes before its use
     const char* start  # of what is left
     Py_ssize_t rate    # bytes for each unit of work: one token over one block of the tile
+    const char* stop   # only for repacked weights
 
 
 cdef struct Loop:  # what an instruction set supplies; `count` is a number of blocks, up to CHUNK
@@ -59,10 +60,10 @@ cdef inline void pace_repacked(Pacer* pacer, const Repacked* block, Py_ssize_t w
     """The same, where the pacer runs along the first plane."""
     cdef const char* at = pacer.start
     pacer.start += work * pacer.rate
-    while at < pacer.start:
+    while at < min(pacer.start, pacer.stop):
         prefetch_planes(block, at)
+        prefetch_far(block.scales + 2 * CHUNK * VECTORS * LANES)
         at += LINE
-    prefetch_far(block.scales + 2 * CHUNK * VECTORS * LANES)
 
 
 cdef inline Py_ssize_t packed_bytes(int weight_type) noexcept nogil:
@@ -163,10 +164,12 @@ cdef inline void run_repacked_tile(
     """Of several groups the first reads a chunk, so the prefetch must be that much further on."""
     cdef Py_ssize_t ahead = AHEAD if task.tokens <= loop.tokens else CHUNK + AHEAD // 2, first
     cdef Repacked place
-    pacer.rate = (WORDS * sizeof(vi) + task.tokens - 1) // task.tokens
+    cdef Py_ssize_t spread = min(task.tokens, 2 * loop.tokens)  # later groups are spared the work
+    pacer.rate = (WORDS * sizeof(vi) + spread - 1) // spread
     for first from 0 <= first < task.width // 32 by CHUNK:
         place = block_at(task, task.weights, row, first)
         pacer.start = <const char*>(place.bytes + WORDS * ahead)
+        pacer.stop = pacer.start + CHUNK * WORDS * sizeof(vi)
         run_chunk(loop, task, row, first, &place, scratch, pacer)
 
 
@@ -212,7 +215,7 @@ cdef inline void run_share(
             owner, kept = (thread + 1) % threads, 0
             stop = tiles * (owner + 1) // threads
             continue
-        pacer = Pacer(task.weights, rate)
+        pacer = Pacer(task.weights, rate, NULL)
         if tile + 1 < stop:
             pacer.start += first_row(loop, task, tile + 1) * task.row_bytes
         elif task.upcoming:

@@ -9,7 +9,7 @@ others it is a scale for just the activations in that short, which keeps them fr
 from libc.stdint cimport uintptr_t
 
 from tokentrie.kernels.avx2 cimport (
-    i_add_shorts, i_pair_products, i_sar_shorts, i_widen, keep_in_memory, pinned, pinned_address,
+    i_add_shorts, i_pair_products, i_sar_shorts, i_widen, keep_in_memory, pinned,
 )
 from tokentrie.kernels.avx2_inputs cimport Graded, Plain, round_graded, round_plain
 from tokentrie.kernels.driver cimport (
@@ -21,7 +21,7 @@ from tokentrie.kernels.repacked cimport (
 )
 from tokentrie.kernels.simd cimport (
     LANES, f_fma, f_from_int, f_mul, f_set, i_add, i_load, i_load_quads, i_lookup, i_set, i_store,
-    prefetch_far, vf, vi,
+    pinned_address, prefetch_far, vf, vi,
 )
 from tokentrie.kernels.tasks cimport (
     Q4_0, Q4_K, Q5_K, Q6_K, Q8_0, REPACKED_Q8_0, Matmul, MatmulKernel,
@@ -349,7 +349,7 @@ cdef void run_lanes(const Matmul* task, Py_ssize_t row, Py_ssize_t apart) noexce
     cdef const char* weights = task.weights + row * task.row_bytes
     cdef const char* inputs
     cdef vf[FEW_TOKENS] totals
-    cdef Pacer idle = Pacer(NULL, 0)
+    cdef Pacer idle = Pacer(NULL, 0, NULL)
     cdef int kind = task.weight_type
     clear(totals, Shape(FEW_TOKENS, 1))
     for first from 0 <= first < blocks by CHUNK:

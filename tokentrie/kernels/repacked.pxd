@@ -6,7 +6,7 @@ from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memcpy
 
 from tokentrie.kernels.simd cimport (
-    LANES, f_load_half, f_store, i_add_bytes, i_set, prefetch_far, vf, vi,
+    LANES, f_load_half, f_store, i_add_bytes, i_set, pinned_address, prefetch_far, vf, vi,
 )
 from tokentrie.kernels.tasks cimport PLANE_GAP, PLANES, Matmul
 from tokentrie.kernels.transpose cimport load_eight
@@ -38,7 +38,8 @@ cdef inline void advance(Repacked* place, Py_ssize_t blocks) noexcept nogil:
 
 
 cdef inline vi* word_at(const Repacked* place, int vector, int word) noexcept nogil:
-    return place.bytes + (8 * vector + word) // WORDS * place.apart + word % WORDS
+    cdef vi* plane = place.bytes + (8 * vector + word) // WORDS * place.apart
+    return <vi*>pinned_address(<char*>plane) + word % WORDS
 
 
 cdef inline vf scale_at(const Repacked* place, int vector) noexcept nogil:

@@ -13,6 +13,13 @@
 #define CYTHON_INLINE inline __attribute__((always_inline))
 #endif
 
+static CYTHON_INLINE const char *pinned_address(const char *p) {
+#ifdef __GNUC__
+    __asm__("" : "+r"(p));
+#endif
+    return p;
+}
+
 #if defined(TT_AVX512) || defined(TT_AVXVNNI) || defined(TT_AVX2)
 #include "simd_x86.h"
 #elif defined(TT_NEON) || defined(TT_DOTPROD) || defined(TT_I8MM)

@@ -14,6 +14,8 @@ cdef extern from "simd.h" nogil:
         REGISTERS
 
     void prefetch_far(const void* address)
+    # Left alone, compilers keep a register for each offset from it, and run out of them.
+    const char* pinned_address(const char* address)
 
     vf f_set(float value)
     vf f_load(const float* address)

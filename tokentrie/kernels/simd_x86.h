@@ -94,12 +94,6 @@ static CYTHON_INLINE vi pinned(vi a) {
 #endif
     return a;
 }
-static CYTHON_INLINE const char *pinned_address(const char *p) {
-#ifdef __GNUC__
-    __asm__("" : "+r"(p));
-#endif
-    return p;
-}
 #ifdef __GNUC__
 #define keep_in_memory(p) __asm__ volatile("" :: "r"(p) : "memory")
 #else
