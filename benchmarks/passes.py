@@ -21,7 +21,9 @@ from tokentrie.runtime.tokenizer import Tokenizer
 class Passes:
     def __init__(self, path: str, threads: int, cache: str, *, kernels: bool, cells: int) -> None:
         disk = DiskCache(Path(cache))
-        model = Model(Path(path), disk, n_gpu_layers=0, kernels=kernels, threads=threads)
+        model = Model(
+            Path(path), disk, n_gpu_layers=0, kernels=kernels, threads=threads, repack=True
+        )
         self.tokenizer = Tokenizer(model.pointer, model.identity, disk)
         self.everything = TokenSet(range(model.vocabulary_size), model.vocabulary_size)
         self.context = Context(model, ThreadGovernor(threads))

@@ -45,9 +45,14 @@ class Backend:
         *,
         n_ctx: int | None,
         n_gpu_layers: int,
+        repack: bool,
     ) -> None:
         self.source, self.quantization, self.device = model, quantization, device
-        self._sizes: dict[str, Any] = {"n_ctx": n_ctx, "n_gpu_layers": n_gpu_layers}
+        self._settings: dict[str, Any] = {
+            "n_ctx": n_ctx,
+            "n_gpu_layers": n_gpu_layers,
+            "repack": repack,
+        }
         self._session: Session | None = None
         self._reader: Reader | None = None
         self._loading = threading.RLock()
@@ -71,7 +76,7 @@ class Backend:
             if not self._session:
                 root, threads, kernels = self.device
                 path = resolve_model(self.source, cache_dir=root, quantization=self.quantization)
-                session = Session(path, DiskCache(root), threads, kernels, **self._sizes)
+                session = Session(path, DiskCache(root), threads, kernels, **self._settings)
                 self.scheduler.passes, self._session = session.passes, session
             return self._session
 

@@ -78,6 +78,8 @@ class SDK:
         cache_dir: The folder for converted models and caches. The default is
             $TOKENTRIE_CACHE_DIR, or else the user's cache folder.
         kernels: False runs the language model on llama.cpp's own kernels.
+        repack: On x86 Linux, Q8_0 weights are rearranged in memory for speed, which delays the
+            first answer. False leaves them in the mapped file, which processes can share.
         quantization: The type to convert to or to pick from a repository, such as "Q4_K_M".
             Conversion uses Q8_0 by default.
         preload: False leaves loading to the first call that needs the model. Most tasks never do.
@@ -99,19 +101,22 @@ class SDK:
         n_gpu_layers: int = 0,
         cache_dir: str | os.PathLike[str] | None = None,
         kernels: bool = True,
+        repack: bool = True,
         quantization: str | None = None,
         preload: bool = True,
     ) -> None:
         check_number("n_ctx", 16 if n_ctx is None else n_ctx, 16, 1 << 20, whole=True)
         check_number("threads", 1 if threads is None else threads, 1, 256, whole=True)
         check_number("n_gpu_layers", n_gpu_layers, -1, 1 << 20, whole=True)
-        if not isinstance(kernels, bool) or not isinstance(preload, bool):
-            raise InputError("kernels and preload must be True or False")
+        if not all(isinstance(switch, bool) for switch in (kernels, repack, preload)):
+            raise InputError("kernels, repack and preload must be True or False")
         if not isinstance(cache_dir, str | os.PathLike | None) or "\0" in str(cache_dir):
             raise InputError("cache_dir must be a path")
         root = default_cache_dir() if cache_dir is None else Path(os.path.expanduser(cache_dir))
         device = Device(root, threads or default_threads(), kernels)
-        self._backend = Backend(model, quantization, device, n_ctx=n_ctx, n_gpu_layers=n_gpu_layers)
+        self._backend = Backend(
+            model, quantization, device, n_ctx=n_ctx, n_gpu_layers=n_gpu_layers, repack=repack
+        )
         self._scheduler = self._backend.scheduler
         self._close = weakref.finalize(self, self._scheduler.close)
         try:

@@ -57,11 +57,17 @@ class Session:
         *,
         n_ctx: int | None,
         n_gpu_layers: int,
+        repack: bool,
     ) -> None:
         self._disk = disk
         with contextlib.ExitStack() as stack:
             self.model = model = Model(
-                path, disk, n_gpu_layers=n_gpu_layers, kernels=kernels, threads=threads
+                path,
+                disk,
+                n_gpu_layers=n_gpu_layers,
+                kernels=kernels,
+                threads=threads,
+                repack=repack,
             )
             stack.callback(model.close)
             self.tokenizer = Tokenizer(model.pointer, model.identity, disk)
@@ -89,12 +95,9 @@ class Session:
             self._priors = Priors(self._scorer)
             self._experience = Experience(vocabulary)
             self._costs = None
-            if (
-                model.rolls_back or context.rollback
-            ):  # otherwise a wrong guess could not be taken back
-                key = content_key(
-                    model.identity, engine_identity(), settings, str(context.governor.most)
-                )
+            if model.rolls_back or context.rollback:  # or a wrong guess could not be taken back
+                speed = repr((threads, model.copies is not None))
+                key = content_key(model.identity, engine_identity(), settings, speed)
                 self._costs = PassCosts(disk.remember(key, lambda: measure_passes(context)))
             context.rest()
             stack.callback(self._let_go)

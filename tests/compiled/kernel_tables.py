@@ -58,18 +58,25 @@ def variants(kernel):
     return [name for name in instruction_sets() if kernel_address(kernel, name)]
 
 
-def _run(table, task, threads):
+def _run(table, task, threads, running=None):
     """Runs the threads' shares in turn, each with dirty scratch."""
     size = table.scratch_bytes(ctypes.byref(task))
-    for thread in range(threads):
+    for thread in range(running or threads):
         scratch = np.full(size + 128, 0xFF, np.uint8)
         start = -scratch.ctypes.data % 64
         table.run(ctypes.byref(task), thread, threads, scratch.ctypes.data + start)
         assert (scratch[start + size :] == 0xFF).all()
 
 
-def matmul(instruction_set, weight_type, packed, inputs, threads=1, wanted=None):
-    """`packed` is [rows][row bytes]. Outputs that the kernel skips are NaN."""
+def matmul_table(instruction_set):
+    return MatmulKernel.from_address(kernel_address("matmul", instruction_set))
+
+
+def matmul(instruction_set, weight_type, packed, inputs, threads=1, wanted=None, leftovers=None):
+    """`packed` is [rows][row bytes]. Outputs that the kernel skips are NaN.
+
+    With `leftovers`, which are [threads][16], only the first thread runs.
+    """
     outputs = np.full((len(inputs), len(packed)), np.nan, np.float32)
     task = Matmul(weight_type, packed.ctypes.data, inputs.ctypes.data, outputs.ctypes.data)
     task.rows, task.row_bytes = packed.shape
@@ -77,13 +84,14 @@ def matmul(instruction_set, weight_type, packed, inputs, threads=1, wanted=None)
     task.input_stride = inputs.strides[0]
     if wanted is not None:
         task.wanted, task.wanted_count = wanted.ctypes.data, len(wanted)
-    table = MatmulKernel.from_address(kernel_address("matmul", instruction_set))
+    table = matmul_table(instruction_set)
     quantized = np.full(table.quantized_bytes(ctypes.byref(task)), 0xFF, np.uint8)
-    leftovers = np.zeros((threads, 16), np.int64)
+    running = threads if leftovers is None else 1
+    leftovers = np.zeros((threads, 16), np.int64) if leftovers is None else leftovers
     task.quantized, task.leftovers = quantized.ctypes.data, leftovers.ctypes.data
     for thread in range(threads):
         table.quantize(ctypes.byref(task), thread, threads)
-    _run(table, task, threads)
+    _run(table, task, threads, running)
     return outputs
 
 

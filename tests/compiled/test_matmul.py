@@ -98,3 +98,16 @@ def test_few_tokens_get_every_row_as_in_a_large_batch(instruction_set, name, row
     for tokens, threads in itertools.product((1, 2, 3), (1, 2, 7)):
         part = matmul(instruction_set, kind, packed, inputs[:tokens], threads)
         assert part.tobytes() == whole[:tokens].tobytes()
+
+
+def test_a_thread_that_is_done_takes_what_the_next_has_left(instruction_set, name):
+    kind, packed, _, inputs = case(name, 384, 256, 5)
+    whole = matmul(instruction_set, kind, packed, inputs)
+    leftovers = np.zeros((3, 16), np.int64)
+    leftovers[1:, 0] = 2
+    part = matmul(instruction_set, kind, packed, inputs, threads=3, leftovers=leftovers)
+    done = np.flatnonzero(np.isfinite(part).all(0))
+    assert 128 < len(done) <= 128 + 64
+    assert done.tolist() == [*range(128), *range(384 - len(done), 256)]
+    assert np.array_equal(part[:, done], whole[:, done])
+    assert leftovers[:, 0].tolist() == [0, 0, 2]

@@ -50,7 +50,7 @@ def cache_root(arguments: Namespace) -> Path:
     return default_cache_dir() if given is None else Path(os.path.expanduser(given))
 
 
-def open_sdk(arguments: Namespace) -> SDK:
+def open_sdk(arguments: Namespace, *, repack: bool = True) -> SDK:
     """Commands with a task may never need the language model."""
     return SDK(
         arguments.model,
@@ -59,6 +59,7 @@ def open_sdk(arguments: Namespace) -> SDK:
         n_gpu_layers=arguments.n_gpu_layers,
         cache_dir=cache_root(arguments),
         kernels=arguments.kernels,
+        repack=repack,
         quantization=arguments.quantization,
         preload=arguments.command != "learn" and not getattr(arguments, "task", None),
     )

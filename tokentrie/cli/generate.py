@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> Exit:
             return answer_lines(file, requests, stats=arguments.stats)
 
     prompt = inputs.read_prompt(arguments.prompt)
-    with open_sdk(arguments) as sdk:
+    with open_sdk(arguments, repack=False) as sdk:  # one answer would not repay it
         request = Requests(sdk, constraint, settings, arguments.system).make(prompt)
         try:
             result = (_stream if arguments.stream else _print)(sdk, request)

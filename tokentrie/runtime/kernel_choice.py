@@ -42,7 +42,9 @@ class KernelChoice:
             reason="; ".join(filter(None, [self.reason, f"{kernel}: {fault}"])),
         )
 
-    def hook(self, threads: int, vocabulary_size: int = 0, copies: Copies | None = None) -> _graph.Hook | None:
+    def hook(
+        self, threads: int, vocabulary_size: int = 0, copies: Copies | None = None
+    ) -> _graph.Hook | None:
         if not (self.matmul or self.attention):
             return None
         return _graph.Hook(

@@ -92,8 +92,7 @@ def _override_list(values: dict[str, int]) -> Any:
 def _room_to_repack(model: int) -> Copies | None:
     """Only on Linux do the file's pages make way, and unlike those a copy cannot be evicted."""
     size = llama.llama_model_size(model)
-    wanted = sys.platform == "linux" and os.environ.get("TOKENTRIE_REPACK") != "0"
-    if wanted and 2 * size <= available_memory():
+    if sys.platform == "linux" and 2 * size <= available_memory():
         return Copies(size, ggml.address("ggml_backend_buffer_name"))
     return None
 
@@ -107,11 +106,13 @@ class Model:
         n_gpu_layers: int,
         kernels: bool,
         threads: int = 1,
+        repack: bool = False,
         on_trial: bool = False,
         encoder: bool = False,
     ) -> None:
         """A model `on_trial` may be an encoder or not."""
         self.path, self._cache = path, cache
+        self.copies: Copies | None = None
         self.on_gpu = n_gpu_layers != 0 and bool(llama.llama_supports_gpu_offload())
         # Here, so that a wrong TOKENTRIE_ISA does not break `import tokentrie`.
         use_instruction_set(chosen_instruction_set())
@@ -127,6 +128,8 @@ class Model:
                 self.close()
                 fault = "is not a sentence encoder" if encoder else _CANNOT_WRITE
                 raise ModelError(f"{path} {fault}")
+            if repack and self.kernels.matmul:
+                self.copies = _room_to_repack(self.pointer)
             stack.pop_all()
 
     def _load(self, n_gpu_layers: int, kernels: bool, threads: int, *, may_repack: bool) -> None:
@@ -142,7 +145,6 @@ class Model:
             use_extra_bufts=may_repack and not self.kernels.matmul,  # ours reads the file's types
             kv_overrides=_override_list(traits.overrides),
         )
-        self.copies = _room_to_repack(self.pointer) if may_repack and self.kernels.matmul else None
         self.is_encoder = self.metadata("{}.attention.causal") == "false"
         if llama.llama_model_has_encoder(self.pointer) or llama.llama_model_is_diffusion(
             self.pointer
