@@ -15,6 +15,9 @@ from tokentrie.tasks.encoder.states import Reading
 from tokentrie.tasks.encoder.utterance import Utterance
 
 KITCHEN = ["turn on the kitchen light", calls("light", "kitchen", True)]
+DARK = ["turn off the kitchen light", calls("light", "kitchen", False)]
+WHICH = ["turn off the light", "Which room?"]
+ATTIC = ["set the heating to 20 in the attic", "Which room?"]
 HEATING = ["set the heating to 18 in the bedroom", calls("heat", 18, "bedroom")]
 UNLOCKED = ["unlock the front door", calls("unlock", "front")]
 BOTH = [
@@ -48,11 +51,27 @@ def said(*turns):
         ),
         (["turn on the light", "Which room?", "the office"], calls("light", "office", True)),
         (["set a reminder to", "To do what?", "ring the vet"], calls("remind", "ring the vet")),
+        ([*KITCHEN, "turn it back off"], calls("light", "kitchen", False)),
+        ([*DARK, "and the office one too"], calls("light", "office", False)),
+        ([*DARK, "and the office one on"], calls("light", "office", True)),
+        ([*WHICH, "the office one"], calls("light", "office", False)),
+        ([*WHICH, "the ones in the office"], calls("light", "office", False)),
+        ([*WHICH, "actually turn the office on"], calls("light", "office", True)),
+        ([*ATTIC, "the whole house"], calls("heat", 20)),
+        ([*ATTIC, "all of them"], calls("heat", 20)),
         # New commands
         ([*HEATING, "set the heating to 22"], calls("heat", 22)),
         ([*HEATING, "and set the heating to 22"], calls("heat", 22)),
         (["turn on the light", "Which room?", "unlock the back door"], calls("unlock", "back")),
         # Near misses
+        ([*WHICH, "the office, it's still on"], []),
+        ([*WHICH, "the office one up north"], []),
+        ([*KITCHEN, "and the one out in the office"], []),
+        ([*DARK, "and up in the office too"], []),
+        ([*WHICH, "start with the office"], []),
+        ([*WHICH, "all of them"], []),
+        ([*ATTIC, "that's all"], []),
+        ([*ATTIC, "all but the office"], []),
         ([*KITCHEN, "make it twenty"], []),
         ([*KITCHEN, "don't turn it off"], []),
         ([*KITCHEN, "turn it off in ten minutes"], []),
@@ -132,6 +151,47 @@ def test_a_bare_name_picks_no_tool(task):
     tools = tools_of(TOOLS, {"enums": {"door": ["patio door"]}})
     assert task.predict("unlock the patio door", tools=tools).tool_calls
     assert not task.predict("the patio door", tools=tools).tool_calls
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        (["turn on the ann light", "Which one?", "wu"], "Ann Wu"),
+        (["turn on the ann light", "Which one?", "lee"], "Ann Lee"),
+        (["turn on the lee light", "Which one?", "ann"], "Ann Lee"),
+        (["turn on the ann light", "Which one?", "not wu"], None),
+        (["turn on the light for mother"], "Mother"),
+        (["turn on the light for mother in law"], None),
+        (["turn on the mother-in-law light"], None),
+        (["turn on the mother in law light"], None),
+        (["turn on the light for sister-in-law"], "Sister in law"),
+    ],
+)
+def test_a_name_is_taken_whole(task, turns, expected):
+    rooms = ["Ann Lee", "Ann Wu", "Bob Lee", "Mother", "Sister", "Sister in law"]
+    result = task.predict(said(*turns), tools=tools_of(TOOLS, {"enums": {"room": rooms}}))
+    assert made(result) == (calls("light", expected, True) if expected else [])
+
+
+def test_a_boolean_is_answered_by_its_name():
+    windows = ["driver", "passenger", "rear"]
+    tools = [
+        tool("move", "window open", window={"enum": windows}, open={"type": "boolean"}),
+        tool("open_trunk", ""),
+    ]
+    examples = [
+        (text.format(each, way), [{"name": "move", "arguments": {"window": each, "open": is_open}}])
+        for text in ("roll the {} window {}", "{} window {}")
+        for way, is_open in (("down", True), ("up", False))
+        for each in windows
+    ]
+    trunk = [{"name": "open_trunk", "arguments": {}}]
+    examples += [(f"{verb} the trunk", trunk) for verb in ("open", "please open", "pop", "unlock")]
+    task, asked = Task.learn(examples, tools=tools), ["the rear window", "Open or closed?"]
+    for answer, is_open in ("open", True), ("closed", False), ("shut it", False), ("up", False):
+        (call,) = task.predict(said(*asked, answer)).tool_calls
+        assert call.arguments == {"window": "rear", "open": is_open}
+    assert made(task.predict(said(*asked, "open the trunk"))) == trunk
 
 
 def test_no_turn_is_read_twice(task, monkeypatch):
@@ -248,6 +308,8 @@ def test_a_preposition_picks_the_field_of_a_new_value():
     for last in ("and to Dover too", "make that to Dover instead"):
         turns = said("bus from Leeds to York", trip("Leeds", "York"), last)
         assert made(task.predict(turns)) == trip("Leeds", "Dover")
+    turns = said("bus from Leeds to York", trip("Leeds", "York"), "no, from Bath")
+    assert made(task.predict(turns)) == trip("Bath", "York")
 
 
 def test_follow_ups_teach_their_verbs():

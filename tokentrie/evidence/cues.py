@@ -58,6 +58,8 @@ SWITCHES: Final = (
     word_set("unlock unfreeze unblock entriegle desbloquea deverrouille debloque sblocca"),
 )
 """Synonyms, in opposite pairs. A task's examples tell which value each stands for."""
+DIRECTIONS: Final = word_set("up down raise lower drop")
+"""What these do depends on the thing: a blind opens upwards, and a car's window downwards."""
 _ALLIES: Final = {2: 5, 5: 2, 3: 4, 4: 3}  # to open is also to unlock
 _EXCLUDING_AFTER: Final = {
     "than": word_set("other rather"),

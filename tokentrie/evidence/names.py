@@ -23,6 +23,7 @@ Variant: TypeAlias = tuple[int, str, int]
 _LONGEST: Final = 32  # words and marks of a name
 _APOSTROPHES: Final = ("'", "\u2019", "\u02bc", "`")
 _POSSESSIVE: Final = re.compile(rf"[{''.join(_APOSTROPHES)}]s\b", re.IGNORECASE)
+_IN_LAW: Final = re.compile(r"(?:- )?in (?:- )?laws?\b", re.IGNORECASE)
 
 
 @functools.lru_cache(1 << 14)
@@ -33,9 +34,9 @@ def letters(text: str) -> str:
 
 @functools.lru_cache(1 << 14)
 def name_key(text: str) -> str:
-    """Equal for "living_room" and "Living rooms"."""
-    joined = letters(text)
-    return joined.removesuffix("s").removesuffix("e") or joined
+    """Equal for "living_room" and "Living rooms", but not for "one" and "on"."""
+    singular = letters(text).removesuffix("s")
+    return singular if singular == "one" else singular.removesuffix("e") or letters(text)
 
 
 def parted(name: str) -> str:
@@ -112,6 +113,8 @@ class Names:
             stop = at + 1
             if letters(words[at]) and (ends := [*self._ends(words, at, last, variants)]):
                 stop, value = self._best(words, at, ends)
+                if rest := _IN_LAW.match(" ".join(words[stop : min(stop + 4, last)])):
+                    stop, value = stop + len(rest[0].split()), AMBIGUOUS  # another person
                 found[at, stop] = value
             at = stop
         return found

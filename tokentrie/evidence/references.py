@@ -46,10 +46,15 @@ PLACE_FIELDS: Final = word_set(
     "room rooms area zone location place where floor raum zimmer ort piece lieu"
 )
 """In a field's name, they say that its value is where a thing is, and not the thing."""
+EVERYWHERE: Final = word_set("all every everywhere whole entire alle uberall ganzen partout")
+WHOLES: Final = word_set("house home flat apartment building wohnung maison casa")
+"""A place that has all the others in it."""
 PERSON_FIELDS: Final = word_set("contact recipient payee person callee who")
 """In a field's name, they say that its value is a person."""
 SUBJECTS: Final = word_set("i you we they was were ich du je tu")
 """With one of these, "set it to 20" may be a report or a question."""
+STATES: Final = word_set("is s are re was were still already hang hold come ist sind est")
+"""After one of these, "on" is no order, as in "it is on" and "hang on"."""
 QUALIFIERS: Final = cues.EXCLUSIONS | word_set(
     "but than half twice double over under above below up down by"
 )

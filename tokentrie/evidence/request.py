@@ -16,7 +16,7 @@ from tokentrie.evidence.mentions import Mentions
 from tokentrie.evidence.names import Names
 from tokentrie.evidence.phrasings import pattern
 from tokentrie.evidence.purposes import ProposedCall, Purpose
-from tokentrie.evidence.references import PEOPLE
+from tokentrie.evidence.references import EVERYWHERE, PEOPLE, WHOLES
 from tokentrie.evidence.words import stem, stems, words_of
 from tokentrie.values.tokens import fold, split
 
@@ -31,9 +31,7 @@ _PLAIN: Final = DETERMINERS | word_set(
 )
 """Words that imply no value."""
 _INSIDE: Final = word_set("in dans en")
-_EVERYWHERE: Final = word_set(
-    "whole entire house home flat apartment building room meantime ganzen wohnung maison casa"
-)
+_EVERYWHERE: Final = EVERYWHERE | WHOLES | {"room", "meantime"}
 """After "in the", these name no particular place."""
 
 

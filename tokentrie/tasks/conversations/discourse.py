@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterable
 from typing import Final
 
 from tokentrie.evidence import references
-from tokentrie.evidence.cues import DETERMINERS, NEGATIONS, switches_in, word_set
+from tokentrie.evidence.cues import DETERMINERS, NEGATIONS, POLITE, switches_in, word_set
 from tokentrie.evidence.names import digest, letters
 from tokentrie.tasks.encoder.utterance import Utterance
 
 _OPENING: Final = 3  # words
 _ASKING: Final = word_set("is are does will how what which ist est")
 _CALLING_OFF: Final = word_set("mind nevermind forget cancel vergiss annule")
+_AROUND_PLACE: Final = POLITE | word_set("the in for of them zones car im haus")
 
 
 class DiscourseCues:
@@ -74,6 +75,12 @@ class DiscourseCues:
     def agrees(self) -> bool:
         says_yes = not references.YES.isdisjoint(self.said) and references.NO.isdisjoint(self.said)
         return says_yes and _ASKING.isdisjoint(self.said[:1])
+
+    @property
+    def means_everywhere(self) -> bool:
+        """True for "all of them" and "the whole car", but not for "that's all"."""
+        rest = {*self.said} - _AROUND_PLACE - references.WHOLES - references.PLACE_FIELDS - {""}
+        return bool(rest) and rest <= references.EVERYWHERE
 
     @property
     def denies(self) -> bool:

@@ -41,6 +41,9 @@ class FollowUp:
         # A tagger that must find a text takes all of one that it does not understand.
         if spans and any(call.lacks for call in alone):
             spans = [span for span in spans if span != filling.text.characters(filling.text.whole)]
+        # It may also take the "no" of "no, from Bath" for the missing destination.
+        said = filling.text.string
+        spans = [(a, b) for a, b in spans if a or {*Names.words_of(said[:b])} - references.AMENDS]
         starts = enumerate(start for start, _ in filling.text.places)
         quoted = {at for at, start in starts for first, stop in spans if first <= start < stop}
         self.cues = DiscourseCues(filling.text, quoted, marks)
@@ -53,11 +56,11 @@ class FollowUp:
         may_answer = reply is not None and ("?" in reply or len(self.cues.said) <= _SHORT)
         return self._is_whole and not may_answer
 
-    def calls(self, earlier: Sequence[Call], question: str) -> Sequence[Call] | None:
-        """The text's calls after these earlier ones. None if its answer alone stands."""
+    def calls(self, earlier: Sequence[Call], request: str, question: str) -> Sequence[Call] | None:
+        """The text's calls after these, and after the last turn. None if it stands alone."""
         known = [call for call in earlier if call.name in self._frames]
         waiting = [call for call in known if call.lacks and call.belief.asked > 0.5]
-        if waiting and (answered := self._answered(waiting[0], question)) is not None:
+        if waiting and (answered := self._answered(waiting[0], request, question)) is not None:
             return answered
         if self._is_whole or any(map(self._is_restated, known)):
             return None
@@ -107,7 +110,7 @@ class FollowUp:
             return cues.has_pronoun or is_bare
         return is_bare and sum(bool(each.holder(names[0])) for each in self._frames.values()) > 1
 
-    def _answered(self, call: Call, question: str) -> list[Call] | None:
+    def _answered(self, call: Call, request: str, question: str) -> list[Call] | None:
         """Completes a call that lacked a value. None if the text is another command instead."""
         frame, words, cues = self._frames[call.name], {*Names.words_of(question)}, self.cues
         if cues.declines:
@@ -115,7 +118,15 @@ class FollowUp:
         lacking = [key for key in call.lacks if key in frame.slots]
         asked = max(lacking, key=lambda key: len(words & frame.slots[key].words), default=None)
         old = {key: value for key, value in call.arguments.items() if key not in call.lacks}
-        match = self._matcher.match(frame, old, asked)
+        match = self._matcher.match(frame, old, asked, request)
+        # That the app asked back shows that it took the call for the right one.
+        meant = call._replace(belief=Belief(1, max(call.belief.right, FOLLOW_UPS.asked_back)))
+        is_optional_place = (
+            asked and asked not in frame.required and not frame.slots[asked].is_thing
+        )
+        if is_optional_place and cues.means_everywhere:
+            rest = {key: value for key, value in call.arguments.items() if key != asked}
+            return [meant._replace(arguments=rest).scaled(FOLLOW_UPS.fragment)]
         if self.is_sure and (asked not in frame.dictated or cues.said[0] in references.AMENDS):
             other = self._frames.get(self._alone[0].name, frame)
             takes_anything = asked and frame.slots[asked].is_free
@@ -125,9 +136,7 @@ class FollowUp:
         if not given or (match.foreign and given.isdisjoint(lacking)):
             is_other = self._alone and cues.content and not match.fragment.excludes
             return None if is_other else [call]
-        # That the app asked back shows that it took the call for the right one.
-        call = call._replace(belief=Belief(1, max(call.belief.right, FOLLOW_UPS.asked_back)))
-        return self._matcher.calls(match._replace(unknown=match.unknown[:1]), call)
+        return self._matcher.calls(match._replace(unknown=match.unknown[:1]), meant)
 
     def _same_tool(self, call: Call) -> list[Call]:
         """The call again with new values, as for "and the hall too" or "make it 20"."""

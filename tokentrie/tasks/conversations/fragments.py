@@ -15,17 +15,20 @@ from tokentrie.evidence import references
 from tokentrie.evidence.cues import (
     CONTRASTS,
     DETERMINERS,
+    DIRECTIONS,
     EXCLUSIONS,
     JOINERS,
     POLITE,
     PREPOSITIONS,
     are_coordinated,
+    is_opposed,
     is_relative,
     ruled_out,
     switches_in,
 )
-from tokentrie.evidence.names import AMBIGUOUS, Names, digest, letters
+from tokentrie.evidence.names import AMBIGUOUS, Names, digest
 from tokentrie.tasks.conversations.amending import amendments
+from tokentrie.tasks.conversations.discourse import DiscourseCues
 from tokentrie.tasks.conversations.frames import Frame, Slot
 from tokentrie.tasks.encoder.words import Stretch, overlaps
 from tokentrie.tasks.plans.drafts import Draft
@@ -37,6 +40,11 @@ from tokentrie.tasks.plans.telling_words import keys_of
 
 _LONGEST_FREE: Final = 5  # words of a free string that no tagger has marked
 _LINKS: Final = DETERMINERS | {"of"}
+_PLACING: Final = frozenset({"up", "down", "out"})  # as in "out in the hall"
+_SILENT: Final = references.EMPTY - references.VERBS - DETERMINERS | _PLACING | {"", "on"}
+"""These are passed over in looking for a verb."""
+_CLOSERS: Final = references.EMPTY - DETERMINERS - {"back", "there"} | {""}
+"""Before one of these, "down" is not the start of a place such as "down the hall"."""
 _FREE: Final = 0.85  # the chance that such words are the value
 
 
@@ -96,13 +104,24 @@ class Fragment:
         return False
 
 
+def _forms(word: str) -> list[str]:
+    """A word, and the verbs that it may be the participle of."""
+    return [word, word[:-1], word[:-2]] if word.endswith("ed") else [word]
+
+
 class FragmentReader:
     def __init__(
-        self, filling: Filling, frame: Frame, old: Mapping[str, Any], asked: str | None
+        self,
+        filling: Filling,
+        frame: Frame,
+        cues: DiscourseCues,
+        old: Mapping[str, Any],
+        asked: str | None,
+        request: str,
     ) -> None:
         self._filling, self._text, self._frame = filling, filling.text, frame
-        self._old, self._asked = old, asked
-        self._said = [*map(letters, self._text.words)]
+        self._old, self._asked, self._request = old, asked, request
+        self._cues, self._said = cues, cues.said
 
     def read(self, *, takes_words: bool) -> Fragment:
         """With `takes_words`, words that are nothing else may be a free field's value."""
@@ -150,6 +169,8 @@ class FragmentReader:
                 if not self._is_filler(found.words):
                     yield Given(value if is_valid else Refused(is_forbidden=True), found.parts[0])
         candidates = reader.candidates(text, text.whole, ())
+        if slot.is_named and all(each is AMBIGUOUS for each in candidates.names.values()):
+            yield from self._shortened(key, slot, reader.listed)
         for span in (*candidates.names, *candidates.expressions):
             value, _, chance = reader.read(text, span, candidates)
             parts = (
@@ -159,15 +180,17 @@ class FragmentReader:
                 value = value if RELATIVE in reader.node.preferences else Refused()
             if not self._is_filler(span):
                 yield Given(value, (parts[0][0], parts[-1][1]), chance)
-        if slot.is_named and not candidates.names:
-            yield from self._shortened(key, slot, reader.listed)
 
     def _shortened(self, key: str, slot: Slot, listed: NameList) -> Iterator[Given]:
-        """Names by their first word, as "the bedroom" after the kitchen light."""
+        """Names by one word, as "the bedroom" after the kitchen light, or "Wu" after "Ann"."""
         tail = Names.words_of(str(self._old.get(key, "")))[1:]
         namer, validity = slot.reader and slot.reader.namer, self._filling.filler.form.validity
+        begun = {w for w in Names.words_of(self._request) if w in listed.slips.words}
         for at, word in enumerate(self._said):
-            if word in listed.firsts and (key == self._asked or word not in references.EMPTY):
+            joined = (each for w in begun if word for each in (w + word, word + w))
+            if key == self._asked and len(whole := {*map(listed.named, joined)} - {None}) == 1:
+                yield Given(as_listed(whole.pop(), listed, slot.shapes, validity), (at, at + 1))
+            elif word in listed.firsts and (key == self._asked or word not in references.EMPTY):
                 sibling = tail and listed.named("".join([word, *tail]))
                 name, span = sibling or listed.parts.get(word, AMBIGUOUS), (at, at + 1)
                 if not (namer and namer.is_noun(self._text.words, span, name)):
@@ -221,14 +244,39 @@ class FragmentReader:
         for key, (node, *_) in self._frame.slots.items():
             if not (isinstance(node, Branch) and node.cues) or key in fragment.given:
                 continue
-            free = (at for at in range(len(self._said)) if at not in fragment.explained)
-            cued = {
-                at: node.cues[k] for at in free for k in keys_of([self._said[at]]) if k in node.cues
-            }
+            free = fragment.left(self._said)
             # In "on to off" and "the one on the left off", the last counts.
-            for at in [max(cued)] if cued else ():
-                if isinstance(option := node.options[cued[at]], Fixed):
-                    fragment.add(key, Given(option.value, (at, at + 1)))
+            last_first = reversed(self._cues.content_among(free) if key in self._old else free)
+            cued = ((at, v) for at in last_first for v in self._cued(key, node, self._said[at]))
+            for at, value in itertools.islice(cued, 1):
+                is_change = value != self._old.get(key, value) or key == self._asked
+                fragment.is_unclear |= is_change and not self._is_order(key, at, fragment)
+                fragment.add(key, Given(value, (at, at + 1)))
+
+    def _cued(self, key: str, node: Branch, word: str) -> Iterator[Any]:
+        """The values that a word stands for, by a field's name such as `locked`, or as learned."""
+        cues, values = node.cues or {}, [getattr(each, "value", None) for each in node.options]
+        forms = _forms(word) if key == self._asked else [word]
+        named = switches_in(form for each in Names.words_of(key) for form in _forms(each))
+        is_named = len(named) == 1 and values in ([True, False], [False, True])
+        if is_named and word not in DIRECTIONS:
+            yield from [True] if named & switches_in(forms) else [False] * is_opposed(named, forms)
+        for each in (node.options[cues[k]] for k in keys_of(forms) if k in cues):
+            yield from [each.value] if isinstance(each, Fixed) else ()
+
+    def _is_order(self, key: str, at: int, fragment: Fragment) -> bool:
+        """False where a cue may only describe a thing, as in "it's still on" and "out back"."""
+        said = [*self._said, ""]
+        before, word, after = (said[at + step] for step in (-1, 0, 1))
+        is_last = after in _CLOSERS - PREPOSITIONS
+        is_inside = after in ("of", "with") or (before in ("one", "ones") and not is_last)
+        if is_inside or before in references.STATES:
+            return False
+        first = next((k for k in range(at + 1) if said[k] not in _SILENT), None)
+        if first is not None and first not in fragment.explained and said[first] not in DETERMINERS:
+            return True  # it opens with a verb
+        is_expected = self._asked in (None, key) or self._cues.amends
+        return is_expected and (is_last or (after in PREPOSITIONS and word not in _PLACING))
 
     def _add_free(self, fragment: Fragment, takes_words: bool) -> None:
         """Fills a free string from the words that are left."""

@@ -78,8 +78,8 @@ class Tracker:
             return joint
         if not self.frames or follow_up.stands_alone(None if last.calls else last.reply):
             return joint or alone
-        earlier = self._earlier(text, known)
-        found = follow_up.calls(earlier, "" if last.calls else last.reply) if earlier else None
+        earlier, question = self._earlier(text, known), "" if last.calls else last.reply
+        found = follow_up.calls(earlier, last.said[:LONGEST_TURN], question) if earlier else None
         if found and "?" in last.reply and not any(call.lacks for call in earlier):
             # After "Shall I turn off the TV?", "it" is no longer the thing of the last call.
             is_offer = cues.agrees or any(self._differs(text, call) for call in earlier)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any, Final, NamedTuple
 
 from tokentrie.evidence import references
-from tokentrie.evidence.cues import is_opposed, switches_in
+from tokentrie.evidence.cues import DIRECTIONS, is_opposed, switches_in
 from tokentrie.evidence.names import Names, digest
 from tokentrie.examples.validity import Gap, has_gaps
 from tokentrie.result import Source
@@ -22,7 +22,6 @@ from tokentrie.tasks.plans.drafts import Command
 from tokentrie.tasks.plans.filling import Filling
 from tokentrie.tasks.settings import FOLLOW_UPS
 
-_DIRECTIONS: Final = frozenset({"up", "down", "raise", "lower", "drop"})
 _DENIALS: Final = references.NO - references.AMENDS
 
 
@@ -75,16 +74,24 @@ class FrameMatcher:
         found = (each.find(self._text, self._text.whole) for each in self._filling.filler.namers)
         return {at for spans in found for span in spans for at in range(*span)}
 
-    def match(self, frame: Frame, old: Mapping[str, Any], asked: str | None = None) -> FrameMatch:
-        """`old` has the values so far, and `asked` is the field that the app has asked for."""
+    def match(
+        self, frame: Frame, old: Mapping[str, Any], asked: str | None = None, request: str = ""
+    ) -> FrameMatch:
+        """`old` has the values so far. `asked` is the field that `request` left open."""
         cues, said = self._cues, self._said
         first = [digest([said[at]]) for at in cues.content_among(range(len(said)))[:1]]
         takes_words = cues.amends or cues.continues or (cues.has_pronoun and cues.has_verb)
         takes_words &= all(each.subject.isdisjoint(first) for each in self._frames.values())
-        fragment = FragmentReader(self._filling, frame, old, asked).read(takes_words=takes_words)
+        reader = FragmentReader(self._filling, frame, cues, old, asked, request)
+        fragment = reader.read(takes_words=takes_words)
         left, unknown = fragment.left(said), list[int]()
         values = (at for at in left if at in self.named or self._text.is_number(said[at]))
-        foreign = [at for at in values if said[at] != "one"]
+        # Neither "the hall one" nor "turn it back on" has a value more.
+        foreign = [
+            at
+            for at in values
+            if said[at] != "one" and not (said[at] == "back" and at and cues.is_pronoun(at - 1))
+        ]
         for at in cues.content_among(left):
             if switches_in([said[at]]):
                 foreign += [] if self._takes_switch(frame, fragment, said[at]) else [at]
@@ -99,7 +106,7 @@ class FrameMatcher:
     def _takes_switch(self, frame: Frame, fragment: Fragment, word: str) -> bool:
         """Whether a word such as "off" or "open" agrees with the tool."""
         own = self._acts.switches.get(frame.name, ()) if self._acts else ()
-        if word in _DIRECTIONS and any(type(value) in (int, float) for value in fragment.values):
+        if word in DIRECTIONS and any(type(value) in (int, float) for value in fragment.values):
             return True
         if word in ("on", "off") and self._cues.has_verb and not own:
             return False  # though a question about a state has these words too
