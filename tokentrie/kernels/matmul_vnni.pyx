@@ -71,30 +71,46 @@ cdef void unpack(
     unpack_blocks(weight_type, rows, stride, count, <Block*>blocks, pacer, False)
 
 
+cdef inline void add_word(
+    const Weights* block, const Input* inputs, vi* dots, const int tokens, const int j
+) noexcept nogil:
+    cdef vi[VECTORS] weights
+    cdef int32_t word
+    cdef int t, v
+    for v in range(VECTORS):
+        if Weights is Repacked:
+            weights[v] = word_at(block, v, j)[0]
+        else:
+            weights[v] = block[v * CHUNK].bytes[j]
+    for t in range(tokens):
+        memcpy(&word, inputs[t].bytes + 4 * j, 4)
+        for v in range(VECTORS):
+            dots[t * VECTORS + v] = i_dot(dots[t * VECTORS + v], weights[v], i_set(word))
+
+
+cdef inline void add_half(
+    const Weights* block, const Input* inputs, vi* dots, const int tokens, const int first
+) noexcept nogil:
+    """GCC would not unroll a loop."""
+    add_word(block, inputs, dots, tokens, first)
+    add_word(block, inputs, dots, tokens, first + 1)
+    add_word(block, inputs, dots, tokens, first + 2)
+    add_word(block, inputs, dots, tokens, first + 3)
+
+
 cdef inline void accumulate(
     const Weights* block, const Input* inputs, vf* sums, const int tokens, const int first,
-    const int stop, const Form form,
+    const Form form,
 ) noexcept nogil:
-    """Adds the products of words `first` to `stop` of one block."""
+    """Adds the products of one block or, if it is halved, of the half from word `first`."""
     cdef vi[TOKENS * VECTORS] dots
-    cdef vi x, weights
     cdef vf scale
-    cdef int32_t word
-    cdef int t, v, j, i
-    for t in range(tokens):
-        word = 0 if form == OFFSET else inputs[t].biases[first // 4]
-        for v in range(VECTORS):
-            dots[t * VECTORS + v] = i_set(word)
-    for j in range(first, stop):
-        for t in range(tokens):
-            memcpy(&word, inputs[t].bytes + 4 * j, 4)
-            x = i_set(word)
-            for v in range(VECTORS):
-                if Weights is Repacked:
-                    weights = word_at(block, v, j)[0]
-                else:
-                    weights = block[v * CHUNK].bytes[j]
-                dots[t * VECTORS + v] = i_dot(dots[t * VECTORS + v], weights, x)
+    cdef int t, v, i
+    for i in range(tokens * VECTORS):
+        dots[i] = i_set(0 if form == OFFSET else inputs[i // VECTORS].biases[first // 4])
+    add_half(block, inputs, dots, tokens, first)
+    if form != HALVED:
+        add_half(block, inputs, dots, tokens, 4)
     for t in range(tokens):
         for v in range(VECTORS):
             i = t * VECTORS + v
@@ -124,11 +140,11 @@ cdef inline void add_blocks(
     for b in range(count):
         if Weights is Repacked:
             pace_repacked(pacer, &place, tokens)
-            accumulate(&place, inputs + b * tokens, sums, tokens, 0, 8, SCALED)
+            accumulate(&place, inputs + b * tokens, sums, tokens, 0, SCALED)
             advance(&place, 1)
         else:
             pace(pacer, tokens)
-            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 8, SCALED)
+            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, SCALED)
     for i in range(tokens * VECTORS):
         totals[i] = sums[i]
 
@@ -146,11 +162,9 @@ cdef inline void add_super_blocks(
             sums[i] = f_set(0)
         for b in range(first, min(first + 8, count)):  # with a fixed count GCC would unroll it
             pace(pacer, tokens)
+            accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, form)
             if form == HALVED:
-                accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 4, form)
-                accumulate(blocks + b, inputs + b * tokens, sums, tokens, 4, 8, form)
-            else:
-                accumulate(blocks + b, inputs + b * tokens, sums, tokens, 0, 8, form)
+                accumulate(blocks + b, inputs + b * tokens, sums, tokens, 4, form)
         for i in range(tokens * VECTORS):
             scale = f_set(inputs[first * tokens + i // VECTORS].scale)
             totals[i] = f_fma(sums[i], scale, totals[i])
