@@ -7,7 +7,8 @@ from libc.stdint cimport int8_t, int32_t, uintptr_t
 from libc.string cimport memcpy
 
 from tokentrie.kernels.driver cimport (
-    CHUNK, Loop, Pacer, inputs_size, pace, quantize_share, run_share, run_tile, scratch_size,
+    CHUNK, Loop, Pacer, RunTile, inputs_size, pace, quantize_share, run_share, run_tile,
+    scratch_size,
 )
 from tokentrie.kernels.neon cimport (
     PAIRS_TOKENS, START, VECTORS, Input, f_from_bits, i_dot_sixteen, i_dot_square, i_from_bits,
@@ -33,6 +34,7 @@ cdef struct Pair:  # takes the place of two inputs; each array has the tokens by
 
 
 cdef vf starts = f_set(START)
+cdef RunTile run_lone = run_lone_tile  # inlined, its loops would lose registers to the driver
 
 
 cdef inline float shortened(float scale) noexcept nogil:
@@ -205,7 +207,7 @@ cdef void quantize(const Matmul* task, int thread, int threads) noexcept nogil:
 
 cdef void run(const Matmul* task, int thread, int threads, char* scratch) noexcept nogil:
     if task.tokens == 1:
-        run_share(loop(), run_lone_tile, task, thread, threads, scratch)
+        run_share(loop(), run_lone, task, thread, threads, scratch)
     else:
         run_share(loop(), run_tile, task, thread, threads, scratch)
 
