@@ -93,6 +93,7 @@ def withheld(result):
         ("remind me to unlock the back door", calls("remind", "unlock the back door")),
         ("unlock the front door instead of the back door", calls("unlock", "front")),
         ("set the heating to 20, no, 22", calls("heat", 22)),
+        ("set the heating from 20 to 24", calls("heat", 24)),
         ("turn on the kitchen light, not the bedroom", calls("light", "kitchen", True)),
         (
             "switch off the office and bedroom lights",
@@ -124,6 +125,7 @@ def test_what_is_asked_for_is_called(task, text, expected):
         "unlock the front door, actually never mind",
         "did you turn on the kitchen light and unlock the front door",
         "shut the front door",
+        "stop unlocking the back door",
     ],
 )
 def test_what_is_not_asked_for_is_withheld(task, text):
@@ -144,11 +146,81 @@ def test_what_is_not_asked_for_is_withheld(task, text):
         ("make it 3 degrees warmer", ("heat", "unknown", "degrees")),
         ("set the heating to 95", ("heat", "out_of_range", "degrees")),
         ("set the volume to 20", ("heat", "unsure")),
+        ("set volume to 20", ("heat", "unsure")),
     ],
 )
 def test_no_argument_is_made_up(task, text, fault):
     result = task.predict(text)
     assert (made(result), withheld(result)) == ([], [fault])
+
+
+def go(place):
+    return [{"name": "go", "arguments": {"place": place}}]
+
+
+def window(is_open):
+    return [{"name": "window", "arguments": {"open": is_open}}]
+
+
+@pytest.fixture(scope="module")
+def wider():
+    tools = [
+        tool("go", "place", place={"type": "string"}),
+        tool("window", "open", open={"type": "boolean"}),
+        tool("bell", ""),
+    ]
+    more = [
+        ("set a route to leeds", go("leeds")),
+        ("navigate to the airport", go("airport")),
+        ("take me to the station", go("station")),
+        ("set the destination to york", go("york")),
+        ("drive to the museum", go("museum")),
+        ("how do i get to the hospital", go("hospital")),
+        *((f"{verb} the window", window(True)) for verb in ("open", "open up", "lower", "drop")),
+        *((f"{verb} the window up", window(False)) for verb in ("roll", "wind", "put")),
+        ("raise the window", window(False)),
+        *((f"{verb} the bell", [{"name": "bell", "arguments": {}}]) for verb in ("ring", "sound")),
+        ("release the lock on the back door", calls("unlock", "back")),
+        ("set the heating to 22 in the house", calls("heat", 22)),
+    ]
+    return Task.learn(EXAMPLES + more, tools=TOOLS + tools)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("how do i get to the hospital", go("hospital")),
+        ("how do i unlock the back door", []),
+        ("release the lock on the front door", calls("unlock", "front")),
+        ("lock the back door", []),
+        ("set the heating to 19 in the house", calls("heat", 19)),
+        ("open up the window", window(True)),
+    ],
+)
+def test_an_example_outweighs_what_its_words_usually_mean(wider, text, expected):
+    assert made(wider.predict(text)) == expected
+
+
+def test_the_noun_of_a_command_is_not_its_argument(wider):
+    for text in "set the destination", "set a route":
+        assert withheld(wider.predict(text)) == [("go", "missing", "place")]
+    assert made(wider.predict("set a route to the station")) == go("station")
+
+
+def test_a_tool_without_parameters_does_not_hide_the_bounds_of_another(wider):
+    assert withheld(wider.predict("set the heating to 95")) == [("heat", "out_of_range", "degrees")]
+
+
+@pytest.mark.parametrize("lead", ["from ", ""])
+def test_a_value_after_from_is_kept_if_the_tool_takes_both_ends(lead):
+    tools = [tool("move", "start end", start={"type": "integer"}, end={"type": "integer"})]
+    examples = [
+        (frame.format(lead, a, b), [{"name": "move", "arguments": {"start": a, "end": b}}])
+        for frame in ("move the box {}{} to {}", "carry it {}bay {} to bay {}")
+        for a, b in ((1, 4), (7, 2), (3, 9), (12, 5))
+    ]
+    (call,) = Task.learn(examples, tools=tools).predict("move the box from 6 to 8").tool_calls
+    assert call.arguments == {"start": 6, "end": 8}
 
 
 def test_a_sound_command_is_made_beside_a_withheld_one(task):

@@ -36,7 +36,7 @@ def test_nodes_keep_the_names_by_which_files_know_them():
         "Labels": "head values fewest most otherwise sees_spans",
         "Record": "fields is_list",
         "Quoted": "kind conversions is_list is_closed need otherwise repeats preferences year "
-        "wordings head longest leads apart spread shares splits_digits",
+        "wordings command_words head longest leads apart spread shares splits_digits",
         "Tagged": "head body",
         "Items": "head body",
     }

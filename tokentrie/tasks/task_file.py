@@ -76,6 +76,8 @@ def to_bytes(task: Stored, *, with_encoder: bool) -> list[bytes | memoryview]:
             "signs": head(acts.signs),
             "asking": acts.asking,
             "switches": acts.switches,
+            "excused": acts.excused,
+            "stoppers": acts.stoppers,
             "things": [things, acts.things.leads],
         }
 
@@ -152,6 +154,8 @@ def _task(contents: dict[str, Any], sections: memoryview) -> Stored:
             dict(entry["asking"]),
             things,
             dict(entry["switches"]),
+            dict(entry["excused"]),
+            [*entry["stoppers"]],
         )
 
     root = plan.from_json(contents["plan"])

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
 
-from tokentrie.evidence.cues import CONTRASTS, is_opposed
-from tokentrie.evidence.names import letters
+from tokentrie.evidence.cues import CONTRASTS, DETERMINERS, SWITCHES, is_opposed
+from tokentrie.evidence.names import digest, letters
 from tokentrie.kernels.dense import product
 from tokentrie.tasks.acting.things import ThingDetector
 from tokentrie.tasks.encoder.utterance import Layer, Utterance
@@ -28,6 +30,7 @@ REQUEST: Final = ACTS.index("request")
 
 _REMARK: Final = ACTS.index("remark")
 _OPPOSED: Final = 0.1  # the factor on a call whose clause says "lock" to a tool that unlocks
+_STOPPING: Final = re.compile(r"\b((stop|quit) \w+ing|hang up)\b", re.IGNORECASE)
 _FAR_REACHING: Final = [
     ACTS.index(each) for each in ("question", "reported", "past", "deferred", "conditional")
 ]
@@ -58,6 +61,20 @@ def act_views(text: Utterance, layer: Layer, signs: Linear, command: Command) ->
     ]
 
 
+def opposites(own: Sequence[int], text: Utterance, command: Command) -> set[str]:
+    """Digests of the words that ask for the opposite of these `SWITCHES`, each with its verb."""
+    said = [letters(text.words[at]) for at in range(*command.words) if at not in command.values]
+    if not is_opposed(own, said):
+        return set()
+    pairs = itertools.pairwise(["", *(w for w in said if w not in DETERMINERS - SWITCHES[0])])
+    return {digest(pair) for pair in pairs if is_opposed(own, pair[1:])}
+
+
+def says_to_stop(text: Utterance, command: Command) -> bool:
+    said = (text.words[at] for at in range(*command.words) if at not in command.values)
+    return bool(_STOPPING.search(" ".join(said)))
+
+
 @dataclass(frozen=True, slots=True)
 class ActDetector:
     signs: Linear
@@ -69,6 +86,10 @@ class ActDetector:
     things: ThingDetector
     switches: Mapping[str, list[int]]
     """For each tool, the `SWITCHES` that it stands for, such as "unlock"."""
+    excused: Mapping[str, list[str]]
+    """For each tool, the `opposites` that its own examples have, such as "release the lock"."""
+    stoppers: list[str]
+    """The tools whose examples ever stop something. "Stop navigating" asks for no other."""
 
     def asked(
         self,
@@ -88,9 +109,11 @@ class ActDetector:
             chances = np.exp(score(self.head.weights, self.head.bias, views, True)).tolist()
             asking = [*self.asking.get(tool, [REQUEST]), *[_REMARK] * is_fragment]
             asked = in_force * min(sum(chances[act] for act in asking), 1)
-            if own := self.switches.get(tool):
-                said = (text.words[at] for at in range(*words) if at not in command.values)
-                asked *= _OPPOSED if is_opposed(own, said) else 1
+            own = self.switches.get(tool)
+            if (own and opposites(own, text, command).difference(self.excused[tool])) or (
+                command.values and tool not in self.stoppers and says_to_stop(text, command)
+            ):
+                asked *= _OPPOSED
             found.append(asked)
             reach = 1 - sum(chances[act] for act in _FAR_REACHING if act not in asking)
         return found

@@ -12,7 +12,14 @@ import numpy as np
 
 from tokentrie.evidence.cues import switches_in
 from tokentrie.evidence.names import Names
-from tokentrie.tasks.acting.acts import ACTS, REQUEST, ActDetector, act_views
+from tokentrie.tasks.acting.acts import (
+    ACTS,
+    REQUEST,
+    ActDetector,
+    act_views,
+    opposites,
+    says_to_stop,
+)
 from tokentrie.tasks.acting.corpus import framed, frames, small_talk
 from tokentrie.tasks.acting.prior import Prior
 from tokentrie.tasks.acting.things import fit_thing_detector
@@ -20,7 +27,7 @@ from tokentrie.tasks.encoder.utterance import Layer, Utterance
 from tokentrie.tasks.encoder.words import Floats
 from tokentrie.tasks.heads.classifier import matrices_of, standardize
 from tokentrie.tasks.heads.datasets import Sample
-from tokentrie.tasks.heads.fitting import NO_FOLD, TAUGHT, Linear, log_chances, minimize, row_basis
+from tokentrie.tasks.heads.fitting import NO_FOLD, Linear, log_chances, minimize, row_basis
 from tokentrie.tasks.plans.conversions import moment_forms
 from tokentrie.tasks.plans.drafts import Command, Draft
 from tokentrie.tasks.settings import CALLS, TRAINING
@@ -28,7 +35,10 @@ from tokentrie.tasks.settings import CALLS, TRAINING
 CUT_SHORT: Final = "cut short"
 
 _CLEAR: Final = 0.7  # the prior's probability from which an example counts as having an act
-_TAUGHT_WEIGHT: Final = 10
+_LEARNED: Final = 0.7  # an example that is less surely a request weighs more in the next fit
+_REFITS: Final = 3
+_REWEIGHT: Final = 5
+_OFF: Final = 1  # in `SWITCHES`
 _DEFERRED: Final = ACTS.index("deferred")
 _NEVER_ASKING: Final = ("negated", "reported", "remark")  # unless the words are an example's own
 
@@ -115,20 +125,25 @@ class ActLearner:
                 asking.setdefault(call["name"], {REQUEST}).add(_DEFERRED)
         return {tool: sorted(acts) for tool, acts in asking.items()}
 
-    def _switches(self) -> dict[str, list[int]]:
-        """For each tool, the switches in its name or a third of its examples, if unopposed."""
+    def _switches(self) -> tuple[dict[str, list[int]], dict[str, list[str]], list[str]]:
+        """A tool stands for the switches in its name or a third of its examples, if unopposed."""
         said = collections.defaultdict[str, list[set[int]]](list)
         for text, (words, _, values, _), tool, *_ in self._seen:
             said[tool].append(
                 switches_in(text.words[at] for at in range(*words) if at not in values)
             )
-        found = {}
+        found, stoppers = {}, set[str]()
         for tool, own in said.items():
             counts = collections.Counter(at for each in own for at in each)
             usual = {at for at in counts if 3 * counts[at] >= len(own)}
             usual |= switches_in(Names.words_of(tool))
             found[tool] = sorted(at for at in usual if 4 * counts[at ^ 1] <= counts[at])
-        return found
+            stoppers.update([tool] if _OFF in {*usual, *counts} else ())
+        excused = {tool: list[str]() for tool in found}
+        for text, command, tool, *_ in self._seen:
+            excused[tool] += sorted(opposites(found[tool], text, command))
+            stoppers.update([tool] if says_to_stop(text, command) else ())
+        return found, excused, sorted(stoppers)
 
     def variants(self, language: str) -> list[Variant]:
         """Examples in frames, still to be encoded. Each frame gets about as many as any other."""
@@ -167,7 +182,7 @@ class ActLearner:
         for fold, head in enumerate(self._heads(seen, held)):
             known = [each[:3] for each in self._seen if each.fold != fold or fold == held]
             things = fit_thing_detector(known, self._last)
-            detectors.append(ActDetector(signs, head, self._layer, self._asking, things, switches))
+            detectors.append(ActDetector(signs, head, self._layer, self._asking, things, *switches))
         return detectors
 
     def _heads(self, seen: Sequence[Seen], held: int) -> Iterator[Linear]:
@@ -179,10 +194,16 @@ class ActLearner:
         for row, each in zip(rights, seen, strict=True):
             row[self._asking.get(each.tool, REQUEST) if not each.act else each.act] = 1
         shares = np.array([[1 if each.act is None else CALLS.variant_weight] for each in seen])
-        shares[(folds == TAUGHT) & [each.act is None for each in seen]] = _TAUGHT_WEIGHT
+        is_example = np.array([each.act is None for each in seen])
         for fold in [*range(held), NO_FOLD]:
             weights = (shares * (folds != fold)[:, None]).astype(np.float32)
-            change = widen(_adapted(rows, scores, rights, weights)) * scale[:, None]
+            for _ in range(1 + _REFITS):
+                change = _adapted(rows, scores, rights, weights)
+                asked = (np.exp(log_chances(scores + rows @ change)) * rights).sum(1)
+                if not (missed := is_example & (folds != fold) & (asked < _LEARNED)).any():
+                    break
+                weights[missed] *= _REWEIGHT
+            change = widen(change) * scale[:, None]
             bias = start.bias - centre @ change
             change[-len(start.weights) :] += start.weights
             yield Linear(change, bias).rounded()

@@ -14,6 +14,7 @@ import numpy as np
 
 from tokentrie.evidence.cues import DETERMINERS
 from tokentrie.evidence.names import digest, letters, name_key
+from tokentrie.evidence.references import EMPTY, VERBS
 from tokentrie.tasks.encoder.utterance import Layer, Utterance
 from tokentrie.tasks.encoder.words import Floats, unit
 from tokentrie.tasks.heads.calibration import sigmoid
@@ -51,7 +52,13 @@ class ThingDetector:
     def chance(self, text: Utterance, tool: str, command: Command) -> float:
         """The probability that the command is about a thing that the tool acts on."""
         head = self.heads.get(tool)
-        if not head or not any(lead in self.leads for lead in _things(text, command).values()):
+        leads = [*_things(text, command).values()] + [
+            digest([text.words[at - 1]])
+            for at in range(*command.words)[1:]  # "set volume to 20" has no determiner
+            if letters(text.words[at - 1]) in VERBS and at not in command.values
+            if letters(text.words[at]) not in EMPTY
+        ]
+        if not head or not any(lead in self.leads for lead in leads):
             return 1
         rows = [
             at + 1 for at in range(*command.words) if letters(text.words[at]) not in DETERMINERS

@@ -11,7 +11,7 @@ from tokentrie.evidence.names import Names, parted
 from tokentrie.evidence.references import PLACE_FIELDS
 from tokentrie.examples.validity import Shapes, constants_of, tags_of, under
 from tokentrie.tasks.conversations.habits import Vocabulary
-from tokentrie.tasks.conversations.vocabulary import content_keys, subject_keys
+from tokentrie.tasks.conversations.vocabulary import subject_keys
 from tokentrie.tasks.plans.filling import Filler
 from tokentrie.tasks.plans.plan import (
     ABSENT,
@@ -24,6 +24,7 @@ from tokentrie.tasks.plans.plan import (
     generated_gaps,
 )
 from tokentrie.tasks.plans.quotes import QuoteReader
+from tokentrie.tasks.plans.wordings import content_keys
 
 
 class Slot(NamedTuple):

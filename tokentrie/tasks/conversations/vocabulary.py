@@ -8,23 +8,20 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
 from tokentrie.evidence.cues import switches_in
-from tokentrie.evidence.names import Names, digest, letters
-from tokentrie.evidence.references import DICTATED_FIELDS, EMPTY, YES
+from tokentrie.evidence.names import Names, letters
+from tokentrie.evidence.references import DICTATED_FIELDS, YES
 from tokentrie.examples.forms import Form
 from tokentrie.tasks.conversations.habits import Habits, Vocabulary
 from tokentrie.tasks.encoder.utterance import Utterance
 from tokentrie.tasks.heads.datasets import Sample
 from tokentrie.tasks.plans.clauses import scalars
 from tokentrie.tasks.plans.locating import locate_anyhow
+from tokentrie.tasks.plans.wordings import content_keys
 from tokentrie.tasks.settings import CALLS, FOLLOW_UPS
 
 _TOPICAL: Final = 0.2  # the share of a tool's examples that must have a word for it to be a subject
 _USUALLY: Final = 0.8
 _DICTATED: Final = 3  # a field whose values have this many words on average takes sentences
-
-
-def content_keys(words: Iterable[str]) -> set[str]:
-    return {digest([word]) for word in map(letters, words) if word.isalpha() and word not in EMPTY}
 
 
 def subject_keys(words: Iterable[str]) -> set[str]:

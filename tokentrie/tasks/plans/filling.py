@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 
+from tokentrie.constraints.schema.shapes import Object
 from tokentrie.events import field_name
 from tokentrie.examples.forms import Form
-from tokentrie.examples.validity import Gap, Shapes, constants_of, has_gaps, under
+from tokentrie.examples.validity import Gap, Shapes, constants_of, has_gaps, tags_of, under
 from tokentrie.tasks import on_demand
 from tokentrie.tasks.encoder.utterance import Layers, Utterance
 from tokentrie.tasks.encoder.words import Floats, Stretch
@@ -84,6 +85,11 @@ class Filler:
 
     def _bind(self, node: Node, shapes: Shapes) -> None:
         if isinstance(node, Struct):
+            # Another tool's shape would let an argument take that tool's values.
+            fixed = {key: each.value for key, each in node.fields.items() if type(each) is Fixed}
+            objects = (shape for shape in shapes if isinstance(shape, Object))
+            others = [shape for shape in objects if not tags_of(shape).items() <= fixed.items()]
+            shapes = [shape for shape in shapes if shape not in others] or shapes
             for key, child in node.fields.items():
                 self._bind(child, own := under(shapes, int(key) if node.is_list else key))
                 self._relist(child, own)

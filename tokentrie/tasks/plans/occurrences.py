@@ -16,9 +16,17 @@ from tokentrie.tasks.plans.clauses import scalars
 from tokentrie.tasks.plans.conversions import NAME, Conversion, flattened, is_numeral, kind_of
 from tokentrie.tasks.plans.locating import Place, explain, locate
 from tokentrie.tasks.plans.namelists import NameList
-from tokentrie.tasks.plans.quotes import MONEY, RELATIVE, UNTIMED, is_in_duration
+from tokentrie.tasks.plans.quotes import (
+    FROM,
+    MONEY,
+    ORIGIN,
+    RELATIVE,
+    UNTIMED,
+    follows,
+    is_in_duration,
+)
 from tokentrie.tasks.plans.readings import WEAK, learn_preferences
-from tokentrie.tasks.plans.wordings import NameFinder, Wordings, learn_wordings
+from tokentrie.tasks.plans.wordings import NameFinder, Wordings, content_keys, learn_wordings
 
 UNFOUND: Final = "its value cannot be found in its text"
 
@@ -35,6 +43,12 @@ class Occurrence(NamedTuple):
     sample: Sample
     value: Any
     places: list[Place]
+
+
+def _is_origin(sample: Sample, place: Place) -> bool:
+    others = sample.text.expressions(place.found.expression.kind) if place.found else ()
+    is_first = any(place.words[1] <= e.words[0] < sample.words[1] for e in others if not e.is_weak)
+    return is_first or follows(sample.text, place.words, FROM)
 
 
 def preferences(occurrences: Sequence[Occurrence]) -> dict[str, float]:
@@ -57,6 +71,7 @@ def preferences(occurrences: Sequence[Occurrence]) -> dict[str, float]:
     ]
     found |= {RELATIVE: 0} if any(is_relative(text.words, span) for text, span in numbers) else {}
     found |= {UNTIMED: 0} if numbers and not any(is_in_duration(*each) for each in numbers) else {}
+    found |= {ORIGIN: 0} if any(_is_origin(s, p[0]) for s, _, p in occurrences if p) else {}
     amounts = sum(place.found.is_money for _, place in best if place.found)
     return found | ({MONEY: 0} if 2 * amounts > len(best) else {})
 
@@ -78,6 +93,16 @@ def _values(answer: Any, form: Form) -> set[Any]:
     """The scalars of an answer, without a tool's name, whose words are the command's own."""
     is_call = form.makes_calls and isinstance(answer, dict)
     return set(scalars(answer.get("arguments", answer) if is_call else answer))
+
+
+def command_words(samples: Sequence[Sample], clauses: Sequence[Sample], form: Form) -> list[str]:
+    """Digests of the words in the samples' commands that are in no value of theirs."""
+    own, said, quoted = {(each.example, each.words) for each in samples}, set[str](), set[str]()
+    for example, _, text, words, call in clauses:
+        if (example, words) in own:
+            said |= content_keys(text.words[slice(*words)])
+            quoted.update(*(content_keys(Names.words_of(str(v))) for v in _values(call, form)))
+    return sorted(said - quoted)
 
 
 def are_named(samples: Sequence[Sample], items: Shapes) -> bool:

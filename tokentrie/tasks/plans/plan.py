@@ -77,6 +77,8 @@ class Quoted:
     """For a date without one, if it is not to be worked out from the clock."""
     wordings: Wordings | None = None
     """How people word its constants, if it has any."""
+    command_words: list[str] = dataclasses.field(default_factory=list)
+    """Digests of the words that ask for its tool, such as "route". Alone, they are no value."""
     head: int | None = None
     """In a document, the ranker that picks its spans in the place of a tagger."""
     longest: int = 0

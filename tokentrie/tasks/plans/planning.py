@@ -31,7 +31,13 @@ from tokentrie.tasks.heads.datasets import ClassifierData, Sample, SpanData
 from tokentrie.tasks.heads.fitting import NO_FOLD
 from tokentrie.tasks.heads.tagger_data import TaggerData
 from tokentrie.tasks.plans.conversions import is_numeral, kind_of, moment_forms
-from tokentrie.tasks.plans.occurrences import are_named, locate_values, preferences, unfound
+from tokentrie.tasks.plans.occurrences import (
+    are_named,
+    command_words,
+    locate_values,
+    preferences,
+    unfound,
+)
 from tokentrie.tasks.plans.plan import (
     ABSENT,
     Branch,
@@ -208,6 +214,9 @@ class Planner(abc.ABC):
         if is_closed and wordings and wordings.is_said:
             unsaid = [sample for sample in samples if is_nothing(sample.value)]
             need, wordings.is_optional = _NAMED, bool(unsaid)
+            if self._form.makes_calls:  # "heat the car" names no unknown zone if an example has it
+                own = command_words(unsaid, self._clauses, self._form)
+                wordings.known = sorted({*wordings.known, *own})
             otherwise = self._rest(unsaid, shapes, is_list)
         else:
             # People also use other words than its name for a constant.
@@ -217,6 +226,8 @@ class Planner(abc.ABC):
         node = Quoted(0, conversions, is_list, is_closed, need, otherwise, repeats)
         occurrences = [each for row in located for each in row]
         node.preferences, node.wordings = preferences(occurrences), wordings
+        if self._form.makes_calls and not is_closed and not all(map(kind_of, conversions)):
+            node.command_words = command_words(samples, self._clauses, self._form)
         kinds = filter(None, map(kind_of, conversions))
         said = [each for each in occurrences if not self._goes_unsaid(each.value)]
         self.problems += unfound(said, None if is_closed else next(kinds, None))

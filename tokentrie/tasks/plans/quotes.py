@@ -31,11 +31,12 @@ from tokentrie.tasks.plans.conversions import (
 from tokentrie.tasks.plans.namelists import NameList, NameLists
 from tokentrie.tasks.plans.plan import Quoted
 from tokentrie.tasks.plans.readings import WEAK, choose
-from tokentrie.tasks.plans.wordings import NameFinder
+from tokentrie.tasks.plans.wordings import NameFinder, content_keys
 
 Expressions: TypeAlias = dict[Stretch, tuple[Found, Conversion]]
 
 _INITIALS: Final = re.compile(r"\b[^\W\d]\.[^\W\d]\.$")  # whose last stop is their own
+_LONGEST_NOUN: Final = 2  # words; a dictated sentence may well repeat more of its command
 _UNREADABLE: Final = 3.0  # log odds against a span that gives no value
 _ALIAS: Final = 5.0  # against an alias beside a name, since it may have been learned by chance
 _NO_MONEY: Final = 10.0  # and against a bare number beside an amount
@@ -47,6 +48,10 @@ UNTIMED: Final = "untimed"
 """A field has this preference if none of its examples' numbers is part of a duration."""
 MONEY: Final = "money"
 """A field has this preference if its examples are amounts of money."""
+ORIGIN: Final = "origin"
+"""A field has this preference if an example's value follows "from", or is the first of two."""
+FROM: Final = ("from", "von")
+_TO: Final = ("to", "auf")
 
 
 class Candidates(NamedTuple):
@@ -127,8 +132,16 @@ def is_in_duration(text: Utterance, number: Stretch) -> bool:
     return any(start <= number[0] and number[1] < stop for start, stop in durations)
 
 
-def _is_empty(text: Utterance, span: Stretch) -> bool:
-    """Whether it is only a word such as "it" or "the", or a mark."""
+def follows(text: Utterance, span: Stretch, leads: Sequence[str]) -> bool:
+    """One word may stand between, as in "from level 4"."""
+    return any(word.lower() in leads for word in text.words[max(span[0] - 2, 0) : span[0]])
+
+
+def _is_empty(text: Utterance, span: Stretch, command_words: Collection[str]) -> bool:
+    """Whether it is only a word such as "it" or "the", a mark, or the command's own noun."""
+    keys = content_keys(text.words[slice(*span)])
+    if 0 < len(keys) <= _LONGEST_NOUN and keys.issubset(command_words):
+        return True
     word = text.words[span[0]]
     is_mark = word.isascii() and not word.isalnum()
     return span[1] == span[0] + 1 and (is_mark or word in VAGUE or is_cut_short(text.words, span))
@@ -159,6 +172,8 @@ class QuoteReader:
         self._of_words = [each for each in node.conversions if not kind_of(each)]
         self._takes_any_text = ANY_TEXT in self._shapes
         self.kinds = {kind for each in node.conversions if (kind := kind_of(each))}
+        is_amount = form.makes_calls and self.kinds <= {"number", "duration"}
+        self._drops_origins = is_amount and ORIGIN not in node.preferences
         self.may_fail = not self._takes_any_text or set(COPIES).isdisjoint(node.conversions)
         self.takes_text = node.is_list or not (node.is_closed or self.kinds)
         self.namer = NameFinder(self.listed, node.wordings) if node.wordings else None
@@ -177,6 +192,9 @@ class QuoteReader:
             if start and letters(text.words[start - 1]) in ("no", "kein", "keine"):
                 others[start, stop] = start - 1, stop
                 spans.remove((start, stop))
+        # "From 20 to 24" asks for 24, whereas a meeting "from 3 to 5" begins at 3.
+        if len(found) > 1 and self._drops_origins and any(follows(text, s, _TO) for s in found):
+            others |= {span: span for span in found if follows(text, span, FROM)}
         return Candidates(found, names, ruled_out(text.words, spans, words[0]) | others)
 
     def cost(self, text: Utterance, span: Stretch, candidates: Candidates) -> float:
@@ -246,7 +264,7 @@ class QuoteReader:
                 text.characters(span),
             )
         if span not in expressions:
-            if self._makes_calls and _is_empty(text, span):
+            if self._makes_calls and _is_empty(text, span, self.node.command_words):
                 return Quote(Gap(), text.characters(span))
             start, stop = text.characters(span)
             stop += (

@@ -53,14 +53,16 @@ def learn_cues(samples: Sequence[Sample], clauses: Sequence[Sample]) -> dict[str
         for value in scalars(clause.value):  # the other arguments
             common.update(keys_of(str(value).split("_")) * 2 * (value != _tool(clause)))
     labelled = [(_keys(sample), sample.value) for sample in samples]
-    cues = _switches(labelled)
+    cues, is_switch = _switches(labelled), len({label for _, label in labelled}) == 2
+    switches = {key for each in SWITCHES * is_switch for key in keys_of(each)}  # however common
     uses = collections.defaultdict[str, list[int]](list)
     for keys, label in labelled:
         for key in {*keys}:
             uses[key].append(label)
     for keys, label in labelled:
         if not any(cues.get(key) == label for key in keys):
-            pure = [key for key in keys if common[key] < 2 and {*uses[key]} == {label}]
+            telling = (key for key in keys if common[key] < 2 or key in switches)
+            pure = [key for key in telling if {*uses[key]} == {label}]
             if pure:  # of those as common, the first, which is the verb
                 cues[max(pure, key=lambda key: len(uses[key]))] = label
     return cues

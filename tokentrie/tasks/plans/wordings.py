@@ -8,7 +8,7 @@ Words are known by their digests, since a task's file holds no text of its examp
 from __future__ import annotations
 
 import collections
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
@@ -23,6 +23,7 @@ from tokentrie.evidence.cues import (
 )
 from tokentrie.evidence.homonyms import is_common_noun
 from tokentrie.evidence.names import AMBIGUOUS, Names, digest, letters
+from tokentrie.evidence.references import EMPTY
 from tokentrie.interrupts import checkpoint
 from tokentrie.tasks.encoder.utterance import Utterance
 from tokentrie.tasks.encoder.words import Stretch
@@ -64,6 +65,10 @@ def _contexts(words: Sequence[str], span: Stretch, clause: Stretch) -> tuple[str
 
 def _is_content(word: str) -> bool:
     return bool(word := letters(word)) and word not in DETERMINERS and word not in JOINERS
+
+
+def content_keys(words: Iterable[str]) -> set[str]:
+    return {digest([word]) for word in map(letters, words) if word.isalpha() and word not in EMPTY}
 
 
 def _grams(words: Sequence[str], clause: Stretch) -> Iterator[Stretch]:
