@@ -24,7 +24,7 @@ def test_a_file_is_learned_taught_and_evaluated(sdk, encoder_path, teams, tmp_pa
 
 
 def test_an_error_names_the_files_row(encoder_path, teams):
-    with pytest.raises(ExampleError, match=r'^row 6: the answer cannot be "shipping"'):
+    with pytest.raises(ExampleError, match=r'^row 6: the answer cannot be "shipping"; it must be'):
         Task.learn(teams, encoder=encoder_path, choices=["billing", "sales"])
 
 
@@ -32,3 +32,17 @@ def test_an_error_names_the_files_row(encoder_path, teams):
 def test_a_bad_option_is_named(teams, options):
     with pytest.raises(InputError, match=r"colums|decimal|body"):
         read_examples(teams, **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ('{"text": "Hi", "calls": []}', "under 'expected'; .* read_examples(expected=...)"),
+        ("text,day\nSoon,03/05/2025\n", 'read_examples(date_order="day")'),
+        ('{"name": "stop", "parameters": {}}', "tools="),
+    ],
+)
+def test_errors_name_keywords_and_not_flags(read, content, advice):
+    with pytest.raises(InputError, match=advice.replace("(", r"\(").replace(")", r"\)")) as caught:
+        read(content)
+    assert " --" not in str(caught.value)

@@ -30,6 +30,29 @@ def test_a_bad_example_is_named(bad, message, learn):
 
 
 @pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ({"args": {"who": "Bob"}}, r"\]\.args is not a field"),
+        ({"arguments": {"woh": "Bob"}}, r"arguments\.woh is not a field"),
+        ({"arguments": {"who": "bob"}}, 'who cannot be "bob"; it must be one of "Ada", "Bob"$'),
+        ({"arguments": {"who": "Bob", "at": "07:30"}}, 'like "07:30:00Z", or .* plain string'),
+        ({"arguments": {}}, "who cannot be left out$"),
+    ],
+)
+def test_a_bad_call_is_told_what_to_change(call, message, learn):
+    ring = record(who={"enum": ["Ada", "Bob"]}, at={"type": "string", "format": "time"})
+    tools = [{"name": "stop", "parameters": record()}, {"name": "ring", "parameters": ring}]
+    with pytest.raises(ExampleError, match=message):
+        learn([("Hi", []), ("Ring Bob", [{"name": "ring", **call}])], tools=tools)
+
+
+def test_a_fault_is_sought_in_the_object_that_has_the_tag(learn):
+    kinds = [record(kind={"const": name}, **{name: INTEGER}) for name in "ab"]
+    with pytest.raises(ExampleError, match='b cannot be "x"'):
+        learn([("Hi", {"kind": "b", "b": "x"})], schema={"anyOf": kinds})
+
+
+@pytest.mark.parametrize(
     ("examples", "options", "message"),
     [
         ([], {"schema": INTEGER}, "no examples"),

@@ -1,5 +1,7 @@
 """No example's text reaches a task's file unless the caller allows it."""
 
+import pickle
+
 import pytest
 
 from tests.sdk.support import INTEGER, STRING, record
@@ -32,6 +34,13 @@ def saved(task, tmp_path, **options):
 )
 def test_the_file_holds_none(examples, schema, learn, tmp_path):
     assert MARK.encode() not in saved(learn(examples, schema=schema), tmp_path)
+
+
+def test_a_mistake_quotes_its_text_but_not_in_the_file(learn, tmp_path):
+    twins = [(f"{MARK} pay 5 or 6", 5), (f"{MARK} pay 5  or 6", 6)]  # one must be wrong
+    task = learn([*twins, *((f"Pay {n} or {n + 1}", n) for n in range(10, 40, 2))], schema=INTEGER)
+    assert any(f"still answers '{MARK} pay 5" in each.message for each in task.problems)
+    assert MARK.encode() not in saved(task, tmp_path) + pickle.dumps(task)
 
 
 @pytest.mark.parametrize(

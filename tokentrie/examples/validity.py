@@ -18,6 +18,7 @@ from tokentrie.constraints.schema.shapes import (
     Object,
     Path,
     Shape,
+    String,
     json_path,
     leaves,
     spell,
@@ -28,6 +29,11 @@ from tokentrie.interrupts import checkpoint
 Shapes: TypeAlias = Sequence[Shape]
 
 MAX_DEPTH: Final = 32
+_FORMAT_HINTS: Final = {
+    "date": 'write it like "2027-03-05"',
+    "time": 'write it like "07:30:00Z", or make the field a plain string',
+    "time-local": 'write it like "07:30:00", or make the field a plain string',
+}
 
 
 @dataclass(slots=True, eq=False)
@@ -79,6 +85,22 @@ def has_gaps(draft: Any) -> bool:
     return isinstance(draft, Gap)
 
 
+def _hint(shapes: Shapes) -> str:
+    """What a refused value should have been."""
+    for name in (name for shape in shapes if isinstance(shape, String) for name in shape.formats):
+        return f"; {_FORMAT_HINTS.get(name, f'it must have the format {name}')}"
+    # A lone constant is usually a tag, for which the union's other objects allow other values.
+    values = [spell(each) for each in constants_of(shapes)[:11]]
+    if len(values) > 1 and all(isinstance(shape, Constants) for shape in shapes):
+        return f"; it must be one of {', '.join(values[:10] + ['...'] * len(values[10:]))}"
+    return ""
+
+
+def _has_tags(shape: Shape, value: Any) -> bool:
+    tags = tags_of(shape) if isinstance(shape, Object) and isinstance(value, dict) else {}
+    return all(value.get(key) == tag for key, tag in tags.items())
+
+
 class Validity(Relations):
     def spend(self, steps: int = 1) -> None:
         """Has no budget, since it checks any number of values, each in time bounded by its size."""
@@ -97,7 +119,7 @@ class Validity(Relations):
             try:
                 fitted = self._fitted(value, shape, path)
             except InputError as fault:
-                faults.append(str(fault))
+                faults.append((_has_tags(shape, value), str(fault)))
                 continue
             if self.admits(shape, fitted):
                 return fitted
@@ -105,8 +127,11 @@ class Validity(Relations):
         here = f"{json_path(path) if path else 'the answer'} cannot be {shown}"
         if isinstance(value, str) and value[10:11] == "T" and self.holder(shapes, f"{value}Z"):
             here += ", as it has no zone; add one, or make the field a NaiveDatetime"
-        # Of several objects, the one that was meant is the one that fits the furthest.
-        raise InputError(max(faults, key=lambda fault: fault.split()[0].count("."), default=here))
+        elif value is not None:
+            here += _hint(shapes)
+        # Of several objects, the one that was meant has the value's tags, and fits the furthest.
+        faults.sort(key=lambda fault: (not fault[0], -fault[1].split()[0].count(".")))
+        raise InputError(faults[0][1] if faults else here)
 
     def _fitted(self, value: Any, shape: Shape, path: Path) -> Any:
         if isinstance(shape, Number) and shape.integer and isinstance(value, float):
@@ -117,10 +142,11 @@ class Validity(Relations):
         if not (isinstance(shape, Object | Anything) and isinstance(value, dict)):
             return value
         required, fitted = shape.required if isinstance(shape, Object) else (), {}
+        for key, member in value.items():  # first, since a misspelt key also leaves a field out
+            if member is not None and not under([shape], key):
+                raise InputError(f"{json_path((*path, key))} is not a field")
         for key in in_order([*value, *required], [shape]):
             member, shapes = value.get(key), under([shape], key)
-            if member is not None and not shapes:
-                raise InputError(f"{json_path((*path, key))} is not a field")
             if member is not None or key in required or self.holder(shapes, None):
                 fitted[key] = self.completed(member, shapes, (*path, key))
         return fitted
@@ -149,7 +175,7 @@ class Validity(Relations):
         return (
             all(map(shape.under, draft))
             and len({*draft, *shape.required}) <= (shape.most or math.inf)
-            and all(draft.get(key) == tag for key, tag in tags_of(shape).items())
+            and _has_tags(shape, draft)
         )
 
     @staticmethod

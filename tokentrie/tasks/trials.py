@@ -30,11 +30,14 @@ def mistakes(trials: Iterable[Trial], form: Form) -> Iterator[Problem]:
     """Those of a finished task, on its own examples."""
     for trial in trials:
         sample, value = trial.sample, trial.value
+        start = repr(sample.text.string[:50] + "..." * (len(sample.text.string) > 50))
         if isinstance(value, NoAnswerError):
-            yield Problem(sample.example, f"the finished task has no answer for it: {value}")
+            yield Problem(sample.example, f"the finished task has no answer for {start}: {value}")
         elif not fits(value, sample.value, gaps_fit=True):
             answer = "something else" if has_gaps(value) else form.text(value)
-            yield Problem(sample.example, f"the finished task still answers {answer:.200}")
+            yield Problem(
+                sample.example, f"the finished task still answers {start} with {answer:.200}"
+            )
 
 
 def held_out_answers(

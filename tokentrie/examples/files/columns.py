@@ -117,7 +117,7 @@ class Columns:
         if found := _find(ANSWERS, [name for name in self._all if name != self._text]):
             return [found]
         if not others:
-            raise InputError("this seems to be plain texts, with no answers; see --expected")
+            raise InputError("this is plain text, with no answers under 'expected'; see --expected")
         raise InputError(f"which of {_quoted(others)} is the answer? Name it with --expected")
 
     def _cells(self, name: str) -> list[tuple[str, Any]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Final, TypeAlias
@@ -67,8 +68,12 @@ def read_examples(
         raise InputError('decimal must be "." or ",", and date_order "day" or "month"')
     name, fields = os.path.expanduser(path), [expected] if isinstance(expected, str) else expected
     given = {kind: source for kind, source in constraint.items() if source is not None}
-    sheet = read_file(name, Hints(text, fields, encoding, decimal, date_order), given or None)
-    faults = first_few(sorted(sheet.faults), sheet.unit)
+    try:
+        sheet = read_file(name, Hints(text, fields, encoding, decimal, date_order), given or None)
+    except InputError as error:
+        error.args = (_with_keywords(str(error)),)
+        raise
+    faults = _with_keywords(first_few(sorted(sheet.faults), sheet.unit))
     if faults and not (skip_bad and sheet.rows):
         raise InputError(f"{name}: {faults}")
     skipped = [f"left out {faults}"] if faults else []
@@ -77,6 +82,14 @@ def read_examples(
     examples = Examples({**row, "row": number} for number, row in sheet.rows)
     examples.constraint, examples.notes = sheet.constraint or {}, sheet.notes
     return examples
+
+
+def _with_keywords(message: str) -> str:
+    """The readers name the command line's flags, which a Python caller gives as keywords."""
+    message = re.sub(r"--(schema|tools)\b", r"\1=", message)
+    message = re.sub(r"--(decimal|date-order) (\S+)\)", r'read_examples(\1="\2"))', message)
+    message = re.sub(r"--(text|expected|encoding)\b", r"read_examples(\1=...)", message)
+    return message.replace("(date-order=", "(date_order=")
 
 
 @contextlib.contextmanager
