@@ -88,6 +88,8 @@ def test_the_example_app_learns_once_obeys_and_asks_back(model_path, cache_dir, 
         "don't call Tom": "nothing to do",
         "turn the light on": "Which room?",
         "hall": "hall lights on",
+        "call Tom and turn the light off": "calling Tom; Which room?",
+        "bedroom": "bedroom lights off",
         "turn on the loo light": "I don't know that one. Which room?",
     }
     task, written = tmp_path / "voice.task", set()
