@@ -58,8 +58,7 @@ class Assistant:
         )
         doubts = [call for call in result.withheld_calls if call.reason != "not_asked"]
         reply = "; ".join([*map(run, result.tool_calls), *map(ask_about, doubts[:1])])
-        made = () if reply.endswith("?") else result.tool_calls  # these would close the request
-        answer = {"role": "assistant", "content": reply, "tool_calls": made}
+        answer = {"role": "assistant", "content": reply, "tool_calls": result.tool_calls}
         self._messages += message, answer
         return reply or "nothing to do"
 

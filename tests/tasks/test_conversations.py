@@ -97,6 +97,21 @@ def test_a_task_that_learned_single_commands_follows_up(task, turns, expected, r
     assert made(task.predict(messages(turns, records_calls=records_calls))) == expected
 
 
+@pytest.mark.parametrize(
+    ("recorded", "last", "expected"),
+    [
+        (UNLOCKED[1], "the office", calls("light", "office", False)),
+        (UNLOCKED[1], "never mind", []),
+        (UNLOCKED[1], "yes", []),
+        ([*UNLOCKED[1], *DARK[1]], "the office", []),  # the app chose a room itself
+    ],
+)
+def test_an_incomplete_call_waits_beside_one_that_was_made(task, recorded, last, expected):
+    history = said("unlock the front door and turn off the light", recorded, last)
+    history.insert(-1, {"role": "assistant", "content": "Done. Which room?"})
+    assert made(task.predict(history)) == expected
+
+
 def test_a_call_that_was_made_is_not_made_again(task):
     assert withheld(task.predict(said(*UNLOCKED))) == [("unlock", "not_asked")]
 

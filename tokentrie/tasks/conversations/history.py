@@ -7,6 +7,7 @@ follow-up to the latest calls. `Tracker` finds those turns and calls, and picks 
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final, cast
@@ -76,9 +77,11 @@ class Tracker:
         )
         if joint and not (is_bare or any(call.lacks for call in self._calls(joint))):
             return joint
-        if not self.frames or follow_up.stands_alone(None if last.calls else last.reply):
+        waiting = self._left_waiting(text, known) if last.calls and "?" in last.reply else []
+        is_closed = last.calls and not waiting
+        if not self.frames or follow_up.stands_alone(None if is_closed else last.reply):
             return joint or alone
-        earlier, question = self._earlier(text, known), "" if last.calls else last.reply
+        earlier, question = waiting or self._earlier(text, known), "" if is_closed else last.reply
         found = follow_up.calls(earlier, last.said[:LONGEST_TURN], question) if earlier else None
         if found and "?" in last.reply and not any(call.lacks for call in earlier):
             # After "Shall I turn off the TV?", "it" is no longer the thing of the last call.
@@ -167,15 +170,26 @@ class Tracker:
                 return [*self._recorded(text, turn)]
             if len(turn.said) > LONGEST_TURN:
                 break
-            if turn.message not in known:
-                said = Latest(text.earlier[at:], text.language, text.now)
-                calls = self._calls(self._decide(said, self.read(said), known))
-                known[turn.message] = [_from_message(call, turn.message) for call in calls]
-            if any(call.lacks for call in known[turn.message]) and "?" in turn.reply:
-                return [] if at else known[turn.message]
-            if any(call.belief.right >= FOLLOW_UPS.least_meant for call in known[turn.message]):
-                return [call for call in known[turn.message] if not (at and call.lacks)]
+            calls = self._read_again(text, at, known)
+            if any(call.lacks for call in calls) and "?" in turn.reply:
+                return [] if at else calls
+            if any(call.belief.right >= FOLLOW_UPS.least_meant for call in calls):
+                return [call for call in calls if not (at and call.lacks)]
         return []
+
+    def _left_waiting(self, text: Latest, known: dict[int, list[Call]]) -> list[Call]:
+        """The last turn's incomplete calls, where the app made only its other ones."""
+        turn = text.earlier[0]
+        calls = self._read_again(text, 0, known) if len(turn.said) <= LONGEST_TURN else []
+        unmade = Counter(call.name for call in calls) - Counter(c["name"] for _, c in turn.calls)
+        return [call for call in calls if call.lacks and call.name in unmade]
+
+    def _read_again(self, text: Latest, at: int, known: dict[int, list[Call]]) -> list[Call]:
+        if (message := text.earlier[at].message) not in known:
+            said = Latest(text.earlier[at:], text.language, text.now)
+            calls = self._calls(self._decide(said, self.read(said), known))
+            known[message] = [_from_message(call, message) for call in calls]
+        return known[message]
 
     def _recorded(self, text: Utterance, turn: Turn) -> Iterator[Call]:
         """The calls that the app put into the history, each with its values' sources."""
