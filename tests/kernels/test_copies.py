@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -45,6 +46,16 @@ def test_copies_give_the_same_logits_and_replace_the_files_pages(load, model_pat
 def test_a_model_that_nearly_fills_the_memory_stays_in_its_file(load, model_path, monkeypatch):
     monkeypatch.setattr(model, "available_memory", lambda: int(1.5 * model_path.stat().st_size))
     assert load(model_path)._session.model.copies is None
+
+
+@pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_no_room_is_reserved_under_a_limit_on_address_space(limit):
+    code = f"""import resource
+from tokentrie.runtime.model import _room_to_repack
+assert _room_to_repack(1, 1) and not _room_to_repack(0, 1)
+resource.setrlimit(resource.{limit}, (1 << 40, 1 << 40))
+assert not _room_to_repack(1, 1)"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_weights_that_no_file_backs_are_left_as_they_are():

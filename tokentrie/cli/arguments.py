@@ -59,7 +59,7 @@ def open_sdk(arguments: Namespace, *, repack: bool = True) -> SDK:
         n_gpu_layers=arguments.n_gpu_layers,
         cache_dir=cache_root(arguments),
         kernels=arguments.kernels,
-        repack=repack,
+        repack=repack and arguments.repack,
         quantization=arguments.quantization,
         preload=arguments.command != "learn" and not getattr(arguments, "task", None),
     )
@@ -226,6 +226,9 @@ def _quantization(parser: ArgumentParser) -> None:
 def _kernels(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--no-kernels", dest="kernels", action="store_false", help="run stock llama.cpp only"
+    )
+    parser.add_argument(
+        "--no-repack", dest="repack", action="store_false", help="leave weights in the mapped file"
     )
 
 

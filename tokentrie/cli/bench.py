@@ -86,7 +86,7 @@ def run(arguments: Namespace) -> Exit:
     check_number("--requests", count, 1, most, whole=True)
     runs = []
     for fast in (True, False):  # each loads the model anew, and so has seen none of the requests
-        with open_sdk(Namespace(**vars(arguments), kernels=fast)) as sdk:
+        with open_sdk(Namespace(**vars(arguments), kernels=fast, repack=True)) as sdk:
             runs.append(_measure(sdk, count, speculate=fast))
     ours, plain = runs
     every = [stats for timings in ours.values() for _, stats in timings]

@@ -1,7 +1,10 @@
 class Copies:
-    """`buffer_name` is the address of `ggml_backend_buffer_name`. Passes must take turns."""
+    """Room for `size` bytes of weights. The passes that use it must take turns.
 
-    def __init__(self, model_size: int, buffer_name: int) -> None: ...
+    `buffer_name` is the address of `ggml_backend_buffer_name`.
+    """
+
+    def __init__(self, size: int, buffer_name: int) -> None: ...
     @property
     def size(self) -> int:
         """The bytes that copies take so far."""

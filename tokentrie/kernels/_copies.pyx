@@ -86,8 +86,8 @@ cdef void finish_copy(Copy* copy, const Matmul* task) noexcept nogil:
 
 @cython.final
 cdef class Copies:
-    def __cinit__(self, size_t model_size, uintptr_t buffer_name):
-        cdef size_t size = model_size + MOST_COPIES * (PLANES * PLANE_GAP + 64)
+    def __cinit__(self, size_t size, uintptr_t buffer_name):
+        size += MOST_COPIES * (PLANES * PLANE_GAP + 64)
         self.store.buffer_name = <const char* (*)(void*) noexcept nogil>buffer_name
         self.store.copies = <Copy*>calloc(MOST_COPIES, sizeof(Copy))
         self.store.memory = <char*>malloc(size)  # only the pages that get a copy take memory

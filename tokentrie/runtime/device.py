@@ -79,6 +79,11 @@ def available_memory(root: Path = Path("/")) -> int:
     return min(limits, default=2 << 30)
 
 
+def is_address_space_limited(root: Path = Path("/")) -> bool:
+    """As by `ulimit -v` or `-d`, which count what is reserved and not what is used."""
+    return bool(_entry(root / "proc/self/limits", "Max (?:address space|data size)"))
+
+
 def spare_cores(ours: int, root: Path = Path("/")) -> float:
     """Cores that no other program wants at this instant; infinite where the system does not say."""
     try:

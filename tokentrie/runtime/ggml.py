@@ -16,6 +16,7 @@ from tokentrie.runtime.library import llama
 
 F32: Final = 0
 F16: Final = 1
+Q8_0: Final = 8
 I32: Final = 26
 
 

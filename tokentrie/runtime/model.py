@@ -20,7 +20,7 @@ from tokentrie.kernels import _graph
 from tokentrie.kernels._copies import Copies
 from tokentrie.kernels.dispatch import chosen_instruction_set
 from tokentrie.runtime import backends, ggml
-from tokentrie.runtime.device import available_memory
+from tokentrie.runtime.device import available_memory, is_address_space_limited
 from tokentrie.runtime.gguf_file import GGUFFile, unloadable
 from tokentrie.runtime.kernel_choice import KernelChoice, choose_kernels
 from tokentrie.runtime.library import llama, take_errors
@@ -52,6 +52,7 @@ class _Traits(NamedTuple):
     has_position_table: bool
     overrides: dict[str, int]
     matrices: list[Matrices]
+    q8_0_bytes: int
 
 
 def _read_traits(path: Path) -> _Traits:
@@ -70,7 +71,9 @@ def _read_traits(path: Path) -> _Traits:
             original = match[1] + ".rope.scaling.original_context_length"
             overrides[original] = 1 if original in keys else 1 << 30
     suits = ours >= 0.5 * sum(tensor.size for tensor in tensors.values())
-    return _Traits(suits, "position_embd.weight" in tensors, overrides, layer_matrices(tensors))
+    q8_0_bytes = sum(size for kind, size, _ in tensors.values() if kind == ggml.Q8_0)
+    has_table = "position_embd.weight" in tensors
+    return _Traits(suits, has_table, overrides, layer_matrices(tensors), q8_0_bytes)
 
 
 def _by_layer(path: Path, *keys: str) -> list[list[int]]:
@@ -89,10 +92,10 @@ def _override_list(values: dict[str, int]) -> Any:
     return entries
 
 
-def _room_to_repack(model: int) -> Copies | None:
+def _room_to_repack(size: int, model_size: int) -> Copies | None:
     """Only on Linux do the file's pages make way, and unlike those a copy cannot be evicted."""
-    size = llama.llama_model_size(model)
-    if sys.platform == "linux" and 2 * size <= available_memory():
+    fits = sys.platform == "linux" and size + model_size <= available_memory()
+    if size and fits and not is_address_space_limited():  # ggml aborts if it gets no memory
         return Copies(size, ggml.address("ggml_backend_buffer_name"))
     return None
 
@@ -123,16 +126,17 @@ class Model:
             if not on_trial:
                 vet(self.file, cache)
             with self.file.mapping():
-                self._load(n_gpu_layers, kernels, threads, may_repack=not on_trial)
+                traits = self._load(n_gpu_layers, kernels, threads, may_repack=not on_trial)
             if not on_trial and self.is_encoder != encoder:
                 self.close()
                 fault = "is not a sentence encoder" if encoder else _CANNOT_WRITE
                 raise ModelError(f"{path} {fault}")
             if repack and self.kernels.matmul:
-                self.copies = _room_to_repack(self.pointer)
+                size = llama.llama_model_size(self.pointer)
+                self.copies = _room_to_repack(traits.q8_0_bytes, size)
             stack.pop_all()
 
-    def _load(self, n_gpu_layers: int, kernels: bool, threads: int, *, may_repack: bool) -> None:
+    def _load(self, n_gpu_layers: int, kernels: bool, threads: int, *, may_repack: bool) -> _Traits:
         path, key = self.path, content_key("traits", self.identity)
         traits = _Traits(*self._cache.remember(key, lambda: _read_traits(path)))
         self.has_position_table = traits.has_position_table
@@ -160,6 +164,7 @@ class Model:
             llama.llama_model_is_recurrent(self.pointer)
             or llama.llama_model_is_hybrid(self.pointer)
         )
+        return traits
 
     def _choose_kernels(self, wanted: bool, traits: _Traits, threads: int) -> KernelChoice:
         if not wanted or self.on_gpu:
