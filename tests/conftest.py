@@ -91,12 +91,12 @@ def tiny_path(tmp_path_factory, drawn_race):
 
 @pytest.fixture
 def load(cache_dir):
-    """Makes SDKs that close with the test."""
+    """Makes SDKs that close with the test. Repacking, which changes no answer, would slow them."""
     from tokentrie import SDK
 
     with contextlib.ExitStack() as stack:
         yield lambda path, **keywords: stack.enter_context(
-            SDK(path, **{"threads": 1, "cache_dir": cache_dir, **keywords})
+            SDK(path, **{"threads": 1, "cache_dir": cache_dir, "repack": False, **keywords})
         )
 
 

@@ -31,7 +31,7 @@ def resident_bytes(path):
 
 def test_copies_give_the_same_logits_and_replace_the_files_pages(load, model_path, tmp_path):
     path = Path(shutil.copy(model_path, tmp_path / "own.gguf")).resolve()
-    sdk, size = load(path, threads=2), path.stat().st_size
+    sdk, size = load(path, threads=2, repack=True), path.stat().st_size
     first, again = logits(sdk), logits(sdk)
     copies = sdk._session.model.copies
     assert 0.95 * size < copies.size < size
@@ -45,7 +45,7 @@ def test_copies_give_the_same_logits_and_replace_the_files_pages(load, model_pat
 
 def test_a_model_that_nearly_fills_the_memory_stays_in_its_file(load, model_path, monkeypatch):
     monkeypatch.setattr(model, "available_memory", lambda: int(1.5 * model_path.stat().st_size))
-    assert load(model_path)._session.model.copies is None
+    assert load(model_path, repack=True)._session.model.copies is None
 
 
 @pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])

@@ -34,7 +34,7 @@ def logits(sdk, ids=None):
 @pytest.mark.parametrize("architecture", ARCHITECTURES + OTHER_GRAPHS)
 def test_kernels_agree_with_stock(load, tiny_path, architecture):
     path = tiny_path(architecture)
-    sdk, stock = load(path), logits(load(path, kernels=False))
+    sdk, stock = load(path, repack=True), logits(load(path, kernels=False))
     ids = [3, 200, stock.shape[1] - 1]
     assert stock.shape[1] % 32, "the last group of rows should be ragged"
     few, ours = logits(sdk, ids), logits(sdk)

@@ -74,7 +74,8 @@ class Task:
 
     Its other fields, `learned`, `typed` and `lessons`, are internal.
 
-    >>> task = Task.learn([("Hello", "greet"), ("See you", "leave")], choices=["greet", "leave"])
+    >>> examples = [("Hello", "greet"), ("Hi", "greet"), ("See you", "leave"), ("Bye", "leave")]
+    >>> task = Task.learn(examples, choices=["greet", "leave"])
     >>> task.save("chat.task")
     >>> Task.load("chat.task").predict("Hello there").value
     'greet'
