@@ -11,7 +11,7 @@ from setuptools import Extension, setup
 MSVC = sys.platform == "win32"
 CHECKED = os.environ.get("TOKENTRIE_CHECKED") == "1"  # bounds checks on, for sanitizer runs
 
-AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mprfchw"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512dq", "-mavx512vnni"]
 FLAGS = {
     "portable": [],

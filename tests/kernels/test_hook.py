@@ -19,6 +19,8 @@ SIGNATURES = {
     "ggml_graph_n_nodes": (c_int, c_void_p),
     "ggml_graph_node": (c_void_p, c_void_p, c_int),
     "ggml_scale_inplace": (c_void_p, c_void_p, c_void_p, c_float),
+    "ggml_mul_inplace": (c_void_p, c_void_p, c_void_p, c_void_p),
+    "ggml_rms_norm_inplace": (c_void_p, c_void_p, c_void_p, c_float),
     "ggml_cpy": (c_void_p, c_void_p, c_void_p, c_void_p),
     "ggml_view_2d": (c_void_p, c_void_p, c_void_p, c_int64, c_int64, c_size_t, c_size_t),
     "ggml_reshape_3d": (c_void_p, c_void_p, c_void_p, *[c_int64] * 3),
@@ -60,13 +62,17 @@ def build(space, *nodes, skipped=()):
     return graph, [ggml.call("ggml_graph_node", graph, index) for index in range(count)]
 
 
-def run_graph(space, hook, *nodes, skipped=()):
+def run_graph(space, hook, *nodes, skipped=(), threads=1):
     """The last node's result, after the hook has seen every node, as in llama.cpp."""
     graph, ordered = build(space, *nodes, skipped=skipped)
     for node in ordered if hook else ():
         hook.offer(node)
-    ggml.call("ggml_graph_compute_with_ctx", space.context, graph, 1)
+    ggml.call("ggml_graph_compute_with_ctx", space.context, graph, threads)
     return np.frombuffer(space.data(nodes[-1]), np.float32)
+
+
+def make(space, op, *operands):
+    return ggml.call(f"ggml_{op}", space.context, *operands)
 
 
 def hinted(node, what, *precision):
@@ -132,19 +138,19 @@ def test_a_matmul_that_is_not_computed_quantizes_nothing_for_the_next(space, nam
 
 
 @each_matmul
-@pytest.mark.parametrize("write", ["in place", "copy", "to a part", "to their owner"])
+@pytest.mark.parametrize("write", ["in place", "copy", "norm", "to a part", "to their owner"])
 def test_inputs_that_were_written_to_are_quantized_again(space, name, write):
     def result(hook):
-        def make(op, *operands):
-            return ggml.call(f"ggml_{op}", space.context, *operands)
-
         weights, whole = space.tensor(normal(64, 64), Q8_0), space.tensor(normal(4, 64))
-        part = make("view_2d", whole, 64, 2, 256, 256)
+        part = make(space, "view_2d", whole, 64, 2, 256, 256)
         inputs = part if write == "to their owner" else whole
         if write == "copy":
-            writer = make("cpy", space.tensor(-normal(4, 64)), whole)
+            writer = make(space, "cpy", space.tensor(-normal(4, 64)), whole)
+        elif write == "norm":
+            norm = make(space, "rms_norm_inplace", whole, 1e-5)
+            writer = make(space, "mul_inplace", norm, space.tensor(normal(64)))
         else:
-            writer = make("scale_inplace", part if write == "to a part" else whole, -2)
+            writer = make(space, "scale_inplace", part if write == "to a part" else whole, -2)
         before, after = space.matmul(weights, inputs), space.matmul(weights, inputs)
         return run_graph(space, hook, before, writer, after)
 
@@ -181,6 +187,54 @@ def test_the_matmuls_of_experts_count_as_left_to_stock(space, name):
     node = ggml.call("ggml_mul_mat_id", space.context, experts, inputs, chosen)
     assert is_left_alone(space, hook, node)
     assert hook.left == ("matmul",)
+
+
+@pytest.mark.parametrize("shape", [(1, 16), (7, 960), (5, 3, 64), (4, 40)])
+@pytest.mark.parametrize("norm_op", ["rms_norm", "rms_norm_inplace"])
+@pytest.mark.parametrize("gains", [None, "a row", "every row", "one number", "itself"])
+@pytest.mark.parametrize("product_op", ["mul", "mul_inplace"])
+@each_matmul
+def test_a_norm_and_its_gains_agree_with_numpy(space, name, shape, norm_op, gains, product_op):
+    source = 30 * normal(*shape)
+    normed = source / np.sqrt((source**2).mean(-1, keepdims=True) + 50)
+    factors = {"a row": normal(shape[-1]), "every row": source, "one number": normal(1)}.get(gains)
+
+    def result(threads):
+        node = norm = make(space, norm_op, space.tensor(source), 50)
+        if gains:
+            node = make(space, product_op, norm, norm if factors is None else space.tensor(factors))
+        values = run_graph(space, new_hook(name, threads), node, threads=threads)
+        assert (ggml.call("ggml_op_desc", norm) == b"CUSTOM") == (shape[-1] % 16 == 0)
+        return values
+
+    expected = normed * (1 if not gains else normed if factors is None else factors)
+    assert result(1) == pytest.approx(expected.ravel(), rel=1e-5)
+    assert result(3).tobytes() == result(1).tobytes()
+
+
+@each_matmul
+def test_gains_are_applied_once_in_each_pass_over_a_graph(space, name):
+    norm = make(space, "rms_norm", space.tensor(normal(3, 64)), 1e-5)
+    node = make(space, "mul_inplace", norm, space.tensor(normal(64)))
+    stock, hook = run_graph(space, None, node), new_hook(name)
+    graph, ordered = build(space, node)
+    for _ in range(3):
+        hook.begin_pass([])
+        for shown in ordered:
+            hook.offer(shown)
+        ggml.call("ggml_graph_compute_with_ctx", space.context, graph, 1)
+        assert np.frombuffer(space.data(node), np.float32) == pytest.approx(stock, rel=1e-5)
+    assert not ctypes.c_int32.from_address(node + _graph.LAYOUT["flags"]).value & COMPUTE
+
+
+@each_matmul
+def test_a_norm_that_is_also_read_without_its_gains_keeps_its_values(space, name):
+    def result(hook):
+        norm = make(space, "rms_norm", space.tensor(normal(3, 64)), 1e-5)
+        gained = make(space, "mul", norm, space.tensor(normal(64)))
+        return run_graph(space, hook, make(space, "mul", gained, norm))
+
+    assert result(new_hook(name)) == pytest.approx(result(None), rel=1e-5)
 
 
 @each_attention

@@ -10,7 +10,7 @@ LAYOUT: dict[str, int]
 """The size of a ggml tensor and the offsets of its fields, as the hook assumes them."""
 
 class Hook:
-    """`ops` numbers MUL_MAT, FLASH_ATTN_EXT, GET_ROWS and CUSTOM.
+    """`ops` numbers MUL, RMS_NORM, MUL_MAT, GET_ROWS, FLASH_ATTN_EXT and CUSTOM.
 
     A kernel's address may be 0, for stock. With `copies`, weights are repacked at their first use.
     """

@@ -14,6 +14,7 @@ from tokentrie.kernels._copies cimport (
     Copies, Copy, Store, add_copy, fill_share, find_copy, finish_copy,
 )
 from tokentrie.kernels.atomics cimport Atomic, atomic_fetch_add, atomic_load, sched_yield
+from tokentrie.kernels.norm cimport SUMS, normalize
 from tokentrie.kernels.tasks cimport (
     IQ4_NL, IQ4_XS, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, REPACKED_Q8_0, ROW_GROUP, Attention,
     AttentionKernel, Leftover, Matmul, MatmulKernel,
@@ -35,7 +36,7 @@ cdef struct Buffer:
 
 
 cdef struct Shared:
-    int op_matmul, op_attention, op_lookup, op_custom
+    int op_multiply, op_norm, op_matmul, op_lookup, op_attention, op_custom
     c_bool (*is_host)(void* buffer) noexcept nogil
     const MatmulKernel* matmul
     const AttentionKernel* attention
@@ -45,6 +46,7 @@ cdef struct Shared:
     Leftover* leftovers    # one for each thread
     Store* store           # of repacked weights, or NULL
     Tensor* last_matmul    # among the nodes shown since anything ran
+    Tensor* last_norm      # if it is the node shown last, and has not run
     Tensor* last_inputs    # what `quantized` will hold when the next node runs
     Py_ssize_t vocabulary_size
     int32_t* wanted        # row groups of the output head
@@ -61,7 +63,7 @@ cdef struct Params:  # takes the place of op_params; ggml reads the first three 
     CustomOp run
     int tasks
     Shared* shared
-    float scale
+    float scale  # or a norm's epsilon
     bint same_inputs
     bint is_head
     const char* upcoming
@@ -81,6 +83,10 @@ cdef bint readable(const Shared* shared, const Tensor* tensor, int kind) noexcep
         tensor != NULL and tensor.type == kind and tensor.data != NULL and tensor.extra == NULL
         and (tensor.buffer == NULL or shared.is_host(tensor.buffer))
     )
+
+
+cdef bint has_plain_rows(const Shared* shared, const Tensor* tensor) noexcept nogil:
+    return readable(shared, tensor, F32) and tensor.nb[0] == 4 and evenly_spaced(tensor)
 
 
 cdef bint reserve(Buffer* buffer, size_t part_size, int parts) noexcept nogil:
@@ -164,9 +170,8 @@ cdef void offer_matmul(Shared* shared, Tensor* node) noexcept nogil:
         and (node.op_params[3] == 0 or node.op_params[3] >= PRECISION_Q8)
         and node.op_params[1] == 0 and node.op_params[2] == 0 and unused_from(node, 4, 2)
         and readable(shared, weights, weights.type) and weights.ne[1] >= ROW_GROUP
-        and readable(shared, inputs, F32) and inputs.nb[0] == 4
-        and readable(shared, node, F32) and node.nb[0] == 4 and node.nb[1] == 4 * <size_t>node.ne[0]
-        and weights.ne[2] * weights.ne[3] == 1 and evenly_spaced(inputs) and evenly_spaced(node)
+        and weights.ne[2] * weights.ne[3] == 1 and has_plain_rows(shared, inputs)
+        and has_plain_rows(shared, node) and node.nb[1] == 4 * <size_t>node.ne[0]
     ):
         return
     cdef Matmul task = matmul_task(node)
@@ -210,6 +215,44 @@ cdef void offer_lookup(Shared* shared, Tensor* node) noexcept nogil:
         and readable(shared, node.src[1], I32) and node.src[1].nb[0] == 4
     ):
         swap(node, Params(run_lookup, -1, shared, 0, False, False, NULL, 0, copy))
+
+
+cdef void run_norm(Tensor* node, int thread, int threads, void* data) noexcept nogil:
+    """Threads split the rows as the ops before and after do, so each finds its own in its cache."""
+    cdef Params params = params_of(node)
+    cdef const Tensor* source = node.src[0]
+    cdef const float* gains = <const float*>node.src[1].data if node.src[1] else NULL
+    cdef Py_ssize_t rows = rows_of(node), share = (rows + threads - 1) // threads, row
+    if thread == 0 and params.shared.last_norm:
+        params.shared.last_norm = NULL
+    for row in range(share * thread, min(share * (thread + 1), rows)):
+        normalize(
+            <const float*>(source.data + row * source.nb[1]), gains,
+            <float*>(node.data + row * node.nb[1]), node.ne[0], params.scale,
+        )
+
+
+cdef void offer_norm(Shared* shared, Tensor* node) noexcept nogil:
+    cdef float epsilon
+    memcpy(&epsilon, node.op_params, 4)
+    if (
+        unused_from(node, 1, 1) and node.ne[0] % SUMS == 0
+        and has_plain_rows(shared, node) and has_plain_rows(shared, node.src[0])
+    ):
+        swap(node, Params(run_norm, -1, shared, epsilon, False, False, NULL, 0, NULL))
+        shared.last_norm = node
+
+
+cdef void offer_gains(Shared* shared, Tensor* node, Tensor* norm) noexcept nogil:
+    """A product that overwrites the norm just before it is left to that norm."""
+    cdef Tensor* gains = node.src[1]
+    if (
+        node.src[0] == norm and node.data == norm.data and node.nb[1] == norm.nb[1]
+        and unused_from(node, 0, 2) and has_plain_rows(shared, node) and gains != norm
+        and has_plain_rows(shared, gains) and gains.ne[0] == node.ne[0] and rows_of(gains) == 1
+    ):
+        norm.src[1] = gains
+        node.flags &= ~COMPUTE
 
 
 cdef Attention attention_task(const Tensor* node, Py_ssize_t part, float scale) noexcept nogil:
@@ -281,6 +324,8 @@ cdef void offer_attention(Shared* shared, Tensor* node) noexcept nogil:
 
 cdef c_bool on_node(Tensor* node, c_bool ask, void* data) noexcept nogil:
     cdef Shared* shared = <Shared*>data
+    cdef Tensor* norm = shared.last_norm
+    shared.last_norm = NULL
     if not ask:
         return True
     if not (node.flags & COMPUTE and node.ne[0] and node.ne[1] and node.ne[2] and node.ne[3]):
@@ -296,6 +341,10 @@ cdef c_bool on_node(Tensor* node, c_bool ask, void* data) noexcept nogil:
         offer_attention(shared, node)
     elif node.op == shared.op_lookup:
         offer_lookup(shared, node)
+    elif node.op == shared.op_norm and shared.matmul:
+        offer_norm(shared, node)
+    elif node.op == shared.op_multiply and norm:
+        offer_gains(shared, node, norm)
     shared.left_matmul |= node.op in (shared.op_matmul, shared.op_matmul + 1)  # or MUL_MAT_ID
     shared.left_attention |= node.op == shared.op_attention
     return False  # we never need to see a node's result, so the graph runs in one piece
@@ -328,8 +377,8 @@ cdef class Hook:
         self, ops, uintptr_t is_host, uintptr_t matmul, uintptr_t attention, int threads,
         Py_ssize_t vocabulary_size=0, Copies copies=None,
     ):
-        self.shared.op_matmul, self.shared.op_attention = ops[:2]
-        self.shared.op_lookup, self.shared.op_custom = ops[2:]
+        self.shared.op_multiply, self.shared.op_norm, self.shared.op_matmul = ops[:3]
+        self.shared.op_lookup, self.shared.op_attention, self.shared.op_custom = ops[3:]
         self.copies = copies
         self.shared.store = NULL if copies is None else &copies.store
         self.shared.is_host = <c_bool (*)(void*) noexcept nogil>is_host
@@ -367,7 +416,7 @@ cdef class Hook:
         cdef int32_t* groups = self.shared.wanted
         cdef Py_ssize_t size = self.shared.vocabulary_size, i, count = 0
         cdef TokenSet tokens
-        self.shared.last_matmul = self.shared.last_inputs = NULL
+        self.shared.last_matmul = self.shared.last_inputs = self.shared.last_norm = NULL
         self.shared.wanted_count = -1
         memset(groups, 0, 4 * (size // ROW_GROUP + 1))
         for tokens in wanted:

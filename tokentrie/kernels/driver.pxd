@@ -6,7 +6,7 @@
 # with it, so that answers do not depend on the batch size.
 from tokentrie.kernels.atomics cimport atomic_fetch_add, atomic_load, atomic_store
 from tokentrie.kernels.repacked cimport VECTORS, WORDS, Repacked, block_at, prefetch_planes
-from tokentrie.kernels.simd cimport LANES, f_set, f_store, prefetch_far, vf, vi
+from tokentrie.kernels.simd cimport LANES, f_set, f_store, prefetch_far, prefetch_to_write, vf, vi
 from tokentrie.kernels.tasks cimport (
     IQ4_NL, Q4_0, Q4_K, Q5_0, Q5_K, Q6_K, Q8_0, ROW_GROUP, Leftover, Matmul,
 )
@@ -99,21 +99,32 @@ cdef inline char* inputs_of(
 cdef inline void quantize_share(
     Loop loop, const Matmul* task, int thread, int threads
 ) noexcept nogil:
-    """Threads split the work by tokens, as ggml's ops do, so each finds its part in its cache."""
+    """Threads take whole chunks of groups, so that no two write to one line.
+
+    Other cores still hold these lines from the last matmul, so each is claimed well beforehand.
+    """
     cdef Py_ssize_t blocks = task.width // 32, chunks = (blocks + CHUNK - 1) // CHUNK
     cdef Py_ssize_t start = chunks * task.tokens * thread // threads
     cdef Py_ssize_t stop = chunks * task.tokens * (thread + 1) // threads
-    cdef Py_ssize_t first = 0, size, token, chunk
-    cdef const float* source
+    cdef Py_ssize_t first = 0, size, middle, token, block, step = CHUNK * loop.input_bytes, i
+    cdef const char* upcoming
     while first < task.tokens:
         size = group_size(loop, task.tokens - first)
-        for token in range(first, first + size):
-            source = <const float*>(task.inputs + token * task.input_stride)
-            for chunk in range(max(start - token * chunks, 0), min(stop - token * chunks, chunks)):
+        for block from 0 <= block < blocks by CHUNK:
+            middle = first * chunks + block // CHUNK * size + size // 2
+            if not start <= middle < stop:
+                continue
+            if block + CHUNK < blocks:
+                upcoming = inputs_of(loop, task, first, block + CHUNK)
+            else:
+                upcoming = inputs_of(loop, task, first + size, 0)
+            for token in range(size):
+                for i from 0 <= i < (step if middle + size < stop else 0) by LINE:
+                    prefetch_to_write(upcoming + token * step + i)
                 loop.quantize(
-                    task.weight_type, source + 32 * CHUNK * chunk,
-                    min(blocks - CHUNK * chunk, CHUNK),
-                    inputs_of(loop, task, first, CHUNK * chunk), token - first, size,
+                    task.weight_type,
+                    <const float*>(task.inputs + (first + token) * task.input_stride) + 32 * block,
+                    min(blocks - block, CHUNK), inputs_of(loop, task, first, block), token, size,
                 )
         first += size
 
@@ -132,7 +143,7 @@ cdef inline void run_chunk(
         for t in range(token, token + size if first == 0 else 0):
             for v in range(loop.vectors):
                 totals[t * loop.vectors + v] = f_set(0)
-                prefetch_far(outputs + t * task.rows + v * LANES)
+                prefetch_to_write(outputs + t * task.rows + v * LANES)
         loop.multiply(
             task.weight_type, blocks, min(left, CHUNK), inputs_of(loop, task, token, first),
             totals + token * loop.vectors, pacer, size,

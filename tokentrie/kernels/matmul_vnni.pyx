@@ -3,7 +3,7 @@
 For the K types 256 activations share a scale, as in llama.cpp, and it is applied once for them all.
 """
 
-from libc.stdint cimport int8_t, int32_t, uintptr_t
+from libc.stdint cimport int8_t, int32_t, uint32_t, uintptr_t
 from libc.string cimport memcpy
 
 from tokentrie.kernels.driver cimport (
@@ -13,9 +13,12 @@ from tokentrie.kernels.driver cimport (
 from tokentrie.kernels.repacked cimport (
     VECTORS, Repacked, advance, read_row, repack, scale_at, word_at,
 )
-from tokentrie.kernels.rounding cimport Rounded, peak, round_block
-from tokentrie.kernels.simd cimport f_fma, f_from_int, f_mul, f_set, i_set, vf, vi
+from tokentrie.kernels.simd cimport (
+    LANES, f_fma, f_from_int, f_load, f_max, f_mul, f_set, f_store, i_add, i_and, i_from_float,
+    i_load, i_set, i_store, i_store_bytes, vf, vi,
+)
 from tokentrie.kernels.tasks cimport REPACKED_Q8_0, Matmul, MatmulKernel
+from tokentrie.kernels.transpose cimport load_eight
 from tokentrie.kernels.unpack cimport (
     HALVED, OFFSET, SCALED, Block, Form, form_of, unpack_blocks, zero_of,
 )
@@ -23,6 +26,8 @@ from tokentrie.kernels.unpack cimport (
 
 cdef extern from "simd.h" nogil:
     vi i_dot(vi total, vi weights, vi inputs)  # each lane's four products, unsigned by signed
+    vi i_max(vi a, vi b)
+    vf f_div(vf a, vf b)
 
 
 cdef enum:
@@ -32,7 +37,7 @@ cdef enum:
 cdef struct Input:  # 32 activations of one token
     int8_t[32] bytes
     float scale        # for the K types, that of a super-block's first block counts
-    float total        # of the bytes
+    float total        # of the bytes, for the types with an offset
     int32_t[2] biases  # cancel the weights' zero over the block or, if it is halved, each half
 
 
@@ -41,27 +46,78 @@ ctypedef fused Weights:
     Repacked
 
 
+cdef inline void fold(const vi* vectors, void* out, const bint adds) noexcept nogil:
+    """The sum or the maximum of each of LANES vectors. One by one, that takes far longer."""
+    cdef vi[8] words
+    cdef vi result = i_set(0)
+    cdef int i, j
+    for i in range(0, LANES, 8):
+        load_eight(<const char*>vectors + 4 * i, sizeof(vi), words)
+        for j in range(8):
+            result = i_add(result, words[j]) if adds else i_max(result, words[j])
+    i_store(out, result)
+
+
+cdef inline vi peak_bits(const float* source, const int count) noexcept nogil:
+    """Magnitudes are compared as integers, so that NaN wins."""
+    cdef vi top = i_set(0)
+    cdef int i
+    for i from 0 <= i < count by LANES:
+        top = i_max(top, i_and(i_load(source + i), i_set(0x7FFFFFFF)))
+    return top
+
+
+cdef inline void quantize_blocks(
+    const float* source, Py_ssize_t count, Input* out, Py_ssize_t tokens, int zero, const Form form
+) noexcept nogil:
+    """Up to LANES of them."""
+    cdef float[LANES] peaks, factors, scales
+    cdef vi[LANES] tops
+    cdef vi[2][LANES] parts  # of the sums of bytes, by halves of a block if it is halved
+    cdef int32_t[2][LANES] sums
+    cdef vi rounded
+    cdef int b, i, half
+    for b in range(LANES):
+        tops[b] = parts[0][b] = parts[1][b] = i_set(0)
+        if b < count and (form == SCALED or b % 8 == 0):
+            tops[b] = peak_bits(source + 32 * b, 32 if form == SCALED else 256)
+    fold(tops, peaks, False)
+    cdef vf largest = f_load(peaks)
+    f_store(factors, f_div(f_set(127), f_max(largest, f_set(1e-30))))
+    f_store(scales, f_fma(largest, f_set(0), f_div(largest, f_set(127))))  # infinity becomes NaN
+    for b in range(count):
+        for i from 0 <= i < 32 by LANES:
+            rounded = i_from_float(
+                f_mul(f_load(source + 32 * b + i), f_set(factors[b if form == SCALED else b & -8]))
+            )
+            i_store_bytes(out[b * tokens].bytes + i, rounded)
+            half = form == HALVED and i >= 16
+            parts[half][b] = i_add(parts[half][b], rounded)
+    for half in range(2 if form == HALVED else 1):
+        fold(parts[half], sums[half], True)
+    for b in range(count):
+        out.scale, out.total = scales[b], sums[0][b]
+        for half in range(2 if form == HALVED else 1):
+            out.biases[half] = -zero * <uint32_t>sums[half][b]
+        out += tokens
+
+
 cdef void quantize_chunk(
     int weight_type, const float* source, Py_ssize_t count, void* inputs, Py_ssize_t token,
     Py_ssize_t tokens,
 ) noexcept nogil:
     cdef Input* out = <Input*>inputs + token
-    cdef Input* leader = out
-    cdef Rounded block
-    cdef Py_ssize_t b
-    cdef float largest = 0
     cdef int zero = zero_of(weight_type)
-    cdef Form form = form_of(weight_type)
-    for b in range(count):
-        if form == SCALED or b % 8 == 0:
-            leader, largest = out, peak(source + 32 * b, 32 if form == SCALED else 256)
-        block = round_block(source + 32 * b, largest, out.bytes)
-        out.scale, out.total = block.scale, block.total
-        if block.scale != block.scale:
-            leader.scale = block.scale
-        out.biases[0] = -zero * <int>(block.first if form == HALVED else block.total)
-        out.biases[1] = -zero * <int>(block.total - block.first)
-        out += tokens
+    while count > 0:
+        if form_of(weight_type) == SCALED:
+            quantize_blocks(source, min(count, LANES), out, tokens, zero, SCALED)
+        elif form_of(weight_type) == OFFSET:
+            quantize_blocks(source, min(count, LANES), out, tokens, zero, OFFSET)
+        else:
+            quantize_blocks(source, min(count, LANES), out, tokens, zero, HALVED)
+        source += 32 * LANES
+        out += LANES * tokens
+        count -= LANES
 
 
 cdef void unpack(

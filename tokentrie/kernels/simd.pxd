@@ -42,6 +42,7 @@ cdef extern from "simd.h" nogil:
     void i_store(void* address, vi a)
 
     # The rest is not in plain C. A loop declares for itself what only its instruction set has.
+    void prefetch_to_write(const void* address)
     vf f_from_byte(vi a, int n)  # each lane's n-th, unsigned
     vf f_from_low_half(vi a)  # each lane's low 16 bits, read as a half-precision float
     vf f_load_halves(const char* address, Py_ssize_t step)  # one from every `step` bytes

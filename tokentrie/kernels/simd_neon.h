@@ -5,6 +5,7 @@ typedef int32x4_t vi;
 enum { LANES = 4, REGISTERS = 32 };
 static const uint32_t lane_bits[4] = {1, 2, 4, 8};
 #define prefetch_far(p) __builtin_prefetch(p, 0, 2)
+#define prefetch_to_write(p) __builtin_prefetch(p, 1)
 #define f_set(x) vdupq_n_f32(x)
 #define f_load(p) vld1q_f32(p)
 #define f_store(p, a) vst1q_f32(p, a)

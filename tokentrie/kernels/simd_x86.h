@@ -1,6 +1,7 @@
 /* The vector operations of simd.pxd on x86, at 512 or 256 bits. */
 #include <immintrin.h>
 #define prefetch_far(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
+#define prefetch_to_write(p) _m_prefetchw((void *)(p))
 #define load_128(p) _mm_loadu_si128((const __m128i *)(p))
 #define load_256(p) _mm256_loadu_si256((const __m256i *)(p))
 #define f_set(x) V(set1_ps)(x)
@@ -9,6 +10,7 @@
 #define f_add(a, b) V(add_ps)(a, b)
 #define f_sub(a, b) V(sub_ps)(a, b)
 #define f_mul(a, b) V(mul_ps)(a, b)
+#define f_div(a, b) V(div_ps)(a, b)
 #define f_fma(a, b, c) V(fmadd_ps)(a, b, c)
 #define f_max(a, b) V(max_ps)(a, b)
 #define f_min(a, b) V(min_ps)(a, b)
@@ -16,6 +18,7 @@
 #define i_from_float(a) V(cvtps_epi32)(a)
 #define i_set(x) V(set1_epi32)(x)
 #define i_add(a, b) V(add_epi32)(a, b)
+#define i_max(a, b) V(max_epi32)(a, b)
 #define i_mul(a, b) V(mullo_epi32)(a, b)
 #define i_shl(a, n) V(slli_epi32)(a, n)
 #define i_shr(a, n) V(srli_epi32)(a, n)
@@ -87,7 +90,6 @@ FOLD(f_top, _mm_max_ps)
 #define f_odds(a, b) _mm256_shuffle_ps(a, b, 0xdd)
 #define f_swap_pairs(a) _mm256_permute_ps(a, 0x4e)
 #define f_swap_halves(a) _mm256_permute2f128_ps(a, a, 1)
-#define f_div(a, b) _mm256_div_ps(a, b)
 static CYTHON_INLINE vi pinned(vi a) {
 #ifdef __GNUC__
     __asm__("" : "+x"(a));

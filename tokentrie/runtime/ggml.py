@@ -67,6 +67,8 @@ _SIGNATURES: Final[dict[str, tuple[Any, ...]]] = {  # result, then arguments
     "ggml_quantize_chunk": (c_size_t, c_int, c_void_p, c_void_p, *[c_int64] * 3, c_void_p),
     "ggml_permute": (c_void_p, c_void_p, c_void_p, *[c_int] * 4),
     "ggml_get_rows": (c_void_p, *[c_void_p] * 3),
+    "ggml_rms_norm": (c_void_p, c_void_p, c_void_p, c_float),
+    "ggml_mul": (c_void_p, *[c_void_p] * 3),
     "ggml_mul_mat": (c_void_p, *[c_void_p] * 3),
     "ggml_flash_attn_ext_rows": (c_void_p, *[c_void_p] * 6, *[c_float] * 3),
     "ggml_custom_4d": (

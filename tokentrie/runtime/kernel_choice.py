@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import dataclasses
+import itertools
 import logging
 import struct
 from collections.abc import Callable
@@ -95,7 +96,9 @@ def op_numbers() -> tuple[int, ...] | None:
         custom = ggml.call("ggml_custom_4d", space.context, 0, 1, 1, 1, 1, None, 0, 11, 12, 13)
         view = ggml.call("ggml_permute", space.context, weights, 0, 2, 1, 3)
         lookup = ggml.call("ggml_get_rows", space.context, weights, space.tensor(cells, ggml.I32))
-        nodes = (product, attention, lookup, custom)
+        norm = ggml.call("ggml_rms_norm", space.context, inputs, 0.25)
+        gained = ggml.call("ggml_mul", space.context, norm, inputs)
+        nodes = (gained, norm, product, lookup, attention, custom)
         space.run(product)  # which flags it as one to compute
         if (
             read(product, "ne", "4q") != (5, 3, 1, 1)
@@ -106,13 +109,14 @@ def op_numbers() -> tuple[int, ...] | None:
             or product + layout["name"] != ggml.call("ggml_get_name", product)
             or [bool(source) for source in read(attention, "src", "7P")] != [1, 1, 1, 1, 0, 1, 0]
             or read(attention, "op_params", "3f") != (0.125, 0, 0)
+            or read(norm, "op_params", "f") != (0.25,)
             or read(custom, "op_params", "PiP") != (11, 12, 13)
             or [ggml.call("ggml_op_desc", node) for node in nodes]
-            != [b"MUL_MAT", b"FLASH_ATTN_EXT", b"GET_ROWS", b"CUSTOM"]
+            != [b"MUL", b"RMS_NORM", b"MUL_MAT", b"GET_ROWS", b"FLASH_ATTN_EXT", b"CUSTOM"]
         ):
             return None
         ops = tuple(read(node, "op", "i")[0] for node in nodes)
-        return ops if 0 < ops[0] < ops[2] < ops[1] < ops[3] else None
+        return ops if all(low < high for low, high in itertools.pairwise((0, *ops))) else None
 
 
 def _examine(name: str) -> tuple[tuple[int, ...], dict[str, str]]:
