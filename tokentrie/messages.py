@@ -72,11 +72,12 @@ def _message(message: object, name: str) -> Message:
         kinds = ("text", "refusal") if role == "assistant" else ("text",)
         if not all(isinstance(part, Mapping) and part.get("type") in kinds for part in content):
             raise InputError(f"{name} has a part that is not text")
-        texts = [check_text(f"the text of {name}", part.get(part["type"])) for part in content]
+        texts = [check_text(f"the {p['type']} of {name}", p.get(p["type"])) for p in content]
         content = "\n".join(itertools.dropwhile(lambda text: not text, texts))  # as llama-server
     fields = {key: value for key, value in message.items() if value is not None}
     if role == "assistant":
-        check_text(f"the reasoning_content of {name}", fields.get("reasoning_content", ""))
+        for key in ("reasoning_content", "refusal"):
+            check_text(f"the {key} of {name}", fields.get(key, ""))
         content = content or fields.pop("refusal", content)
     if calls := fields.pop("tool_calls", None):
         if not isinstance(calls, list | tuple):

@@ -151,6 +151,9 @@ def test_an_earlier_refusal_is_what_the_assistant_said(http):
     said = "I cannot help with that."
     assert size(content=None, refusal=said) == size(content=said)
     assert size(content=[{"type": "refusal", "refusal": said}]) == size(content=said)
+    for wrong in ({"content": None, "refusal": 5}, {"content": [{"type": "refusal"}]}):
+        reply = http.post(CHAT, json={"messages": [{"role": "assistant", **wrong}, *ask("Why?")]})
+        assert "the refusal of message 0 must be a string" in reply.json()["error"]["message"]
 
 
 @pytest.mark.usefixtures("repeatable")
@@ -197,6 +200,7 @@ def test_completions_continue_each_prompt(client, sdk):
     for given in (prompts, [*map(sdk.tokenize, prompts)]):
         reply = client.completions.create(prompt=given, n=2, **request)
         assert [choice.text for choice in reply.choices] == [" 5", " 5", " f g", " f g"]
+        assert reply.usage.prompt_tokens == sum(len(sdk.tokenize(each)) for each in prompts)
         assert {choice.finish_reason for choice in reply.choices} == {"length"}
     assert client.completions.create(prompt=prompts[0], echo=True, **request).choices[0].text == (
         "1, 2, 3, 4, 5"

@@ -18,15 +18,12 @@ _ROLES: Final = ("system", "developer", "user", "assistant", "tool")
 
 class Chat(Choices):
     def __init__(self, fields: Fields, model: str) -> None:
-        usage = bool(fields.inside("stream_options").take("include_usage", bool))
-        super().__init__(
-            "chatcmpl-", ("chat.completion", "chat.completion.chunk"), model, usage=usage
-        )
+        super().__init__("chatcmpl-", ("chat.completion", "chat.completion.chunk"), model, fields)
         messages, prefill = _messages(fields)
         known = 0 if fields.take("echo", bool) else len(prefill)
         self.question = questions.read_question(
             fields,
-            prompts := questions.repeated(fields, [messages]),
+            prompts := self._repeated([messages]),
             **questions.read_format(fields, "response_format"),
             **questions.read_tools(fields),
             **questions.read_thinking(fields, fields.take("reasoning_effort", str)),

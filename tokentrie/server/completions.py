@@ -16,9 +16,8 @@ from tokentrie.server.replies import Choices, Delta, Json, token_logprob
 
 class Completion(Choices):
     def __init__(self, fields: Fields, model: str) -> None:
-        usage = bool(fields.inside("stream_options").take("include_usage", bool))
-        super().__init__("cmpl-", ("text_completion", "text_completion"), model, usage=usage)
-        prompts = questions.repeated(fields, _prompts(fields.pop("prompt")))
+        super().__init__("cmpl-", ("text_completion", "text_completion"), model, fields)
+        prompts = self._repeated(_prompts(fields.pop("prompt")))
         echo, logprobs = fields.take("echo", bool), fields.pop("logprobs")
         if echo and (logprobs is not None or not all(isinstance(each, str) for each in prompts)):
             raise unsupported("echo", " with logprobs or a prompt of token ids")

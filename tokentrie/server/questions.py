@@ -16,8 +16,6 @@ from tokentrie.options import EFFORTS, MAX_BIAS, MAX_LOGPROBS, Prompt, split_opt
 from tokentrie.server.eliza_fields import read_eliza_fields, read_provider_options
 from tokentrie.server.fields import Fields
 
-MAX_ANSWERS: Final = 128
-
 _SAME_AS_SDK: Final = (
     *("temperature", "top_p", "min_p", "seed", "stop", "on_limit"),
     *("frequency_penalty", "presence_penalty", "language", "notes", "min_probability"),
@@ -56,14 +54,6 @@ def read_question(fields: Fields, prompts: Sequence[Prompt], **own: object) -> Q
     stream = bool(fields.take("stream", bool))
     fields.refuse_the_rest()
     return Question(prompts, options, eliza, stream)
-
-
-def repeated(fields: Fields, prompts: Sequence[Prompt]) -> list[Prompt]:
-    """Each prompt `n` times."""
-    check_number("n", count := fields.left.pop("n", 1), 1, MAX_ANSWERS, whole=True)
-    if count * len(prompts) > MAX_ANSWERS:
-        raise FieldError("prompt", f"asks, with n, for more than {MAX_ANSWERS} answers")
-    return [prompt for prompt in prompts for _ in range(count)]
 
 
 def _max_tokens(fields: Fields, least: int) -> int | None:

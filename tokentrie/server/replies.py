@@ -9,15 +9,20 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, Final, Protocol, TypeAlias
 
+from tokentrie.checks import check_number
 from tokentrie.constraints.payload import present
 from tokentrie.decode.fields import call_events
+from tokentrie.errors import FieldError
 from tokentrie.events import CallStart, CallText, Logprob, Reasoning, Text
+from tokentrie.options import Prompt
 from tokentrie.result import Result, ToolCall
+from tokentrie.server.fields import Fields
 from tokentrie.server.questions import Question
 
 Delta: TypeAlias = Text | Reasoning | CallStart | CallText
 Json: TypeAlias = dict[str, Any]
 
+MAX_ANSWERS: Final = 128
 _LEAST_LOGPROB: Final = -9999.0  # OpenAI's stand-in for minus infinity, which JSON lacks
 
 
@@ -42,11 +47,19 @@ class Exchange(Protocol):
 class Choices:
     """A reply that lists its answers as `choices`, as chat and plain completions do."""
 
-    def __init__(self, prefix: str, kinds: tuple[str, str], model: str, *, usage: bool) -> None:
-        """`kinds` names a whole reply and a chunk. `usage` is whether a stream reports it."""
+    def __init__(self, prefix: str, kinds: tuple[str, str], model: str, fields: Fields) -> None:
+        """`kinds` names a whole reply and a chunk."""
         self._head = {"id": new_id(prefix), "created": int(time.time()), "model": model}
         self._kind, self._chunk_kind = kinds
-        self._streams_usage = usage
+        self._streams_usage = bool(fields.inside("stream_options").take("include_usage", bool))
+        check_number("n", count := fields.left.pop("n", 1), 1, MAX_ANSWERS, whole=True)
+        self._per_prompt: int = count
+
+    def _repeated(self, prompts: Sequence[Prompt]) -> list[Prompt]:
+        """One for each answer."""
+        if self._per_prompt * len(prompts) > MAX_ANSWERS:
+            raise FieldError("prompt", f"asks, with n, for more than {MAX_ANSWERS} answers")
+        return [prompt for prompt in prompts for _ in range(self._per_prompt)]
 
     @abstractmethod
     def _content(self, index: int, result: Result) -> Json:
@@ -61,12 +74,13 @@ class Choices:
             _choice(index, self._content(index, result), result)
             for index, result in enumerate(results)
         ]
-        return {**self._head, "object": self._kind, "choices": choices, "usage": _usage(results)}
+        usage = _usage(results, self._per_prompt)
+        return {**self._head, "object": self._kind, "choices": choices, "usage": usage}
 
     def ending(self, results: Sequence[Result]) -> bytes:
         chunks = [self.chunk(at, self._nothing(), result) for at, result in enumerate(results)]
         if self._streams_usage:
-            chunks.append(self._event([], _usage(results)))
+            chunks.append(self._event([], _usage(results, self._per_prompt)))
         return b"".join([*chunks, b"data: [DONE]\n\n"])
 
     def failure(self, body: Json) -> bytes:
@@ -87,15 +101,16 @@ def _choice(index: int, content: Json, result: Result | None) -> Json:
     )
 
 
-def _usage(results: Sequence[Result]) -> Json:
-    read = sum(result.stats.prompt_tokens for result in results)
+def _usage(results: Sequence[Result], per_prompt: int) -> Json:
+    firsts = results[::per_prompt]  # a prompt counts once, however many answers it gets
+    read = sum(result.stats.prompt_tokens for result in firsts)
     written = sum(map(written_tokens, results))
     reasoning = sum(result.stats.reasoning_tokens for result in results)
     return {
         "prompt_tokens": read,
         "completion_tokens": written,
         "total_tokens": read + written,
-        "prompt_tokens_details": {"cached_tokens": sum(map(cached_tokens, results))},
+        "prompt_tokens_details": {"cached_tokens": sum(map(cached_tokens, firsts))},
         "completion_tokens_details": {"reasoning_tokens": reasoning},
     }
 
