@@ -1,4 +1,16 @@
-"""Times the constraint alone, called from Python, beside llguidance, XGrammar and GLRMask."""
+"""Times the constraint alone, called from Python, beside llguidance, XGrammar and GLRMask.
+
+A warm step computes a mask, applies it, picks a token and advances. It covers every token of the
+`extract` answers, on noisy logits. A peer's mask is applied by NumPy or by XGrammar's kernel,
+whichever is faster. GLRMask has its own JSON layout; the others are held to that of `json.dumps`.
+
+The first mask is the median time to compile a schema that is new to the process and compute one
+mask. The next column adds the masks of a whole answer.
+
+A new process sets up the vocabulary, the constraint and the first mask. XGrammar and GLRMask load
+what they saved or build again, whichever is faster; llguidance has no stored form. Starting Python,
+imports, llama.cpp's reading of the file and listing the tokens for the peers are not timed.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Fits the drafter's starting weights to a model's decisions, and prints cue_weights.py."""
+"""Fits the drafter's starting weights to a model's decisions, and prints cue_weights.py.
+
+It answers the first 20 requests of each workload, and 6 of free text. The decisions come from a
+running drafter, so the fit varies a little with the present weights and the device's cost curve.
+The shipped weights are in tokentrie/decode/drafts/cue_weights.py.
+"""
 
 from __future__ import annotations
 
